@@ -1,0 +1,38 @@
+"""An import hook that lets fairseq 0.12 run on current Python and PyTorch.
+
+fairseq's commands import fairseq before they read `--user-dir`, so `paec_fairseq_compat.pth`
+installs the hook when Python starts. It costs one set look-up for each import, and loads
+`repairs` only when one of the modules below is asked for.
+"""
+
+import sys
+
+TYPE_CHECKING = False  # importing `typing` would slow the start of every Python process
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+
+_BROKEN_MODULES = {
+    "fairseq.checkpoint_utils",
+    "fairseq.dataclass.configs",
+    "fairseq.models.transformer.transformer_config",
+    "fairseq.modules.transformer_layer",
+}
+
+
+class _Finder:
+    @staticmethod
+    def find_spec(
+        name: str, path: "Sequence[str] | None" = None, target: object = None
+    ) -> "ModuleSpec | None":
+        if name not in _BROKEN_MODULES:
+            return None
+        from fairseq_plugins.repairs import repaired_spec
+
+        return repaired_spec(name, path)
+
+
+def install() -> None:
+    """Put the hook in place. Calling it again does nothing."""
+    if _Finder not in sys.meta_path:
+        sys.meta_path.insert(0, _Finder)

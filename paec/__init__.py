@@ -1,0 +1,1 @@
+"""Translate with a frozen model and a translation memory."""

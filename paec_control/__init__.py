@@ -1,0 +1,1 @@
+"""The core of PAEC: stores, retrieval, controllers and the transformers host. Internal."""

@@ -1,0 +1,1 @@
+"""Pass this folder to fairseq's --user-dir."""
