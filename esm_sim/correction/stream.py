@@ -1,0 +1,181 @@
+"""A frozen model with repair, as a stateful stream of steps."""
+
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from esm_sim.correction import tree
+from esm_sim.correction.objective import Objective
+from esm_sim.correction.problem import Problem
+from esm_sim.correction.repair import Memory, Situation
+from esm_sim.correction.report import Outcome, Report, blank_report
+from esm_sim.correction.settings import Settings
+
+
+class Model(Protocol):
+    """A frozen recurrent model, split at the part of its state that may be repaired.
+
+    `state` and `rest` are tensors, or tuples, lists or dicts of them, with the batch first.
+    """
+
+    def initial_state(self, batch_size: int) -> Any: ...
+
+    def propose(self, state: Any, observation: Any) -> tuple[Tensor, Any]:
+        """The next latent, shape (batch, width), and the rest of what the step computed."""
+
+    def decode(self, latent: Tensor, rest: Any) -> Tensor:
+        """The output, shape (batch, size). Only this is differentiated."""
+
+    def commit(self, latent: Tensor, rest: Any) -> Any:
+        """The state for the next step."""
+
+
+class Stream:
+    """Runs a batch of episodes through a frozen model, and repairs its latent where it is hard.
+
+    Call `step` to repair before acting, or `predict` and then `observe` to repair afterwards.
+    Observations and contexts hold tensors or NumPy arrays, with the batch first.
+
+    Args:
+        budget: a `Gate`, or a fixed number of microsteps. 0 is the frozen model, bit for bit.
+
+    Attributes:
+        state: the model's committed state.
+        report: what the last repair did.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        objective: Objective,
+        settings: Settings,
+        budget: int | Callable[[Situation], Tensor] = 3,
+        *,
+        batch_size: int = 1,
+    ) -> None:
+        if not callable(budget) and not (isinstance(budget, Integral) and budget >= 0):
+            raise ValueError(f"budget must be a Gate or a whole number from 0, got {budget!r}")
+        if not (isinstance(batch_size, Integral) and batch_size >= 1):
+            raise ValueError(f"batch_size must be 1 or more, got {batch_size!r}")
+        self._model, self._objective, self._settings = model, objective, settings
+        self._budget = budget
+        self._seeds = torch.zeros(batch_size, dtype=torch.int64)
+        self.reset()
+
+    @torch.no_grad()
+    def reset(self, mask: Any = None, seeds: Sequence[int] | None = None) -> None:
+        """Start new episodes in every row, or where `mask`, shape (batch,), is true.
+
+        `seeds`, one a row, choose each episode's probes; the default is 0. What an episode does
+        never depends on its row or on the other episodes.
+        """
+        size = len(self._seeds)
+        rows = torch.ones(size, dtype=torch.bool) if mask is None else self._checked_mask(mask)
+        if seeds is not None and len(seeds) != size:
+            raise ValueError(f"seeds must list {size} seeds, got {len(seeds)}")
+        numbers = [0] * size if seeds is None else [int(seed) % 2**62 for seed in seeds]
+        self._seeds = torch.where(rows, torch.tensor(numbers), self._seeds)
+        fresh = tree.batched("the initial state", self._model.initial_state(size), size)
+        self._pending: tuple[Tensor, Any, Tensor] | None
+        if rows.all():
+            self.state, self._pending = fresh, None
+            self._memory: Memory | None = None
+            self._output: Tensor | None = None
+            self.report: Report = blank_report(torch.zeros_like(self._seeds))
+            return
+        self._commit_pending()
+        self.state = tree.where(rows, fresh, self.state)
+        if self._output is not None:
+            self._output = tree.where(rows, torch.zeros_like(self._output), self._output)
+        if self._memory is not None:
+            empty = tree.tree_map(torch.zeros_like, self._memory)._replace(position=self._seeds)
+            self._memory = tree.where(rows, empty, self._memory)
+
+    @torch.no_grad()
+    def keep(self, mask: Any) -> None:
+        """Shrink the batch to the episodes where `mask`, shape (batch,), is true."""
+        rows = self._checked_mask(mask)
+        if not rows.any():
+            raise ValueError("mask must keep at least one episode")
+        for name in ("state", "_seeds", "_memory", "_output", "_pending"):
+            setattr(self, name, tree.select(getattr(self, name), rows))
+
+    def step(self, observation: Any, context: Any = None) -> Tensor:
+        """Pre-action mode: propose, repair against `context`, commit, and return the output."""
+        self._propose(observation)
+        return self._repair(context)
+
+    def predict(self, observation: Any) -> Tensor:
+        """Post-observation mode: return the unrepaired output. `observe` may follow."""
+        latent, rest, output = self._propose(observation)
+        broken = self._broken(latent, self._model.commit(latent, rest), output)
+        return tree.where(broken, self._last_output(output), output)
+
+    def observe(self, context: Any) -> None:
+        """Post-observation mode: repair the state behind the last prediction, for later steps."""
+        if self._pending is None:
+            raise RuntimeError("call predict() before each observe()")
+        self._repair(context)
+
+    @torch.no_grad()
+    def _propose(self, observation: Any) -> tuple[Tensor, Any, Tensor]:
+        self._commit_pending()
+        size = len(self._seeds)
+        latent, rest = self._model.propose(self.state, self._tensors("observation", observation))
+        output = self._model.decode(latent, tree.batched("propose()'s rest", rest, size))
+        for name, value in (("propose()'s latent", latent), ("decode()'s output", output)):
+            if value.ndim != 2 or len(value) != size:
+                raise ValueError(f"{name} must have shape ({size}, n), got {tuple(value.shape)}")
+        self._pending = latent, rest, output
+        return self._pending
+
+    @torch.no_grad()
+    def _repair(self, context: Any) -> Tensor:
+        assert self._pending is not None
+        latent, rest, output = self._pending
+        closed = latent.new_zeros(len(latent), dtype=torch.int64)
+        if self._budget == 0:
+            return self._commit(latent, rest, output, blank_report(closed))
+        context = self._tensors("context", context)
+        problem = Problem(self._model.decode, self._objective, latent, output, rest, context)
+        memory = self._memory or Memory.empty(latent, self._settings, self._seeds)
+        situation = Situation(problem, memory, self._settings)
+        budget = self._budget(situation) if callable(self._budget) else closed + self._budget
+        point, report, _, self._memory = situation.repair(budget)
+        return self._commit(point.latent, rest, point.output, report)
+
+    def _commit_pending(self) -> None:
+        """A prediction that nothing was observed for is committed as proposed."""
+        if self._pending is not None:
+            self._commit(*self._pending, blank_report(torch.zeros_like(self._seeds)))
+
+    def _commit(self, latent: Tensor, rest: Any, output: Tensor, report: Report) -> Tensor:
+        state = self._model.commit(latent, rest)
+        if (broken := self._broken(latent, state, output)).any():
+            state = tree.where(broken, self.state, state)
+            output = tree.where(broken, self._last_output(output), output)
+            report.outcome[broken] = Outcome.HELD
+        self.state, self._output, self.report, self._pending = state, output, report, None
+        return output.clone()
+
+    @staticmethod
+    def _broken(latent: Tensor, state: Any, output: Tensor) -> Tensor:
+        sums = [leaf.reshape(len(latent), -1).sum(1) for leaf in tree.leaves((state, output))]
+        return ~latent.isfinite().all(1) | torch.stack([s.isnan() for s in sums]).any(0)
+
+    def _last_output(self, like: Tensor) -> Tensor:
+        return torch.zeros_like(like) if self._output is None else self._output
+
+    def _tensors(self, name: str, arrays: Any) -> Any:
+        return tree.batched(
+            name, arrays, len(self._seeds), next(iter(tree.leaves(self.state)), None)
+        )
+
+    def _checked_mask(self, mask: Any) -> Tensor:
+        rows = torch.as_tensor(mask)
+        if rows.shape != self._seeds.shape or rows.dtype != torch.bool:
+            raise ValueError(f"mask must hold {len(self._seeds)} booleans, got {mask!r}")
+        return rows

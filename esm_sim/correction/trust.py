@@ -1,0 +1,42 @@
+"""The three caps of the trust region (equation 10)."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from esm_sim.correction.metric import Metric
+from esm_sim.correction.settings import Settings
+
+_INSIDE = 0.999  # a capped step stops this short, so that rounding cannot carry it over
+
+Inner = Callable[[Tensor, Tensor], Tensor]
+
+
+def _dot(one: Tensor, other: Tensor) -> Tensor:
+    return (one * other).sum(1)
+
+
+def _to_boundary(inner: Inner, offset: Tensor, direction: Tensor, radius: float) -> Tensor:
+    """The greatest length for which `offset + length * direction` stays within `radius`."""
+    square, along = inner(direction, direction), inner(offset, direction)
+    room = ((_INSIDE * radius) ** 2 - inner(offset, offset)).clamp(min=0.0)
+    length = ((along.square() + square * room).sqrt() - along) / square
+    return length.nan_to_num(0.0)
+
+
+def longest_step(metric: Metric, offset: Tensor, direction: Tensor, settings: Settings) -> Tensor:
+    """The greatest multiple of `direction` that all caps allow, `offset` away from the proposal."""
+    step = _INSIDE * settings.step_radius / metric.norm(direction)
+    total = _to_boundary(metric.inner, offset, direction, settings.total_radius)
+    euclidean = _to_boundary(_dot, offset, direction, settings.euclidean_radius)
+    return torch.stack([step, total, euclidean]).amin(0)
+
+
+def within_caps(metric: Metric, offset: Tensor, step: Tensor, settings: Settings) -> Tensor:
+    """Whether a step, as rounded to the model's precision, respects all caps."""
+    return (
+        (metric.norm(step) <= settings.step_radius)
+        & (metric.norm(offset + step) <= settings.total_radius)
+        & ((offset + step).norm(dim=1) <= settings.euclidean_radius)
+    )

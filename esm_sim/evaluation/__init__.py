@@ -1,0 +1,3 @@
+"""Matched rollouts, their statistics and their pictures."""
+
+__all__: list[str] = []

@@ -1,0 +1,18 @@
+"""Episode seeds. No episode belongs to two splits, or to two seeds of one split."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+import numpy as np
+
+
+class Split(IntEnum):
+    TRAINING = 0
+    VALIDATION = 1
+    TEST = 2
+
+
+def episode_seeds(split: Split, seed: int, episodes: Iterable[int]) -> list[int]:
+    """The number to pass to `reset(seed=)` for each of `episodes`."""
+    sequences = (np.random.SeedSequence([int(split), seed, episode]) for episode in episodes)
+    return [int(sequence.generate_state(1, np.uint64)[0]) for sequence in sequences]

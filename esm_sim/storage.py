@@ -1,0 +1,91 @@
+"""Versioned files, written atomically: tensors as safetensors, settings as JSON."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+FORMAT_VERSION = 1
+
+
+class CheckpointError(ValueError):
+    """A stored file is missing, damaged, or not what was asked for."""
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong while `path` is interpreted into an error that names it."""
+    try:
+        yield
+    except CheckpointError:
+        raise
+    except FileNotFoundError:
+        raise CheckpointError(f"{path} does not exist") from None
+    except OSError as error:
+        raise CheckpointError(f"cannot read {path}: {error}") from error
+    except KeyError as error:
+        raise CheckpointError(f"{path} is damaged: it has no {error}") from error
+    except (safetensors.SafetensorError, ValueError, TypeError, RuntimeError) as error:
+        raise CheckpointError(f"{path} is damaged: {error}") from error
+
+
+def fingerprint(tensors: Mapping[str, Tensor]) -> str:
+    """The SHA-256 of the tensors' names and values, the same at any precision that holds them."""
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].detach().cpu().float().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _replace(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + ".partial")
+    partial.write_bytes(data)
+    partial.replace(path)
+
+
+def _encode(kind: str, record: Mapping[str, Any], indent: int | None) -> str:
+    return json.dumps({"format": kind, "version": FORMAT_VERSION, **record}, indent=indent)
+
+
+def _decode(path: Path, kind: str, text: str) -> dict[str, Any]:
+    record = json.loads(text)
+    if record["format"] != kind:
+        raise CheckpointError(f"{path} holds a {record['format']}, not a {kind}")
+    if record["version"] > FORMAT_VERSION:
+        raise CheckpointError(
+            f"{path} has format version {record['version']}, and this release reads up to "
+            f"{FORMAT_VERSION}: upgrade the package"
+        )
+    return record
+
+
+def save_record(path: Path, kind: str, record: Mapping[str, Any]) -> None:
+    _replace(path, (_encode(kind, record, indent=1) + "\n").encode())
+
+
+def load_record(path: Path, kind: str) -> dict[str, Any]:
+    with reading(path):
+        return _decode(path, kind, path.read_text(encoding="utf-8-sig"))
+
+
+def save_tensors(
+    path: Path, kind: str, tensors: Mapping[str, Tensor], record: Mapping[str, Any]
+) -> None:
+    header = _encode(kind, {**record, "sha256": fingerprint(tensors)}, indent=None)
+    contiguous = {name: tensor.contiguous() for name, tensor in tensors.items()}
+    _replace(path, safetensors.torch.save(contiguous, {"esm_sim": header}))
+
+
+def load_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    with reading(path), safetensors.safe_open(path, "pt") as file:
+        record = _decode(path, kind, file.metadata()["esm_sim"])
+        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        if fingerprint(tensors) != record["sha256"]:
+            raise ValueError("its tensors do not match their checksum")
+        return tensors, record

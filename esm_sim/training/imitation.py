@@ -1,0 +1,141 @@
+"""Training of a backbone, with validation, early stopping and resume."""
+
+import logging
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from esm_sim import storage
+from esm_sim.correction import Settings, Stream
+from esm_sim.evaluation.rollout import roll_out
+from esm_sim.models import Backbone, BackboneConfig
+from esm_sim.models.files import BACKBONE_FILE, save_backbone
+from esm_sim.seeds import Split, episode_seeds
+from esm_sim.tasks.task import Task
+from esm_sim.training.learner import Learner
+from esm_sim.training.optimizer import Optimizer
+
+PROGRESS_FILE = "training.safetensors"
+_KIND = "training state"
+_LEARNERS = 6  # batches that take turns, so that successive updates see different episodes
+_LEARNING_RATE = 1e-3
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that decides a training run. A run resumes only under the same plan."""
+
+    updates: int
+    batch_size: int  # labelled steps an update
+    width: int = 256
+    seed: int = 0
+    validation_episodes: int = 400
+    validate_every: int = 250
+    patience: int = 8  # validations without a new best
+
+
+@dataclass
+class _Progress:
+    update: int = 0
+    stale: int = 0
+    history: list[dict[str, float]] = field(default_factory=list)
+
+
+def _new_backbone(task: Task, plan: Plan) -> Backbone:
+    envs = task.make_envs(1)
+    config = BackboneConfig(
+        observation_size=envs.single_observation_space.shape[0],
+        action_size=envs.single_action_space.shape[0],
+        width=plan.width,
+        memory_size=plan.width * 5 // 4,
+        decoder_size=2 * plan.width,
+        feedthrough=task.imitation.feedthrough,
+    )
+    with torch.random.fork_rng():
+        torch.manual_seed(plan.seed)
+        return Backbone(config)
+
+
+def _resume(path: Path, run: dict, backbone: Backbone) -> tuple[Optimizer, _Progress]:
+    if not path.exists():
+        if (finished := path.with_name(BACKBONE_FILE)).exists():
+            raise FileExistsError(f"{finished} exists and has no {path.name} to resume from")
+        return Optimizer(backbone), _Progress()
+    tensors, record = storage.load_tensors(path, _KIND)
+    with storage.reading(path):
+        changed = {name: record["run"][name] for name in run if record["run"][name] != run[name]}
+        if changed:
+            raise storage.CheckpointError(
+                f"{path} belongs to a run with {changed}: repeat those, or choose another folder"
+            )
+        backbone.load_state_dict({name: tensors.pop(name) for name in backbone.state_dict()})
+        return Optimizer(backbone, tensors), _Progress(**record["progress"])
+
+
+def _start_learners(task: Task, plan: Plan, backbone: Backbone, update: int) -> list[Learner]:
+    """Seeds depend on `update`, so that a resumed run meets new episodes."""
+    size, learners = max(1, plan.batch_size // task.imitation.window), []
+    for index in range(update * _LEARNERS, (update + 1) * _LEARNERS):
+        seeds = episode_seeds(Split.TRAINING, plan.seed, range(index * size, (index + 1) * size))
+        learners.append(Learner(task, backbone, seeds))
+    if update == 0:
+        seen: Tensor = torch.cat([learner.first_observations for learner in learners])
+        backbone.observation_mean.copy_(seen.mean(0))
+        backbone.observation_scale.copy_(
+            seen.std(0).clamp(min=task.imitation.least_observation_scale)
+        )
+    return learners
+
+
+def _validate(task: Task, plan: Plan, backbone: Backbone) -> dict[str, float]:
+    seeds = episode_seeds(Split.VALIDATION, plan.seed, range(plan.validation_episodes))
+    episodes = roll_out(task, partial(Stream, backbone, task.objective, Settings.paper(), 0), seeds)
+    success = 100 * float(episodes["is_success"].mean())
+    violations = 1000 * float(episodes["violations"].sum() / episodes["steps"].sum())
+    return {"success": success, "violations": violations, "score": success - 0.1 * violations}
+
+
+def train_backbone(task: Task, folder: Path, plan: Plan) -> None:
+    """Train until the plan ends or validation stalls, keeping the best backbone in `folder`."""
+    run, path = {"task": task.name, **asdict(plan)}, folder / PROGRESS_FILE
+    backbone = _new_backbone(task, plan)
+    optimizer, progress = _resume(path, run, backbone)
+    if progress.update == plan.updates or progress.stale >= plan.patience:
+        _log.info("The backbone in %s is already trained.", folder)
+        return
+
+    def save_progress() -> None:
+        record = {"run": run, "progress": asdict(progress)}
+        storage.save_tensors(path, _KIND, backbone.state_dict() | optimizer.state, record)
+
+    learners = _start_learners(task, plan, backbone, progress.update)
+    save_progress()
+    updates = range(progress.update + 1, plan.updates + 1)
+    for update in tqdm(updates, "imitation", plan.updates, initial=progress.update, disable=None):
+        done = update / plan.updates
+        expert_share = max(task.imitation.least_expert_share, 1 - 10 * done)
+        loss = learners[update % _LEARNERS].loss(expert_share)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(backbone.parameters(), 1.0, error_if_nonfinite=True)
+        optimizer.step(_LEARNING_RATE * min(update / 50, 1.0, 0.01 + (1 - done) / 0.7), update)
+        if update % plan.validate_every and update < plan.updates:
+            continue
+        result = {"update": update, "loss": loss.item(), **_validate(task, plan, backbone)}
+        best = all(result["score"] > earlier["score"] for earlier in progress.history)
+        progress = _Progress(update, 0 if best else progress.stale + 1, [*progress.history, result])
+        _log.info(
+            "Update %(update)d: loss %(loss).3f, validation success %(success).1f%%, "
+            "%(violations).1f violations per 1,000 steps",
+            result,
+        )
+        if best:
+            save_backbone(folder, backbone, {"run": run, "validation": result})
+        save_progress()
+        if progress.stale >= plan.patience:
+            _log.info("Stopping early: no better result in %d validations.", plan.patience)
+            return
