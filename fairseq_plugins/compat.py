@@ -17,6 +17,7 @@ _BROKEN_MODULES = {
     "fairseq.dataclass.configs",
     "fairseq.models.transformer.transformer_config",
     "fairseq.modules.transformer_layer",
+    "hydra.conf",  # the release that fairseq pins; left alone unless fairseq imports it
 }
 
 
@@ -25,7 +26,7 @@ class _Finder:
     def find_spec(
         name: str, path: "Sequence[str] | None" = None, target: object = None
     ) -> "ModuleSpec | None":
-        if name not in _BROKEN_MODULES:
+        if name not in _BROKEN_MODULES or "fairseq" not in sys.modules:
             return None
         from fairseq_plugins.repairs import repaired_spec
 

@@ -19,7 +19,7 @@ class _HashableConfigs(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         tree = ast.parse(self.get_data(self.path), self.path)
-        for node in tree.body:
+        for node in list(ast.walk(tree)):
             if isinstance(node, ast.ClassDef):
                 node.body += ast.parse("__hash__ = object.__hash__").body
         return compile(tree, self.path, "exec", dont_inherit=True)
@@ -85,6 +85,7 @@ _LOADERS = {
     "fairseq.dataclass.configs": _HashableConfigs,
     "fairseq.models.transformer.transformer_config": _HashableConfigs,
     "fairseq.modules.transformer_layer": _NoFusedEncoder,
+    "hydra.conf": _HashableConfigs,
 }
 
 

@@ -1,1 +1,51 @@
-"""Translate with a frozen model and a translation memory."""
+"""Translate with a frozen model and a translation memory.
+
+>>> paec.build_store("store", ["memory.en", "memory.de"], model="google-t5/t5-small",
+...                  source_language="en", target_language="de")
+>>> paec.Translator("store").translate("Save your changes.")
+
+The names below, and the `paec` command, are the whole public interface.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from paec._building import build_store
+    from paec._translator import Translator
+    from paec_control.controllers.base import Controller, Decision, Observation, RetrievalSettings
+    from paec_control.errors import PaecError
+    from paec_control.store.neighbours import Neighbours
+
+__all__ = [
+    "Controller",
+    "Decision",
+    "Neighbours",
+    "Observation",
+    "PaecError",
+    "RetrievalSettings",
+    "Translator",
+    "build_store",
+]
+
+# Imported on first use, so that `paec --help` does not wait for PyTorch.
+_HOMES = {
+    "Controller": "paec_control.controllers.base",
+    "Decision": "paec_control.controllers.base",
+    "Neighbours": "paec_control.store.neighbours",
+    "Observation": "paec_control.controllers.base",
+    "PaecError": "paec_control.errors",
+    "RetrievalSettings": "paec_control.controllers.base",
+    "Translator": "paec._translator",
+    "build_store": "paec._building",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'paec' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,103 @@
+"""fairseq's own search, with the retrieval step between the model and the beam."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from fairseq.sequence_generator import (
+    EnsembleModelWithAlignment,
+    SequenceGenerator,
+    SequenceGeneratorWithAlignment,
+)
+from torch import Tensor
+
+from fairseq_plugins.keys import captured_keys
+from fairseq_plugins.wrapped import WrappedModel
+from paec_control.decoding.host import Sequences, Step
+
+StepFactory = Callable[[Sequences, int], Step]
+"""From the sources of a batch and the beam size."""
+
+
+class RetrievalEnsemble(EnsembleModelWithAlignment):
+    """The keys come from `keyed`, one of `models`; the probabilities from all of them.
+
+    `vocabulary_size` is the model's own, without the store's extra pieces.
+    """
+
+    def __init__(
+        self,
+        models: Sequence[Any],
+        keyed: Any,
+        key_layer: int,
+        vocabulary_size: int,
+        make_step: StepFactory,
+    ) -> None:
+        super().__init__(models)
+        self._keyed_index, self._key_layer = list(models).index(keyed), key_layer
+        self._make_step = make_step
+        self._size = vocabulary_size
+        self._renumbering = keyed.decoder.renumbering if isinstance(keyed, WrappedModel) else None
+        self._beam = 1
+        self.limits: Tensor | None = None
+        """For each row, how many tokens it may write. fairseq has only one limit a batch."""
+
+    def set_decoder_beam_size(self, beam_size: int) -> None:
+        self._beam = beam_size
+        super().set_decoder_beam_size(beam_size)
+
+    def forward_encoder(self, net_input: dict[str, Tensor]) -> Any:
+        encoder, tokens = self.models[self._keyed_index].encoder, net_input["src_tokens"]
+        if self._renumbering:
+            sources = encoder.content(tokens)
+        else:
+            marks = encoder.dictionary.pad(), encoder.dictionary.eos()
+            sources = [[token for token in row if token not in marks] for row in tokens.tolist()]
+        self._step = self._make_step(sources, self._beam)
+        return super().forward_encoder(net_input)
+
+    def forward_decoder(self, tokens: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Any]:
+        keyed = self.models[self._keyed_index]
+        with captured_keys(keyed, self._key_layer) as captured:
+            log_probs, attention = super().forward_decoder(self._readable(tokens), *args, **kwargs)
+        written, keys = tokens[:, 1:], captured[-1][-1]
+        if renumbering := self._renumbering:
+            written = renumbering.tokens_to_model(written)
+            mixed = self._step.mix(written, keys, renumbering.scores_to_model(log_probs))
+            log_probs = renumbering.scores_to_fairseq(mixed)
+        else:
+            log_probs = self._step.mix(written, keys, log_probs)
+        if self.limits is not None and (over := self.limits <= written.shape[1]).any():
+            eos = keyed.decoder.dictionary.eos()
+            log_probs[over, :eos] = log_probs[over, eos + 1 :] = -math.inf
+            log_probs[over, eos] = log_probs[over, eos].clamp(min=-1e9)
+        return log_probs, attention
+
+    def forward_align(self, src_tokens: Tensor, src_lengths: Tensor, tokens: Tensor) -> Any:
+        return super().forward_align(src_tokens, src_lengths, self._readable(tokens))
+
+    def reorder_incremental_state(self, incremental_states: Any, new_order: Tensor) -> None:
+        super().reorder_incremental_state(incremental_states, new_order)
+        self._step.reorder(new_order)
+        if self.limits is not None:
+            self.limits = self.limits[new_order]
+
+    def _readable(self, tokens: Tensor) -> Tensor:
+        """The store's extra pieces are `<unk>` to the model."""
+        unk = self.models[self._keyed_index].decoder.dictionary.unk()
+        return torch.where(tokens < self._size, tokens, unk)
+
+
+class RetrievalGenerator(SequenceGenerator):
+    def __init__(
+        self, *args: Any, ensemble: RetrievalEnsemble, vocabulary_size: int, **kwargs: Any
+    ) -> None:
+        """`vocabulary_size` counts the store's extra pieces."""
+        super().__init__(*args, **kwargs)
+        self.model, self.vocab_size = ensemble, vocabulary_size
+        ensemble.set_decoder_beam_size(self.beam_size)
+
+
+class RetrievalGeneratorWithAlignment(RetrievalGenerator, SequenceGeneratorWithAlignment):
+    """For --print-alignment."""

@@ -1,0 +1,158 @@
+"""`--task knn_translation`: fairseq's translation task, with a store."""
+
+# ruff: noqa: UP045
+
+import functools
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn, Optional
+
+from fairseq.tasks import register_task
+from fairseq.tasks.translation import TranslationConfig, TranslationTask
+from omegaconf import II
+
+from fairseq_plugins.dictionaries import vocabulary_of
+from fairseq_plugins.exits import exit_on_bad_input
+from fairseq_plugins.generator import (
+    RetrievalEnsemble,
+    RetrievalGenerator,
+    RetrievalGeneratorWithAlignment,
+)
+from fairseq_plugins.wrapped import WrappedModel, WrappedPieces
+from paec_control.controllers.registry import make_controller
+from paec_control.decoding.fingerprint import fingerprint
+from paec_control.decoding.step import RetrievalStep
+from paec_control.errors import PaecError
+from paec_control.languages import base_language
+from paec_control.store.store import Store
+
+_REFUSED = {
+    "score_reference": "it scores without searching, so the store would be skipped",
+    "print_step": "it is for iterative refinement",
+    "retain_iter_history": "it is for iterative refinement",
+    "iter_decode_force_max_iter": "it is for iterative refinement",
+    "iter_decode_with_external_reranker": "it is for iterative refinement",
+}
+
+
+def _flag(text: str) -> Any:
+    return field(default=None, metadata={"help": text})
+
+
+# fairseq and its omegaconf do not understand "X | None".
+@dataclass
+class KnnTranslationConfig(TranslationConfig):
+    knn_store: Optional[str] = _flag("the store that paec build made")
+    knn_controller: Optional[str] = _flag("none, vanilla or module:Class")
+    knn_k: Optional[int] = _flag("neighbours (default: fitted)")
+    knn_lambda: Optional[float] = _flag("their weight, 0 to 1 (default: fitted)")
+    knn_temperature: Optional[float] = _flag("of distances (default: fitted)")
+    knn_index: Optional[str] = _flag("exact, hnsw or ivfpq (default: the store's)")
+    knn_checkpoint: Optional[str] = II("common_eval.path")
+
+
+@register_task("knn_translation", dataclass=KnnTranslationConfig)
+class KnnTranslationTask(TranslationTask):
+    """Translate with retrieval from a PAEC store. For generation only."""
+
+    def __init__(self, cfg: KnnTranslationConfig, src_dict: Any, tgt_dict: Any) -> None:
+        super().__init__(cfg, src_dict, tgt_dict)
+        self._vocabularies = vocabulary_of(src_dict), vocabulary_of(tgt_dict)
+        self._wrapped: WrappedModel | None = None
+        with exit_on_bad_input():
+            if not cfg.knn_store:
+                raise PaecError("--task knn_translation needs --knn-store")
+            if cfg.eval_bleu:
+                raise PaecError("--eval-bleu is for training, which --task knn_translation is not")
+            self.store = Store.open(Path(cfg.knn_store))
+            self.controller = make_controller(
+                self.store.path,
+                cfg.knn_controller,
+                k=cfg.knn_k,
+                mix_weight=cfg.knn_lambda,
+                temperature=cfg.knn_temperature,
+                index=cfg.knn_index,
+            )
+            self._check_languages()
+
+    def build_generator(self, models: list[Any], args: Any, **options: Any) -> Any:
+        extra_options = dict(options.pop("extra_gen_cls_kwargs", None) or {})
+        extra_pieces = self.store.extra_pieces if self.controller.uses_memory else []
+        with exit_on_bad_input():
+            _check_options(args, bool(extra_pieces))
+            keyed = self._keyed_model(models)
+            if self.controller.uses_memory:
+                self.store.index(self.controller.settings.index)
+        self._wrapped = keyed if isinstance(keyed, WrappedModel) else None
+
+        # Output can be printed with the extra pieces, but references and constraints,
+        # which are looked up in `indices`, still read them as unknown.
+        size = len(self._vocabularies[1])
+        if len(self.tgt_dict) == size:
+            self.tgt_dict.symbols += extra_pieces
+            self.tgt_dict.count += [1] * len(extra_pieces)
+
+        make_step = functools.partial(RetrievalStep, self.store, self.controller)
+        key_layer = self.store.manifest.model.key_layer
+        extra_options["ensemble"] = RetrievalEnsemble(models, keyed, key_layer, size, make_step)
+        extra_options["vocabulary_size"] = size + len(extra_pieces)
+        options["seq_gen_cls"] = RetrievalGenerator
+        if getattr(args, "print_alignment", None):
+            options["seq_gen_cls"] = RetrievalGeneratorWithAlignment
+            extra_options["print_alignment"] = args.print_alignment
+        return super().build_generator(models, args, extra_gen_cls_kwargs=extra_options, **options)
+
+    def build_bpe(self, args: Any) -> Any:
+        bpe = super().build_bpe(args)
+        return WrappedPieces(self._wrapped) if bpe is None and self._wrapped else bpe
+
+    def inference_step(self, *args: Any, **kwargs: Any) -> Any:
+        with exit_on_bad_input():
+            return super().inference_step(*args, **kwargs)
+
+    def train_step(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise SystemExit(
+            "paec: error: --task knn_translation only generates; use --task translation"
+        )
+
+    valid_step = train_step
+
+    def _check_languages(self) -> None:
+        """One model may serve several pairs, so the fingerprint cannot tell."""
+        model = self.store.manifest.model
+        built = model.source_language, model.target_language
+        asked = self.cfg.source_lang, self.cfg.target_lang
+        if [*map(base_language, built)] != [*map(base_language, asked)]:
+            raise PaecError(
+                f"{self.store.path} translates {' to '.join(built)}, "
+                f"but the data is {' to '.join(asked)}"
+            )
+
+    def _keyed_model(self, models: list[Any]) -> Any:
+        """The member of the ensemble that made the store's keys."""
+        manifest = self.store.manifest
+        for model in models:
+            if isinstance(model, WrappedModel):
+                name, found = model.spec.name, model.host.fingerprint
+                model.host.key_layer = manifest.model.key_layer
+            else:
+                name = self.cfg.knn_checkpoint or "this checkpoint"
+                found = fingerprint(model, *self._vocabularies)
+            if found == manifest.fingerprint:
+                break
+        manifest.require_model(self.store.path, name, found)
+        if isinstance(model, WrappedModel) and model.spec.options != manifest.model.options:
+            raise PaecError(f"the checkpoint has another --prefix than {self.store.path}")
+        return model
+
+
+def _check_options(args: Any, has_extra_pieces: bool) -> None:
+    for name, reason in _REFUSED.items():
+        if getattr(args, name, None):
+            raise PaecError(f"--{name.replace('_', '-')} does not work with retrieval: {reason}")
+    if getattr(args, "iter_decode_with_beam", 1) > 1:
+        raise PaecError("--iter-decode-with-beam does not work with retrieval; use --beam")
+    if has_extra_pieces and getattr(args, "lm_path", None):
+        raise PaecError(
+            "--lm-path does not work with this store: it holds pieces that the dictionary lacks"
+        )

@@ -1,0 +1,71 @@
+"""Picking the host for a model, and loading it."""
+
+import dataclasses
+import importlib.util
+import logging
+import os
+from pathlib import Path
+
+from fairseq_plugins import compat
+from paec_control.decoding.host import Host
+from paec_control.errors import PaecError
+from paec_control.store.manifest import MODEL_FILES, ModelSpec
+from paec_control.store.store import Store
+
+
+def locate(model: str | os.PathLike[str]) -> tuple[str, str]:
+    """The name to remember the model by, and its host."""
+    name = os.fspath(model)
+    parts = name.split(os.pathsep)
+    if all(part.endswith(".pt") or Path(part).is_file() for part in parts):
+        return os.pathsep.join(os.path.abspath(part) for part in parts), "fairseq"  # noqa: PTH100
+    if not name.strip():
+        raise PaecError("the model's name is empty")
+    is_path = Path(name).is_dir() or name.startswith((".", os.sep))
+    return os.path.abspath(name) if is_path else name, "transformers"  # noqa: PTH100
+
+
+def require_fairseq(purpose: str) -> None:
+    """Import fairseq, or say how to install it."""
+    if not all(map(importlib.util.find_spec, ("fairseq", "sacremoses", "subword_nmt"))):
+        raise PaecError(
+            f"{purpose} needs fairseq, which only an older pip installs: "
+            "pip install 'pip<24.1' && pip install 'paec-esm[fairseq]'"
+        )
+    compat.install()
+    logging.getLogger("fairseq").setLevel(logging.WARNING)
+
+
+def load_host(spec: ModelSpec, store: Path) -> Host:
+    if spec.host == "fairseq":
+        require_fairseq(f"the checkpoint {spec.name}")
+        from fairseq_plugins.host import FairseqHost
+
+        return FairseqHost(spec, store / MODEL_FILES)
+    from paec_control.models.host import TransformersHost
+
+    return TransformersHost(spec)
+
+
+def model_of(store: Store, model: str | os.PathLike[str] | None) -> ModelSpec:
+    """The store's model, at the place `model` if that is given."""
+    spec = store.manifest.model
+    if model is None:
+        return spec
+    name, host = locate(model)
+    if host != spec.host:
+        raise PaecError(f"{store.path} was built with {spec.name}, not with {name}")
+    return dataclasses.replace(spec, name=name)
+
+
+def host_of(store: Store, model: str | os.PathLike[str] | None = None) -> Host:
+    """Load the store's model, and refuse any other."""
+    spec, own = model_of(store, model), store.manifest.model.name
+    try:
+        host = load_host(spec, store.path)
+    except PaecError as error:
+        if spec.name == own:
+            raise
+        raise PaecError(f"{store.path} was built with {own}; {error}") from error
+    store.manifest.require_model(store.path, spec.name, host.fingerprint)
+    return host

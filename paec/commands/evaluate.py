@@ -1,0 +1,79 @@
+"""`paec evaluate`."""
+
+import json
+import re
+from argparse import ArgumentParser, Namespace
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from paec.commands import options
+from paec_control.errors import PaecError
+
+HELP = "score controllers on a test set: BLEU, chrF, significance and time"
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_store(parser)
+    parser.add_argument("source", metavar="SRC", type=Path, help="the text to translate")
+    parser.add_argument(
+        "reference", metavar="REF", type=Path, help="its translation, line for line"
+    )
+    parser.add_argument(
+        "--controllers",
+        "--controller",
+        default="none,vanilla",
+        metavar="A,B",
+        help="the first is the baseline of the paired bootstrap (default: none,vanilla)",
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "-o",
+        "--save-hypotheses",
+        type=Path,
+        metavar="DIR",
+        help="write DIR/CONTROLLER.txt for each",
+    )
+    options.add_decoding(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from paec._hosts import host_of
+    from paec_control.controllers.registry import make_controller
+    from paec_control.evaluation.comparing import compare, score_table
+    from paec_control.files import write_text
+    from paec_control.formats.pairs import read_pair
+    from paec_control.store.store import Store
+
+    names = list(dict.fromkeys(name.strip() for name in arguments.controllers.split(",")))
+    pairs = list(read_pair(arguments.source, arguments.reference, arguments.encoding))
+    for path, side in ((arguments.source, 0), (arguments.reference, 1)):
+        if not any(pair[side].strip() for pair in pairs):  # type: ignore[union-attr]
+            raise PaecError(f"{path} has only empty lines")
+    with closing(Store.open(arguments.store)) as store:
+        retrieval = options.retrieval_options(arguments)
+        controllers = {name: make_controller(store.path, name, **retrieval) for name in names}
+        files = _hypothesis_files(arguments.save_hypotheses, names)
+        inputs = arguments.source, arguments.reference
+        options.check_outputs([*files.values(), arguments.stats], inputs, store.path)
+        decoding: dict[str, Any] = {
+            name: getattr(arguments, name) for name in ("beam", "batch_size", "exact_matches")
+        }
+        results = compare(store, host_of(store, arguments.model), controllers, pairs, **decoding)
+    for name, path in files.items():
+        write_text(path, "".join(f"{line}\n" for line in results[name].hypotheses))
+    if arguments.stats:
+        counts = {name: result.statistics for name, result in results.items()}
+        write_text(arguments.stats, json.dumps(counts, indent=2) + "\n")
+    scores = {name: result.scores for name, result in results.items()}
+    print(json.dumps(scores, indent=2) if arguments.json else score_table(scores))
+
+
+def _hypothesis_files(folder: Path | None, names: list[str]) -> dict[str, Path]:
+    if folder is None:
+        return {}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PaecError(f"cannot make the folder {folder}: {error.strerror}") from error
+    return {name: folder / (re.sub(r"[^\w-]+", ".", name).strip(".") + ".txt") for name in names}

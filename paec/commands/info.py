@@ -1,0 +1,47 @@
+"""`paec info`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from paec.commands import options
+
+HELP = "check a store for damage and describe it"
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_store(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(arguments: Namespace) -> None:
+    from paec_control.store.describing import describe
+    from paec_control.store.store import Store
+
+    with closing(Store.open(arguments.store)) as store:
+        store.verify()
+        facts = describe(store)
+    print(json.dumps(facts, indent=2) if arguments.json else summary(arguments.store, facts))
+
+
+def summary(path: Path, facts: dict[str, Any]) -> str:
+    from paec_control.progress import readable_size
+
+    indexes = {facts["default_index"]: facts["default_index"]}
+    for name, index in facts["indexes"].items():
+        indexes[name] = f"{name} (recall at 8: {index['recall']:.2f})"
+    rows = {
+        "store": f"{path} ({readable_size(facts['bytes'])}, format {facts['format_version']})",
+        "languages": f"{facts['source_language']} to {facts['target_language']}",
+        "model": f"{facts['model']} ({facts['host']}, fingerprint {facts['fingerprint']})",
+        "segments": f"{facts['segments']:,}",
+        "entries": f"{facts['entries']:,}",
+        "keys": f"{facts['key_width']} wide, from decoder layer {facts['key_layer']}",
+        "indexes": ", ".join(indexes.values()),
+        "vanilla": "k {k}, λ {mix_weight:g}, temperature {temperature:g}".format(
+            **facts["vanilla"]
+        ),
+    }
+    return "\n".join(f"{name:<11}{value}" for name, value in rows.items())

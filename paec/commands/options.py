@@ -1,0 +1,78 @@
+"""Flags and checks that several commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from paec_control.errors import PaecError
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"expected a whole number of at least 1, got {text!r}")
+    return int(text)
+
+
+def add_store(parser: ArgumentParser) -> None:
+    parser.add_argument("store", metavar="STORE", type=Path, help="the store's folder")
+
+
+def add_encoding(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoding", default="utf-8", help="of input without a byte-order mark (default: utf-8)"
+    )
+
+
+def add_moved_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", help="where the store's model is, if it has moved")
+
+
+def add_retrieval(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("retrieval", "By default these are chosen by paec build.")
+    group.add_argument("-k", "--k", type=count, help="how many neighbours to retrieve")
+    group.add_argument(
+        "--lambda", "--mix-weight", dest="mix_weight", type=float, help="their share, 0 to 1"
+    )
+    group.add_argument("--temperature", type=float, help="of the softmax over their distances")
+    group.add_argument("--index", choices=["exact", "hnsw", "ivfpq"], help="how to search")
+
+
+def retrieval_options(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("k", "mix_weight", "temperature", "index")}
+
+
+def add_decoding(parser: ArgumentParser) -> None:
+    """What `translate` and `evaluate` have in common."""
+    parser.add_argument("--beam", type=count, default=1, metavar="N", help="(default: 1, greedy)")
+    parser.add_argument(
+        "--batch-size", type=count, default=32, metavar="N", help="sentences at once (default: 32)"
+    )
+    parser.add_argument(
+        "--no-exact-matches",
+        dest="exact_matches",
+        action="store_false",
+        help="run the model even on a source that is in the memory",
+    )
+    parser.add_argument("--stats", type=Path, metavar="FILE.json", help="save counts and times")
+    add_moved_model(parser)
+    add_encoding(parser)
+    add_retrieval(parser)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path], store: Path) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would destroy data."""
+    taken = [path.resolve() for path in inputs if path.is_file()]
+    for output in filter(None, outputs):
+        place = output.resolve()
+        if output.exists() and not output.is_file() and not output.is_dir():
+            continue  # a pipe or a device
+        if place in taken:
+            raise PaecError(f"{output} is already an input or an output; choose another file")
+        if place.is_relative_to(store.resolve()):
+            raise PaecError(f"{output} is inside the store; choose another place")
+        if output.is_dir():
+            raise PaecError(f"cannot write {output}: it is a folder")
+        if not place.parent.is_dir():
+            raise PaecError(f"cannot write {output}: there is no folder {output.parent}")
+        taken.append(place)

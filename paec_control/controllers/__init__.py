@@ -1,0 +1,1 @@
+"""Controllers: whether to search, and how far to trust each neighbour."""

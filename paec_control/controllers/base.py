@@ -1,0 +1,93 @@
+"""What a controller sees and what it answers. Users subclass these, through `paec`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from paec_control.errors import PaecError, is_finite_number, require_count
+from paec_control.store.indexes import check_index_name
+from paec_control.store.neighbours import Neighbours
+
+MAX_K = 1024
+
+
+@dataclass(frozen=True)
+class RetrievalSettings:
+    """The constants that `paec build` fitted, with any flags applied."""
+
+    k: int
+    """How many neighbours to retrieve."""
+    mix_weight: float
+    """λ: the neighbours' share of the probability."""
+    temperature: float
+    """T: a neighbour counts exp(−squared distance / T)."""
+    index: str | None = None
+    """"exact", "hnsw" or "ivfpq". None is the store's default."""
+
+    def __post_init__(self) -> None:
+        require_count("k", self.k)
+        if self.k > MAX_K:
+            raise PaecError(f"k must be at most {MAX_K}, got {self.k}")
+        if not is_finite_number(self.mix_weight) or not 0 <= self.mix_weight <= 1:
+            raise PaecError(f"the mix weight λ must be between 0 and 1, got {self.mix_weight!r}")
+        if not is_finite_number(self.temperature) or self.temperature <= 0:
+            raise PaecError(f"the temperature must be above 0, got {self.temperature!r}")
+        if self.index is not None:
+            check_index_name(self.index)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One output position of a batch. A row is a hypothesis."""
+
+    tokens: Tensor
+    """[rows, position]: what each has written so far."""
+    keys: Tensor
+    """[rows, key width]: the queries."""
+    log_probs: Tensor
+    """[rows, vocabulary]: the model's own prediction. Do not change it."""
+    sentences: Tensor
+    """[rows]: which of the sources given to `Controller.start` each translates."""
+    state: dict[str, Tensor]
+    """The controller's own tensors, [rows, ...]. Assign to it; the values follow the beams."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Whether and where to search: one value for all rows, or one for each."""
+
+    k: int | Tensor
+    """How many neighbours. 0 skips the search."""
+    index: str | Sequence[str | None] | None = None
+    """"exact", "hnsw" or "ivfpq". None is the one in the settings."""
+
+
+class Controller:
+    """Steers retrieval token by token. Override any of the three methods.
+
+    As it stands it is vanilla kNN-MT. One instance serves every batch, so keep what belongs to
+    a hypothesis in `Observation.state`.
+    """
+
+    uses_memory: bool = True
+    """False switches off everything that the memory adds, exact matches included."""
+
+    def __init__(self, settings: RetrievalSettings) -> None:
+        self.settings = settings
+
+    def start(self, sources: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+        """The first state of a batch, given its source tokens: tensors of [sources, ...]."""
+        return {}
+
+    def decide(self, observation: Observation) -> Decision:
+        """Before the search: whether and where to look."""
+        return Decision(self.settings.k)
+
+    def weigh(self, observation: Observation, neighbours: Neighbours) -> Tensor:
+        """After the search: each neighbour's share of the probability, [rows, k].
+
+        A row's shares sum to its λ, at most 1; the model gets the rest. Shares of neighbours
+        that were not found are ignored. It is not called when no row searched.
+        """
+        return self.settings.mix_weight * neighbours.softmax(self.settings.temperature)

@@ -1,0 +1,71 @@
+"""From a controller's name to the controller."""
+
+import dataclasses
+import importlib
+import inspect
+import runpy
+import sys
+from pathlib import Path
+
+from paec_control.controllers.base import Controller, RetrievalSettings
+from paec_control.controllers.none import NoRetrieval
+from paec_control.controllers.vanilla import Vanilla, load_settings
+from paec_control.errors import PaecError, first_line
+
+_BUILT_IN: dict[str, type[Controller]] = {"none": NoRetrieval, "vanilla": Vanilla}
+DEFAULT_CONTROLLER = "vanilla"
+
+
+def make_controller(
+    store: Path,
+    name: str | type[Controller] | None = None,
+    *,
+    k: int | None = None,
+    mix_weight: float | None = None,
+    temperature: float | None = None,
+    index: str | None = None,
+) -> Controller:
+    """`name` is built in, "module:Class", "file.py:Class" or a class. None keeps a default."""
+    given: dict = {"k": k, "mix_weight": mix_weight, "temperature": temperature, "index": index}
+    changes = {field: value for field, value in given.items() if value is not None}
+    settings = dataclasses.replace(load_settings(store), **changes)
+    name = DEFAULT_CONTROLLER if name is None else name
+    kind = _find(name) if isinstance(name, str) else name
+    if not (isinstance(kind, type) and issubclass(kind, Controller)):
+        raise PaecError(f"controller {name!r} is not a subclass of paec.Controller")
+    return _construct(kind, settings)
+
+
+def _construct(kind: type[Controller], settings: RetrievalSettings) -> Controller:
+    try:
+        inspect.signature(kind).bind(settings)
+    except TypeError:
+        raise PaecError(
+            f"controller {kind.__name__}: __init__ must take one argument, the settings"
+        ) from None
+    controller = kind(settings)
+    if not hasattr(controller, "settings"):
+        controller.settings = settings
+    return controller
+
+
+def _find(name: str) -> object:
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
+    location, _, attribute = name.rpartition(":")
+    if not location:
+        raise PaecError(
+            f"unknown controller {name!r}; choose {', '.join(_BUILT_IN)} or your own module:Class"
+        )
+    try:
+        if location.endswith(".py"):
+            members = runpy.run_path(location)
+        else:
+            if str(Path.cwd()) not in sys.path:  # a console script does not look there by itself
+                sys.path.append(str(Path.cwd()))
+            members = vars(importlib.import_module(location))
+    except Exception as error:  # the user's module may raise anything
+        raise PaecError(f"cannot load controller {name!r}: {first_line(error)}") from error
+    if attribute not in members:
+        raise PaecError(f"cannot load controller {name!r}: {location} has no {attribute}")
+    return members[attribute]

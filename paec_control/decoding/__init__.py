@@ -1,0 +1,1 @@
+"""What a host must do, and the retrieval step that it calls."""

@@ -1,0 +1,65 @@
+"""What the rest of PAEC needs from a library that runs a model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from torch import Tensor
+
+from paec_control.errors import PaecError
+from paec_control.text.vocabulary import Tokenizer
+
+Sequences = Sequence[Sequence[int]]
+"""Token ids of plain text: the host adds its model's prefix, language tags and end mark."""
+
+LENGTH_FACTOR, LENGTH_OFFSET = 3, 10
+"""A translation ends after this multiple of the source's tokens, plus this many."""
+
+
+class Forced(NamedTuple):
+    """One row for each target token and each end mark, sentence after sentence."""
+
+    keys: Tensor
+    """[rows, key width]"""
+    log_probs: Tensor | None
+    """[rows, vocabulary], if asked for."""
+
+
+class Step(Protocol):
+    """What a host calls while it decodes; see `RetrievalStep`."""
+
+    @property
+    def extra_pieces(self) -> int: ...
+
+    def mix(self, tokens: Tensor, keys: Tensor, log_probs: Tensor) -> Tensor: ...
+
+    def reorder(self, order: Tensor) -> None: ...
+
+
+class Host(Protocol):
+    tokenizer: Tokenizer
+    fingerprint: str
+    """Of the weights and the vocabularies."""
+    key_layer: int
+    max_source_length: int
+    max_target_length: int
+
+    def teacher_force(self, sources: Sequences, targets: Sequences, score: bool = False) -> Forced:
+        """Run the model on known translations."""
+
+    def decode(self, sources: Sequences, step: Step, beam: int) -> list[list[int]]:
+        """The best translation of each source, without its end mark."""
+
+
+def length_limit(source: Sequence[int], max_target_length: int) -> int:
+    """The most tokens before the end mark. It counts the source's end mark, as fairseq does."""
+    return min(LENGTH_FACTOR * (len(source) + 1) + LENGTH_OFFSET, max_target_length)
+
+
+def resolve_key_layer(key_layer: int, layers: int) -> int:
+    """Decoder layers count from 0, or back from -1."""
+    if not isinstance(key_layer, int) or not -layers <= key_layer < layers:
+        raise PaecError(
+            f"the key layer must be between {-layers} and {layers - 1} "
+            f"for a decoder of {layers} layers, got {key_layer!r}"
+        )
+    return key_layer % layers

@@ -1,0 +1,130 @@
+"""The retrieval step, which both hosts call once for each output position."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from paec_control.controllers.base import MAX_K, Controller, Decision, Observation
+from paec_control.decoding.host import Sequences
+from paec_control.decoding.mixing import mix, widen
+from paec_control.errors import PaecError
+from paec_control.store.neighbours import Neighbours
+from paec_control.store.store import Store
+
+_ROUNDING = 1e-4
+
+
+@dataclass
+class SearchCounts:
+    """Counted in hypotheses."""
+
+    steps: int = 0
+    searched: int = 0
+
+
+class RetrievalStep:
+    """The state of retrieval for one batch. A row is a hypothesis, `beam` of them a source.
+
+    Args:
+        hidden: for each source, the segments that it must not retrieve.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        controller: Controller,
+        sources: Sequences,
+        beam: int = 1,
+        counts: SearchCounts | None = None,
+        hidden: Sequence[np.ndarray] | None = None,
+    ) -> None:
+        self._store, self._controller, self._hidden = store, controller, hidden
+        self._counts = counts or SearchCounts()
+        self._sentences = torch.arange(len(sources)).repeat_interleave(beam)
+        state = controller.start(sources)
+        self._check_state(state, len(sources))
+        self._state = {name: value[self._sentences] for name, value in state.items()}
+
+    @property
+    def extra_pieces(self) -> int:
+        """How many columns `mix` adds to the vocabulary."""
+        return len(self._store.extra_pieces) if self._controller.uses_memory else 0
+
+    def mix(self, tokens: Tensor, keys: Tensor, log_probs: Tensor) -> Tensor:
+        """Log-probabilities of the next token, with the memory mixed in.
+
+        Args:
+            tokens: [rows, position], what each hypothesis has written so far.
+            keys: [rows, key width].
+            log_probs: [rows, vocabulary], the model's own.
+        """
+        self._counts.steps += len(keys)
+        if not self._controller.uses_memory:
+            return log_probs
+        observation = Observation(tokens, keys.float(), log_probs, self._sentences, self._state)
+        neighbours = self._search(observation.keys, self._controller.decide(observation))
+        if neighbours is None:
+            return widen(log_probs, self.extra_pieces)
+        shares = self._checked(self._controller.weigh(observation, neighbours), neighbours)
+        unk = self._store.manifest.unk
+        return mix(log_probs, neighbours.tokens, shares.to(log_probs), unk, self.extra_pieces)
+
+    def reorder(self, order: Tensor) -> None:
+        """Follow the search: new row i continues old row `order[i]`. Rows may repeat or vanish."""
+        order = order.cpu()
+        self._check_state(self._state, len(self._sentences))
+        self._sentences = self._sentences[order]
+        self._state = {name: value[order] for name, value in self._state.items()}
+
+    def _search(self, keys: Tensor, decision: Decision) -> Neighbours | None:
+        groups = self._groups(decision, len(keys))
+        if not groups:
+            return None
+        found = []
+        for (index, k), rows in groups.items():
+            self._counts.searched += len(rows)
+            hidden = self._hidden and [self._hidden[i] for i in self._sentences[rows].tolist()]
+            queries = keys if len(rows) == len(keys) else keys[rows]
+            found.append((rows, self._store.search(queries, k, hidden, index)))
+        return Neighbours.merge(found, len(keys)).to(keys.device)
+
+    def _groups(self, decision: Decision, rows: int) -> dict[tuple[str | None, int], list[int]]:
+        """The rows that search, by index and k."""
+        if not isinstance(decision, Decision):
+            raise self._fault(f"decide must return a Decision, got {type(decision).__name__}")
+        ks = torch.as_tensor(decision.k).tolist()
+        ks = ks if isinstance(ks, list) else [ks] * rows
+        index = decision.index
+        indexes = [index] * rows if index is None or isinstance(index, str) else list(index)
+        if len(ks) != rows or len(indexes) != rows:
+            raise self._fault(f"decide must give one k and index, or one for each of {rows} rows")
+        groups: dict[tuple[str | None, int], list[int]] = {}
+        for row, (name, k) in enumerate(zip(indexes, ks, strict=True)):
+            if not isinstance(k, int) or not 0 <= k <= MAX_K:
+                raise self._fault(f"decide must give a whole k from 0 to {MAX_K}, got {k!r}")
+            if k:
+                groups.setdefault((name or self._controller.settings.index, k), []).append(row)
+        return groups
+
+    def _checked(self, shares: Tensor, neighbours: Neighbours) -> Tensor:
+        shape = tuple(neighbours.tokens.shape)
+        if not isinstance(shares, Tensor) or shares.shape != shape:
+            got = tuple(shares.shape) if isinstance(shares, Tensor) else type(shares).__name__
+            raise self._fault(f"weigh must return a tensor of shape {shape}, got {got}")
+        shares = shares.where(neighbours.found, 0)
+        if not (shares.min().item() >= 0 and shares.sum(1).max().item() <= 1 + _ROUNDING):
+            raise self._fault("weigh must return shares of at least 0 that sum to at most 1 a row")
+        return shares
+
+    def _check_state(self, state: dict[str, Tensor], rows: int) -> None:
+        if not isinstance(state, dict):
+            raise self._fault(f"start must return a dict of tensors, got {type(state).__name__}")
+        for name, value in state.items():
+            if not isinstance(value, Tensor) or value.shape[:1] != (rows,):
+                raise self._fault(f"state {name!r} must be a tensor with {rows} rows")
+
+    def _fault(self, message: str) -> PaecError:
+        return PaecError(f"controller {type(self._controller).__name__}: {message}")

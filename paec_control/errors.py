@@ -1,0 +1,24 @@
+"""The one exception that PAEC raises for bad input."""
+
+import math
+from numbers import Integral, Real
+
+
+class PaecError(Exception):
+    """A file, store, model or argument cannot be used. The message is one line for the user."""
+
+
+def first_line(error: BaseException) -> str:
+    """What a library's exception says, cut to fit inside a one-line message."""
+    lines = str(error).strip().splitlines()
+    return lines[0].rstrip(".") if lines else type(error).__name__
+
+
+def require_count(name: str, value: object) -> None:
+    """Refuse anything but a whole number of at least 1."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise PaecError(f"{name} must be a whole number of at least 1, got {value!r}")
+
+
+def is_finite_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)

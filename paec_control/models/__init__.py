@@ -1,0 +1,1 @@
+"""Hugging Face model families, and the host that decodes with them."""

@@ -1,0 +1,103 @@
+"""The transformers host."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from paec_control.decoding.batching import padded
+from paec_control.decoding.fingerprint import fingerprint
+from paec_control.decoding.host import Forced, Sequences, Step, length_limit, resolve_key_layer
+from paec_control.errors import PaecError
+from paec_control.models.incremental import DecoderRun
+from paec_control.models.layouts import network_of
+from paec_control.models.loading import load_config_and_tokenizer, load_weights
+from paec_control.models.prompts import prompt_for
+from paec_control.models.search import search
+from paec_control.models.tokenizer import HuggingFaceTokenizer
+from paec_control.store.manifest import ModelSpec
+from paec_control.text.vocabulary import Tokenizer
+
+
+class TransformersHost:
+    def __init__(self, spec: ModelSpec) -> None:
+        config, tokenizer = load_config_and_tokenizer(spec.name)
+        self.prompt = prompt_for(config, tokenizer, spec)
+        model = load_weights(spec.name)
+        source_size = len(model.get_encoder().embed_tokens.weight)
+        self.tokenizer: Tokenizer = HuggingFaceTokenizer(
+            tokenizer, source_size, len(model.lm_head.weight)
+        )
+        vocabularies = self.tokenizer.source_vocabulary, self.tokenizer.target_vocabulary
+        self.fingerprint = fingerprint(model, *vocabularies)
+        self.pad: int = config.pad_token_id
+        self.network = network_of(model)
+        self.key_layer = resolve_key_layer(spec.key_layer, len(self.network.decoder.layers))
+        before, after, start = self.prompt
+        self.max_source_length = self.network.max_positions - len(before) - len(after)
+        self.max_target_length = self.network.max_positions - len(start)
+        self._check_against(model, spec.name)
+
+    def start(self, sources: Sequences, capacity: int) -> DecoderRun:
+        """Encode a batch. The run expects `prompt.before_target` first."""
+        before, after, start = self.prompt
+        tokens, present = padded([[*before, *source, *after] for source in sources], self.pad)
+        return DecoderRun(self.network, tokens, present, self.key_layer, capacity + len(start))
+
+    def predict(self, run: DecoderRun, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits [rows, vocabulary] and keys [rows, width] for what follows `tokens`."""
+        vocabulary = self.tokenizer.target_vocabulary
+        if tokens.shape[1]:
+            newest = tokens[:, -1:]
+            inputs = newest.where(newest < len(vocabulary), vocabulary.unk)
+        else:
+            inputs = torch.tensor(self.prompt.before_target).expand(len(tokens), -1)
+        states, keys = run.advance(inputs)
+        return self.network.logits(states[:, -1]), keys[:, -1]
+
+    @torch.inference_mode()
+    def teacher_force(self, sources: Sequences, targets: Sequences, score: bool = False) -> Forced:
+        start = self.prompt.before_target
+        tokens, wanted = padded([[*start, *target] for target in targets], self.pad)
+        wanted[:, : len(start) - 1] = False
+        states, keys = self.start(sources, tokens.shape[1]).advance(tokens, keys_only=not score)
+        log_probs = self.network.logits(states[wanted]).log_softmax(1) if score else None
+        return Forced(keys[wanted], log_probs)
+
+    @torch.inference_mode()
+    def decode(self, sources: Sequences, step: Step, beam: int) -> list[list[int]]:
+        limits = [length_limit(source, self.max_target_length) for source in sources]
+        scorer = _Scorer(self, self.start(sources, max(limits) * 2 // 3), step)
+        return search(scorer, limits, beam, self.tokenizer.target_vocabulary.eos)
+
+    @torch.inference_mode()
+    def _check_against(self, model: Any, name: str) -> None:
+        """`layouts` knows the families, not every variant of them: compare on a few tokens."""
+        source, target = [5, 7, 6], [6, 5]
+        before, after, start = self.prompt
+        expected = model(
+            input_ids=torch.tensor([[*before, *source, *after]]),
+            decoder_input_ids=torch.tensor([[*start, *target]]),
+        ).logits[0, len(start) - 1 :]
+        found = self.teacher_force([source], [target], score=True).log_probs
+        assert found is not None
+        if not torch.allclose(found, expected.log_softmax(1), rtol=1e-3, atol=1e-2):
+            raise PaecError(f"PAEC cannot run {name}: its outputs differ from transformers' own")
+
+
+class _Scorer:
+    """The model and the retrieval step, as the search sees them."""
+
+    def __init__(self, host: TransformersHost, run: DecoderRun, step: Step) -> None:
+        self._host, self._run, self._step = host, run, step
+
+    def next_log_probs(self, tokens: Tensor) -> Tensor:
+        logits, keys = self._host.predict(self._run, tokens)
+        log_probs = self._step.mix(tokens, keys, logits.log_softmax(1))
+        log_probs[:, self._host.pad] = -math.inf
+        return log_probs
+
+    def reorder(self, order: Tensor) -> None:
+        self._run.reorder(order)
+        self._step.reorder(order)

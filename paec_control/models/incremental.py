@@ -1,0 +1,111 @@
+"""The decoder's run over one batch, a position or several at a time."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from paec_control.models.network import Attention, Network
+
+
+class DecoderRun:
+    """Holds the attention caches. The rows of a sentence are adjacent, and share its source.
+
+    Args:
+        source: tokens [sentences, length], padded on the right.
+        present: [sentences, length], false on padding.
+        capacity: the positions to make room for at first.
+    """
+
+    def __init__(
+        self, network: Network, source: Tensor, present: Tensor, key_layer: int, capacity: int
+    ) -> None:
+        self._stack = stack = network.decoder
+        self._key_layer, self._capacity = key_layer, capacity
+        self._padding = None
+        if not present.all():
+            self._padding = torch.zeros(present.shape).masked_fill(~present, -math.inf)[
+                :, None, None
+            ]
+        encoded = network.encode(source, self._padding)
+        # For each layer: [keys and values, sentences, heads, length, head width].
+        self._sources = []
+        for layer in stack.layers:
+            assert layer.source_attention and layer.source_attention.project_source
+            projected = layer.source_attention.project_source(encoded)
+            self._sources.append(stack.split_heads(projected, 2).contiguous())
+        self._past: list[Tensor] = []  # likewise, by row, with room for `capacity` positions
+        self._bias = self._make_bias()
+        self.position = 0
+
+    def advance(self, tokens: Tensor, keys_only: bool = False) -> tuple[Tensor, Tensor]:
+        """Feed tokens [rows, count]. Returns last states and retrieval keys, [rows, count, width].
+
+        With `keys_only` it stops at the key layer: the states are meaningless, and the run is over.
+        """
+        stack = self._stack
+        start, stop = self.position, self.position + tokens.shape[1]
+        self._make_room(len(tokens), stop)
+        bias = self._bias[:, :, start:stop, :stop]
+        states = keys = stack.embed(tokens, start)
+        for number, layer in enumerate(stack.layers):
+            attention, past = layer.attention, self._past[number]
+            heads = stack.split_heads(attention.project(stack.before(attention.norm, states)), 3)
+            past[:, :, :, start:stop] = heads[1:]
+            past_keys, past_values = past[:, :, :, :stop]
+            update = attention.output(stack.attend(heads[0], past_keys, past_values, bias))
+            states = stack.after(attention.norm, states, update)
+            assert layer.source_attention
+            states = self._attend_source(layer.source_attention, self._sources[number], states)
+            inputs = stack.before(layer.feed_forward_norm, states)
+            if number == self._key_layer:
+                keys = inputs
+                if keys_only:
+                    break
+            states = stack.after(layer.feed_forward_norm, states, layer.feed_forward(inputs))
+        self.position = stop
+        return states, keys
+
+    def reorder(self, order: Tensor) -> None:
+        """New row i continues old row `order[i]`. Only the rows that move are copied."""
+        beam = self._past[0].shape[1] // self._sources[0].shape[1]
+        self._past = _rearranged(self._past, order, self.position)
+        sentences = order[::beam] // beam
+        self._sources = _rearranged(self._sources, sentences, None)
+        if self._padding is not None:
+            self._padding = self._padding[sentences]
+
+    def _attend_source(self, attention: Attention, source: Tensor, states: Tensor) -> Tensor:
+        stack = self._stack
+        queries = attention.project(stack.before(attention.norm, states))
+        # A sentence's beams are so many more queries on one copy of its source.
+        grouped = stack.split_heads(queries.view(source.shape[1], -1, queries.shape[2]), 1)[0]
+        attended = stack.attend(grouped, source[0], source[1], self._padding)
+        return stack.after(attention.norm, states, attention.output(attended.view_as(queries)))
+
+    def _make_room(self, rows: int, positions: int) -> None:
+        if self._past and positions <= self._capacity:
+            return
+        if positions > self._capacity:
+            self._capacity = 2 * positions
+            self._bias = self._make_bias()
+        _, _, heads, _, width = self._sources[0].shape
+        larger = [torch.empty(2, rows, heads, self._capacity, width) for _ in self._sources]
+        for new, old in zip(larger, self._past, strict=False):
+            new[:, :, :, : self.position] = old[:, :, :, : self.position]
+        self._past = larger
+
+    def _make_bias(self) -> Tensor:
+        causal = torch.full((1, 1, self._capacity, self._capacity), -math.inf).triu(1)
+        position_bias = self._stack.position_bias
+        return position_bias(self._capacity) + causal if position_bias else causal
+
+
+def _rearranged(caches: list[Tensor], order: Tensor, used: int | None) -> list[Tensor]:
+    moved = (order != torch.arange(len(order))).nonzero()[:, 0]
+    if len(moved):
+        origins = order[moved]
+        for cache in caches:
+            filled = cache[:, :, :, :used]
+            filled.index_copy_(1, moved, filled.index_select(1, origins))
+    return [cache[:, : len(order)] for cache in caches]

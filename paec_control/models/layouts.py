@@ -1,0 +1,151 @@
+"""Where each Hugging Face model family keeps its weights."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from paec_control.models.linear import Function, fused_linear, linear
+from paec_control.models.network import Attention, Layer, Network, Stack
+
+# T5's positions are relative, so it has no limit of its own. It was trained on this many.
+_T5_POSITIONS = 512
+
+
+def _t5(model: Any) -> Network:
+    config = model.config
+
+    def norm(module: Any) -> Function:
+        weight = module.weight.detach()
+        return lambda x: F.rms_norm(x, weight.shape, weight, config.layer_norm_epsilon)
+
+    def feed_forward(module: Any) -> Function:
+        activation, output = module.act.forward, fused_linear(module.wo)
+        if not hasattr(module, "wi_0"):
+            widen = fused_linear(module.wi)
+            return lambda x: output(activation(widen(x)))
+        gate, value = fused_linear(module.wi_0), fused_linear(module.wi_1)
+        return lambda x: output(activation(gate(x)) * value(x))
+
+    def layer(block: Any) -> Layer:
+        own, last = block.layer[0], block.layer[-1]
+        inner = own.SelfAttention
+        attention = Attention(
+            norm(own.layer_norm), fused_linear(inner.q, inner.k, inner.v), fused_linear(inner.o)
+        )
+        result = Layer(attention, norm(last.layer_norm), feed_forward(last.DenseReluDense))
+        if len(block.layer) == 3:
+            inner = block.layer[1].EncDecAttention
+            result.source_attention = Attention(
+                norm(block.layer[1].layer_norm),
+                *(fused_linear(inner.q), fused_linear(inner.o), fused_linear(inner.k, inner.v)),
+            )
+        return result
+
+    def stack(module: Any) -> Stack:
+        embedding = module.embed_tokens.weight.detach()
+        return Stack(
+            embed=lambda tokens, start: F.embedding(tokens, embedding),
+            layers=[layer(block) for block in module.block],
+            final_norm=norm(module.final_layer_norm),
+            heads=config.num_heads,
+            scale=1.0,
+            norm_first=True,
+            position_bias=_relative_bias(module.block[0].layer[0].SelfAttention),
+        )
+
+    decoder, head = stack(model.decoder), fused_linear(model.lm_head)
+    scaled = getattr(
+        config, "scale_decoder_outputs", config.model_type == "t5" and config.tie_word_embeddings
+    )
+    scale = config.d_model**-0.5 if scaled else 1.0
+    return Network(
+        stack(model.encoder), decoder, lambda x: head(decoder.final_norm(x) * scale), _T5_POSITIONS
+    )
+
+
+def _relative_bias(attention: Any) -> Callable[[int], Tensor]:
+    """T5's bias for a length, cut from a table that is computed for each power of two."""
+
+    @functools.cache
+    def table(size: int) -> Tensor:
+        return attention.compute_bias(size, size).detach().contiguous()
+
+    return lambda length: table(max(64, 1 << (length - 1).bit_length()))[:, :, :length, :length]
+
+
+def _bart_like(model: Any, norm_first: bool, position_offset: int) -> Network:
+    def norm(module: Any) -> Function:
+        if module is None:
+            return lambda x: x
+        weight, bias, epsilon = module.weight.detach(), module.bias.detach(), module.eps
+        return lambda x: F.layer_norm(x, weight.shape, weight, bias, epsilon)
+
+    def layer(module: Any) -> Layer:
+        own = module.self_attn
+        attention = Attention(
+            norm(module.self_attn_layer_norm),
+            *(fused_linear(own.q_proj, own.k_proj, own.v_proj), fused_linear(own.out_proj)),
+        )
+        widen, narrow = fused_linear(module.fc1), fused_linear(module.fc2)
+        activation = module.activation_fn
+        result = Layer(
+            attention, norm(module.final_layer_norm), lambda x: narrow(activation(widen(x)))
+        )
+        if cross := getattr(module, "encoder_attn", None):
+            result.source_attention = Attention(
+                norm(module.encoder_attn_layer_norm),
+                *(fused_linear(cross.q_proj), fused_linear(cross.out_proj)),
+                fused_linear(cross.k_proj, cross.v_proj),
+            )
+        return result
+
+    def stack(module: Any) -> Stack:
+        embedding = module.embed_tokens.weight.detach()
+        scale = model.config.d_model**0.5 if model.config.scale_embedding else 1.0
+        table = module.embed_positions
+        positions = (table.weights if hasattr(table, "weights") else table.weight).detach()
+        positions = positions[position_offset:]
+        embedding_norm = norm(getattr(module, "layernorm_embedding", None))
+
+        def embed(tokens: Tensor, start: int) -> Tensor:
+            places = positions[start : start + tokens.shape[1]]
+            return embedding_norm(F.embedding(tokens, embedding) * scale + places)
+
+        attention = module.layers[0].self_attn
+        return Stack(
+            embed=embed,
+            layers=[layer(each) for each in module.layers],
+            final_norm=norm(getattr(module, "layer_norm", None)),
+            heads=attention.num_heads,
+            scale=attention.head_dim**-0.5,
+            norm_first=norm_first,
+        )
+
+    bias = getattr(model, "final_logits_bias", None)
+    head = linear(model.lm_head.weight.detach(), None if bias is None else bias.flatten())
+    decoder = stack(model.model.decoder)
+    return Network(
+        stack(model.model.encoder),
+        decoder,
+        lambda x: head(decoder.final_norm(x)),
+        model.config.max_position_embeddings,
+    )
+
+
+LAYOUTS: dict[str, Callable[[Any], Network]] = {
+    "t5": _t5,
+    "mt5": _t5,
+    "marian": lambda model: _bart_like(model, norm_first=False, position_offset=0),
+    "m2m_100": lambda model: _bart_like(model, True, model.config.pad_token_id + 1),
+    "mbart": lambda model: _bart_like(model, norm_first=True, position_offset=2),
+}
+"""By the `model_type` of a model's config. NLLB is an m2m_100."""
+
+
+@torch.no_grad()
+def network_of(model: Any) -> Network:
+    return LAYOUTS[model.config.model_type](model)

@@ -1,0 +1,91 @@
+"""An encoder-decoder Transformer for inference, with no more in its loop than the arithmetic.
+
+`layouts` fills it with the weights of a Hugging Face model.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from paec_control.models.linear import Function
+
+
+@dataclass
+class Attention:
+    norm: Function
+    project: Function
+    """To queries, keys and values; or, over the source, to queries alone."""
+    output: Function
+    project_source: Function | None = None
+    """The encoder's output to keys and values."""
+
+
+@dataclass
+class Layer:
+    attention: Attention
+    feed_forward_norm: Function
+    feed_forward: Function
+    source_attention: Attention | None = None
+
+
+@dataclass
+class Stack:
+    """An encoder or a decoder."""
+
+    embed: Callable[[Tensor, int], Tensor]
+    """Tokens [batch, length] and the position of the first, to states [batch, length, width]."""
+    layers: list[Layer]
+    final_norm: Function
+    heads: int
+    scale: float
+    """Of attention scores."""
+    norm_first: bool
+    position_bias: Callable[[int], Tensor] | None = None
+    """A length, to a bias on attention scores [1, heads, length, length]."""
+
+    def before(self, norm: Function, states: Tensor) -> Tensor:
+        """The input of a sublayer."""
+        return norm(states) if self.norm_first else states
+
+    def after(self, norm: Function, states: Tensor, update: Tensor) -> Tensor:
+        """The states that follow a sublayer."""
+        states = update.add_(states)
+        return states if self.norm_first else norm(states)
+
+    def split_heads(self, projected: Tensor, parts: int) -> Tensor:
+        """[batch, length, parts × width] to [parts, batch, heads, length, head width]."""
+        batch, length, _ = projected.shape
+        return projected.view(batch, length, parts, self.heads, -1).permute(2, 0, 3, 1, 4)
+
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
+        """Heads in, [batch, length, width] out."""
+        mixed = F.scaled_dot_product_attention(queries, keys, values, bias, scale=self.scale)
+        return mixed.transpose(1, 2).flatten(2)
+
+
+@dataclass
+class Network:
+    encoder: Stack
+    decoder: Stack
+    logits: Function
+    """From the decoder's last states, before its final norm."""
+    max_positions: int
+
+    def encode(self, tokens: Tensor, padding_bias: Tensor | None) -> Tensor:
+        """Source states [batch, length, width]. `padding_bias` is [batch, 1, 1, length]."""
+        stack = self.encoder
+        states = stack.embed(tokens, 0)
+        bias = padding_bias
+        if stack.position_bias:
+            positions = stack.position_bias(tokens.shape[1])
+            bias = positions if bias is None else positions + bias
+        for layer in stack.layers:
+            attention = layer.attention
+            heads = stack.split_heads(attention.project(stack.before(attention.norm, states)), 3)
+            update = attention.output(stack.attend(heads[0], heads[1], heads[2], bias))
+            states = stack.after(attention.norm, states, update)
+            update = layer.feed_forward(stack.before(layer.feed_forward_norm, states))
+            states = stack.after(layer.feed_forward_norm, states, update)
+        return stack.final_norm(states)

@@ -1,0 +1,94 @@
+"""Greedy and beam search. The rules are fairseq's, so that the two hosts agree."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+
+class Scorer(Protocol):
+    def next_log_probs(self, tokens: Tensor) -> Tensor:
+        """[rows, position] to [rows, vocabulary]. The search may change the result in place."""
+
+    def reorder(self, order: Tensor) -> None: ...
+
+
+def search(scorer: Scorer, limits: Sequence[int], beam: int, eos: int) -> list[list[int]]:
+    """The best hypothesis of each sentence: at least one token, and at most its limit."""
+    return _greedy(scorer, limits, eos) if beam == 1 else _beam(scorer, limits, beam, eos)
+
+
+def _greedy(scorer: Scorer, limits: Sequence[int], eos: int) -> list[list[int]]:
+    results: list[list[int]] = [[] for _ in limits]
+    active = list(range(len(limits)))
+    tokens = torch.empty(len(active), 0, dtype=torch.long)
+    while active:
+        log_probs = scorer.next_log_probs(tokens)
+        if not tokens.shape[1]:
+            log_probs[:, eos] = -math.inf
+        chosen = log_probs.numpy().argmax(1)  # several times quicker than PyTorch's
+        tokens = torch.cat([tokens, torch.from_numpy(chosen)[:, None]], 1)
+        ended = []
+        for row, token in enumerate(chosen.tolist()):
+            sentence = active[row]
+            if token != eos:
+                results[sentence].append(token)
+            if token == eos or len(results[sentence]) >= limits[sentence]:
+                ended.append(row)
+        if ended:
+            order = _without(len(active), ended)
+            active, tokens = [active[row] for row in order], tokens[order]
+            if active:
+                scorer.reorder(torch.tensor(order))
+    return results
+
+
+def _beam(scorer: Scorer, limits: Sequence[int], beam: int, eos: int) -> list[list[int]]:
+    """A sentence ends when `beam` hypotheses have; they are ranked by mean log-probability."""
+    finished: list[list[tuple[float, list[int]]]] = [[] for _ in limits]
+    active = list(range(len(limits)))
+    tokens = torch.empty(len(active) * beam, 0, dtype=torch.long)
+    scores = torch.full((len(active), beam), -math.inf)
+    scores[:, 0] = 0  # the beams start out the same, so only one of them counts
+    while active:
+        position = tokens.shape[1]
+        log_probs = scorer.next_log_probs(tokens)
+        if not position:
+            log_probs[:, eos] = -math.inf
+        at_limit = [place for place, sentence in enumerate(active) if position >= limits[sentence]]
+        for place in at_limit:
+            rows = log_probs[place * beam : (place + 1) * beam]
+            rows[:, :eos] = rows[:, eos + 1 :] = -math.inf
+            rows[:, eos].clamp_(min=-1e9)  # at λ = 1 the end mark may have no probability at all
+
+        # Twice the beam leaves enough to go on with, even if every beam ends here.
+        best, pieces = log_probs.topk(min(2 * beam, log_probs.shape[1]))
+        totals, places = (best + scores.view(-1, 1)).view(len(active), -1).topk(2 * beam)
+        pieces = pieces.view(len(active), -1).gather(1, places)
+        origins = places // best.shape[1] + beam * torch.arange(len(active))[:, None]
+        ends = (pieces == eos) & (totals > -math.inf)
+        for place, rank in ends[:, :beam].nonzero().tolist():
+            if len(done := finished[active[place]]) < beam:
+                mean = totals[place, rank].item() / (position + 1)
+                done.append((mean, tokens[origins[place, rank]].tolist()))
+
+        ended = [p for p, s in enumerate(active) if len(finished[s]) == beam or p in at_limit]
+        kept = _without(len(active), ended)
+        active = [active[place] for place in kept]
+        if active:
+            going_on = ends[kept].byte().argsort(dim=1, stable=True)[:, :beam]
+            scores, order, pieces = (t[kept].gather(1, going_on) for t in (totals, origins, pieces))
+            tokens = torch.cat([tokens[order.flatten()], pieces.view(-1, 1)], 1)
+            scorer.reorder(order.flatten())
+    return [max(done, key=lambda entry: entry[0], default=(0, []))[1] for done in finished]
+
+
+def _without(count: int, ended: list[int]) -> list[int]:
+    """The other places, with the last ones moved into the gaps: the least to copy."""
+    order = list(range(count))
+    for place in reversed(ended):
+        order[place] = order[-1]
+        order.pop()
+    return order

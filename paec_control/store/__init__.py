@@ -1,0 +1,1 @@
+"""The store: segments, keys and indexes. docs/store.md describes its files."""

@@ -1,0 +1,60 @@
+"""Choosing how hard an approximate index searches, by measuring its recall on the store."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from paec_control.store.indexes import Index
+from paec_control.store.searching import nearest
+from paec_control.store.shard import Shard
+
+TARGET_RECALL = 0.95
+_K = 8
+_QUERIES = 300
+_MAX_SURPLUS = 512
+
+
+def tune(index: Index, shard: Shard) -> None:
+    """Raise the effort or the surplus, whichever helps more, until recall at 8 meets the target.
+
+    The queries are keys of the store, each with its own segment hidden.
+    """
+    if index.is_exact:
+        return
+    rows = shard.sample_rows(_QUERIES, seed=1)
+    queries, own = shard.keys(rows), shard.entries["segment"][rows]
+    radius = _kth_distance(shard, queries, own)[:, None]
+    hidden = list(own[:, None])
+
+    def recall(effort: int, surplus: int) -> float:
+        index.effort, index.surplus = effort, surplus
+        distances, _ = nearest(shard, index, queries, _K, hidden)
+        return float((distances <= radius).mean())
+
+    effort, surplus = min(4 if "IVF" in index.layout else 32, index.max_effort), 16
+    reached = recall(effort, surplus)
+    while reached < TARGET_RECALL:
+        options = []
+        if effort < index.max_effort:
+            options.append((min(effort * 3 // 2 + 1, index.max_effort), surplus))
+        if surplus < _MAX_SURPLUS:
+            options.append((effort, surplus * 3 // 2))
+        if not options:
+            break
+        reached, (effort, surplus) = max((recall(*option), option) for option in options)
+    index.effort, index.surplus, index.recall = effort, surplus, round(reached, 3)
+
+
+def _kth_distance(shard: Shard, queries: Tensor, own: np.ndarray) -> np.ndarray:
+    """The true distance to each query's 8th neighbour, with room for rounding."""
+    centre = queries.mean(0)
+    best = torch.full((len(queries), _K), torch.inf)
+    start = 0
+    for block in shard.key_blocks():
+        distances = torch.cdist(queries - centre, block - centre).square_()
+        segments = shard.entries["segment"][start : start + len(block)]
+        distances[torch.from_numpy(own[:, None] == segments)] = torch.inf
+        best = torch.cat([best, distances], 1).topk(_K, largest=False).values
+        start += len(block)
+    rounding = 1e-5 * (queries - centre).square().sum(1)
+    return (best[:, -1] + rounding).numpy()

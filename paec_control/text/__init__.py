@@ -1,0 +1,1 @@
+"""The text layer: exact matches, sentence splitting, and characters a vocabulary lacks."""

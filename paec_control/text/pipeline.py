@@ -1,0 +1,144 @@
+"""Lines in, lines out: exact match, split, decode with retrieval, restore."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from paec_control.controllers.base import Controller
+from paec_control.decoding.batching import length_sorted_batches
+from paec_control.decoding.host import Host
+from paec_control.decoding.step import RetrievalStep, SearchCounts
+from paec_control.store.store import Store
+from paec_control.text.masking import STAND_IN
+from paec_control.text.normalising import normalise
+from paec_control.text.restoring import restore
+from paec_control.text.spellings import Spellings
+from paec_control.text.splitting import SENTENCE_PIECES, join_parts, split_line
+
+_TABS = re.compile(r"(\t+)")
+
+
+@dataclass
+class Statistics:
+    sentences: int = 0
+    exact_matches: int = 0
+    tokens: int = 0
+    decode_seconds: float = 0.0
+    searches: SearchCounts = field(default_factory=SearchCounts)
+
+    def as_dict(self) -> dict[str, float]:
+        return {
+            "sentences": self.sentences,
+            "exact_matches": self.exact_matches,
+            "tokens": self.tokens,
+            "decode_seconds": self.decode_seconds,
+            "retrieval_rate": self.searches.searched / max(self.searches.steps, 1),
+        }
+
+
+@dataclass
+class _Part:
+    """A stretch of a line. It has `pieces` while the model has yet to translate it."""
+
+    text: str
+    pieces: list[str] | None = None
+
+
+class TextPipeline:
+    def __init__(
+        self,
+        store: Store,
+        host: Host,
+        controller: Controller,
+        beam: int = 1,
+        batch_size: int = 32,
+        exact_matches: bool = True,
+    ) -> None:
+        self.statistics = Statistics()
+        self._store, self._host, self._controller = store, host, controller
+        self._beam, self._batch_size = beam, batch_size
+        self._exact_matches = exact_matches and controller.uses_memory
+        self._spellings = store.segments.spellings() if controller.uses_memory else Spellings()
+        self._limit = min(SENTENCE_PIECES, host.max_source_length, host.max_target_length // 2)
+        vocabulary = host.tokenizer.target_vocabulary
+        self._output_pieces = [*vocabulary.pieces, *store.extra_pieces]
+        for token in vocabulary.special:
+            self._output_pieces[token] = STAND_IN if token == vocabulary.unk else ""
+        if controller.uses_memory:
+            store.index(controller.settings.index)  # loading it is not decoding time
+
+    def translate(
+        self, lines: Sequence[str], advance: Callable[[int], object] = lambda lines: None
+    ) -> list[str]:
+        """One line for each of `lines`. `advance` hears how many more lines' worth is done."""
+        start = time.perf_counter()
+        plans = [[(cell, self._plan(cell)) for cell in self._cells(line)] for line in lines]
+        parts = [part for plan in plans for _, cell_parts in plan for part in cell_parts]
+        reported = 0
+        for share in self._decode([part for part in parts if part.pieces is not None]):
+            advance(int(share * len(lines)) - reported)
+            reported = int(share * len(lines))
+        advance(len(lines) - reported)
+        translations = ["".join(self._assemble(*cell) for cell in plan) for plan in plans]
+        self.statistics.sentences += len(lines)
+        self.statistics.decode_seconds += time.perf_counter() - start
+        return translations
+
+    def _cells(self, line: str) -> list[str]:
+        """Tabs stay where they are, unless the memory has the line as a whole."""
+        return [line] if "\t" not in line or self._stored(line) else _TABS.split(line)
+
+    def _stored(self, text: str) -> str | None:
+        found = self._store.segments.translation_of(text) if self._exact_matches else None
+        return found and " ".join(found.strip().splitlines())
+
+    def _plan(self, cell: str) -> list[_Part]:
+        text = normalise(cell)
+        if not text:
+            return []
+        whole = self._part(text)
+        if whole.pieces is None:
+            return [whole]
+        known, split = len(whole.pieces), self._host.tokenizer.split_source
+        language = self._store.manifest.model.source_language
+        texts = split_line(
+            text, language, lambda t: known if t is text else len(split(t)), self._limit
+        )
+        return [whole] if texts == [text] else [self._part(part) for part in texts]
+
+    def _part(self, text: str) -> _Part:
+        if stored := self._stored(text):
+            self.statistics.exact_matches += 1
+            return _Part(stored)
+        tokenizer = self._host.tokenizer
+        pieces = tokenizer.split_source(text)
+        readable = (piece for piece in pieces if piece in tokenizer.source_vocabulary)
+        # Given nothing that it can read, a model makes something up.
+        has_words = any(map(str.isalnum, text)) and any(map(str.isalnum, "".join(readable)))
+        return _Part(text, pieces if has_words else None)
+
+    def _decode(self, parts: list[_Part]) -> Iterator[float]:
+        """Give each part its translation. Yields the share that is done after each batch."""
+        tokenizer = self._host.tokenizer
+        sources = [tokenizer.source_vocabulary.ids(part.pieces or ()) for part in parts]
+        lengths = [len(source) for source in sources]
+        done, total = 0, sum(lengths)
+        for batch in length_sorted_batches(lengths, max_size=self._batch_size):
+            batch_sources = [sources[i] for i in batch]
+            step = RetrievalStep(
+                self._store, self._controller, batch_sources, self._beam, self.statistics.searches
+            )
+            outputs = self._host.decode(batch_sources, step, self._beam)
+            for i, tokens in zip(batch, outputs, strict=True):
+                pieces = [piece for token in tokens if (piece := self._output_pieces[token])]
+                parts[i].text = restore(parts[i].pieces or (), pieces, tokenizer, self._spellings)
+                self.statistics.tokens += len(tokens) + 1
+                done += lengths[i]
+            yield done / total
+
+    def _assemble(self, cell: str, parts: list[_Part]) -> str:
+        if not parts:
+            return cell
+        text = join_parts([part.text for part in parts], self._store.manifest.model.target_language)
+        return cell[: len(cell) - len(cell.lstrip())] + text + cell[len(cell.rstrip()) :]

@@ -1,0 +1,42 @@
+"""A model's pieces, and how text is cut into them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+
+class Vocabulary:
+    """The pieces of one language side, by id."""
+
+    def __init__(self, pieces: Sequence[str], unk: int, eos: int, special: Iterable[int]) -> None:
+        self.pieces = list(pieces)
+        self.unk = unk
+        self.eos = eos
+        self.special = {unk, eos, *special}
+        # Without the special pieces, so that a "</s>" in a user's text stays text.
+        self._ids = {piece: i for i, piece in enumerate(pieces) if i not in self.special}
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def __contains__(self, piece: str) -> bool:
+        return piece in self._ids
+
+    def ids(self, pieces: Iterable[str]) -> list[int]:
+        return [self._ids.get(piece, self.unk) for piece in pieces]
+
+
+class Tokenizer(Protocol):
+    """Splitting is lossless: a piece that the vocabulary lacks comes back as its own text."""
+
+    source_vocabulary: Vocabulary
+    target_vocabulary: Vocabulary
+
+    def split_source(self, text: str) -> list[str]: ...
+
+    def split_target(self, text: str) -> list[str]: ...
+
+    def join(self, pieces: Sequence[str]) -> str: ...
+
+
+def join_sentencepiece(pieces: Sequence[str]) -> str:
+    return " ".join("".join(pieces).replace("▁", " ").split())
