@@ -8,6 +8,20 @@ from esm_sim.correction.repair import FEATURES, Situation
 _HIDDEN = 64
 
 
+def _compress(features: Tensor, unit: Tensor) -> Tensor:
+    """The diagnostics span many decades: this is linear below `unit` and logarithmic above."""
+    return (features.to(unit) / unit).asinh()
+
+
+def standardise(gate: "Gate", features: Tensor) -> None:
+    """Fit the gate's input scaling to a sample of diagnostics."""
+    positive = features.where(features > 0, torch.nan)
+    gate.unit.copy_(0.1 * positive.nanmedian(0).values.nan_to_num(1.0).clamp(min=1e-6))
+    compressed = _compress(features, gate.unit)
+    gate.mean.copy_(compressed.mean(0))
+    gate.scale.copy_(compressed.std(0, correction=0).clamp(min=0.1))
+
+
 class Gate(nn.Module):
     """Chooses each step's number of microsteps. Take one from a checkpoint.
 
@@ -42,14 +56,14 @@ class Gate(nn.Module):
             raise ValueError(f"quantile must be from 0 to 1, got {value!r}")
         self._quantile = value
 
-    def _logits(self, features: Tensor) -> Tensor:
-        compressed = (features.to(self.unit) / self.unit).asinh()  # they span many decades
-        return self.layers((compressed - self.mean) / self.scale) / self.temperature
+    def logits(self, features: Tensor) -> Tensor:
+        """Map diagnostics (batch, features) to a logit for each budget from 0."""
+        return self.layers((_compress(features, self.unit) - self.mean) / self.scale)
 
-    def _budget(self, features: Tensor) -> Tensor:
+    def budget(self, features: Tensor) -> Tensor:
         """The least budget whose cumulative probability reaches the quantile; 0 after a NaN."""
-        cumulative = self._logits(features).softmax(1).cumsum(1)[:, :-1]
+        cumulative = (self.logits(features) / self.temperature).softmax(1).cumsum(1)[:, :-1]
         return (cumulative < self.quantile).sum(1).to(features.device)
 
     def forward(self, situation: Situation) -> Tensor:
-        return self._budget(situation.features())
+        return self.budget(situation.features())

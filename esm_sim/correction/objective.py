@@ -52,24 +52,27 @@ class Objective:
         `output_prior` and `latent_prior`.
         """
 
-        def loss(output: Tensor, context: Any) -> Tensor:
+        def checked(output: Tensor, context: Any) -> Tensor:
             values = residuals(output, context)
             if values.ndim != 2:
                 raise ValueError(
                     f"residuals must have shape (batch, count), got {tuple(values.shape)}"
                 )
-            return values.square().sum(1)
+            return values
+
+        def loss(output: Tensor, context: Any) -> Tensor:
+            return checked(output, context).square().sum(1)
 
         def weight(output: Tensor, context: Any) -> Tensor:
             if jacobian is None:
-                slopes = _jacobian(lambda value: residuals(value, context), output)
+                slopes = _jacobian(lambda value: checked(value, context), output)
             else:
                 slopes = jacobian(output, context)
             return 2 * slopes.mT @ slopes
 
         def gradient(output: Tensor, context: Any) -> Tensor:
             assert jacobian is not None
-            return 2 * (residuals(output, context)[:, None] @ jacobian(output, context))[:, 0]
+            return 2 * (checked(output, context)[:, None] @ jacobian(output, context))[:, 0]
 
         return cls(loss, weight=weight, gradient=gradient if jacobian else None, **options)
 

@@ -1,5 +1,6 @@
 """One step's repair (Algorithm 1), as a pure function of the proposal and the stream's memory."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -95,3 +96,6 @@ class Situation:
         products = problem.pullback(latent, problem.output, probes)
         products[~(products.abs().amax((1, 2)) < 1e100)] = 0.0
         return sketch.nystrom(probes, products, torch.finfo(latent.dtype).eps)
+
+
+Budget = int | Callable[[Situation], Tensor]

@@ -1,6 +1,6 @@
 """A frozen model with repair, as a stateful stream of steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Protocol
 
@@ -10,7 +10,7 @@ from torch import Tensor
 from esm_sim.correction import tree
 from esm_sim.correction.objective import Objective
 from esm_sim.correction.problem import Problem
-from esm_sim.correction.repair import Memory, Situation
+from esm_sim.correction.repair import Budget, Memory, Situation
 from esm_sim.correction.report import Outcome, Report, blank_report
 from esm_sim.correction.settings import Settings
 
@@ -52,7 +52,7 @@ class Stream:
         model: Model,
         objective: Objective,
         settings: Settings,
-        budget: int | Callable[[Situation], Tensor] = 3,
+        budget: Budget = 3,
         *,
         batch_size: int = 1,
     ) -> None:
@@ -124,6 +124,8 @@ class Stream:
     def _propose(self, observation: Any) -> tuple[Tensor, Any, Tensor]:
         self._commit_pending()
         size = len(self._seeds)
+        if not tree.leaves(observation):
+            raise ValueError(f"observation must hold a tensor or an array, got {observation!r}")
         latent, rest = self._model.propose(self.state, self._tensors("observation", observation))
         output = self._model.decode(latent, tree.batched("propose()'s rest", rest, size))
         for name, value in (("propose()'s latent", latent), ("decode()'s output", output)):

@@ -34,7 +34,7 @@ def where(mask: Tensor, chosen: Any, otherwise: Any) -> Any:
     """The rows of `chosen` where `mask` holds. It selects, so a NaN in the others is dropped."""
 
     def merge(one: Tensor, other: Tensor) -> Tensor:
-        return torch.where(mask.view(-1, *[1] * (one.ndim - 1)), one, other)
+        return torch.where(mask.to(one.device).view(-1, *[1] * (one.ndim - 1)), one, other)
 
     return tree_map(merge, chosen, otherwise)
 

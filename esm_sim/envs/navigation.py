@@ -63,7 +63,7 @@ class _Simulator:
 
         world = self._worlds[row]
         goal = self._mazes[row]["goal"]
-        return draw_maze(self._shapes[row], world["position"], goal, bool(world["violation"]))
+        return draw_maze(self._shapes[row], goal, world["position"][None], [world["violation"]])
 
 
 class NavigationEnv(SingleEnv):

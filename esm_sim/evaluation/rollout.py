@@ -17,7 +17,7 @@ StreamFactory = Callable[..., Stream]  # takes `batch_size`
 class Step(NamedTuple):
     """What a watcher sees after each step, for the episodes that took it."""
 
-    rows: Array  # their places in the batch
+    episodes: Array  # their places among the seeds
     report: Report
     context: dict[str, Array]
     info: dict[str, Array]
@@ -35,7 +35,7 @@ def roll_out(
     (as `initial_<key>`), for `steps`, and for `budget`, the sum over its steps.
     """
     batches = [
-        _run_batch(task, make_stream, seeds[first : first + _BATCH_SIZE], watch)
+        _run_batch(task, make_stream, seeds[first : first + _BATCH_SIZE], first, watch)
         for first in range(0, len(seeds), _BATCH_SIZE)
     ]
     return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
@@ -49,6 +49,7 @@ def _run_batch(
     task: Task,
     make_stream: StreamFactory,
     seeds: Sequence[int],
+    first: int,
     watch: Callable[[Step], object] | None,
 ) -> Episodes:
     envs, stream = task.make_envs(len(seeds)), make_stream(batch_size=len(seeds))
@@ -62,14 +63,14 @@ def _run_batch(
     while True:
         actions[rows] = stream.step(observations[rows], context).numpy()
         observations, _, terminated, truncated, info = envs.step(actions)
-        step = Step(rows, stream.report, _rows_of(envs.context(), rows), _rows_of(info, rows))
+        context, info = _rows_of(envs.context(), rows), _rows_of(info, rows)
         episodes["steps"][rows] += 1
         episodes["budget"][rows] += stream.report.budget.numpy()
-        for key, value in step.info.items():
+        for key, value in info.items():
             episodes[key][rows] = value
         if watch is not None:
-            watch(step)
-        context, going = step.context, ~(terminated | truncated)[rows]
+            watch(Step(first + rows, stream.report, context, info))
+        going = ~(terminated | truncated)[rows]
         if not going.any():
             return episodes
         if not going.all():

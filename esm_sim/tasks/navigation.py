@@ -9,14 +9,13 @@ from torch import Tensor
 from esm_sim.correction import Objective
 from esm_sim.envs.navigation_expert import navigation_expert
 from esm_sim.tasks import navigation_loss
-from esm_sim.tasks.task import Column, Imitation, Task, as_array, shared_columns
-
-_CONTEXT = ("position", "velocity", "heading", "walls", "obstacles")
+from esm_sim.tasks.task import Column, Imitation, Task, as_array, from_context, shared_columns
 
 
 def make_objective(terms: navigation_loss.Terms) -> Objective:
     def part(columns: int | slice, action: Tensor, context: Mapping[str, Tensor]) -> Tensor:
-        arrays = (as_array(context[name]) for name in _CONTEXT)
+        arrays = [from_context(context, name, 2) for name in ("position", "velocity", "heading")]
+        arrays += [from_context(context, name, None, 7) for name in ("walls", "obstacles")]
         results = navigation_loss.evaluate(as_array(action), *arrays, terms)
         return torch.from_numpy(results[:, columns]).to(action.device)
 

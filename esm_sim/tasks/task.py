@@ -24,6 +24,10 @@ class Column:
     per: Callable[[Episodes], Any] = lambda episodes: 1.0
     digits: int = 1
 
+    def parts(self, episodes: Episodes) -> Array:
+        """Each episode's numerator and denominator, shape (2, episodes)."""
+        return np.array(np.broadcast_arrays(self.total(episodes), self.per(episodes)), dtype=float)
+
 
 def shared_columns(violations: str, *own: Column) -> tuple[Column, ...]:
     """The columns of every task, around a task's `own`. `violations` is its word for them."""
@@ -45,6 +49,21 @@ def shared_columns(violations: str, *own: Column) -> tuple[Column, ...]:
 def as_array(tensor: Tensor) -> Array:
     """A tensor as the compiled losses take it."""
     return np.ascontiguousarray(tensor.numpy(force=True), dtype=np.float64)
+
+
+def from_context(context: Any, name: str, *shape: int | None) -> Array:
+    """One array of a context, checked, since compiled code reads out of bounds silently."""
+    if not isinstance(context, Mapping) or name not in context:
+        raise ValueError(f"context must hold {name!r}: pass the environment's context()")
+    array = as_array(context[name])
+    if array.ndim != len(shape) + 1 or any(
+        size not in (None, actual) for size, actual in zip(shape, array.shape[1:], strict=True)
+    ):
+        expected = ", ".join(str(size or "any") for size in shape)
+        raise ValueError(
+            f"context[{name!r}] must have shape (batch, {expected}), got {array.shape}"
+        )
+    return array
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,16 @@ import torch
 from torch import Tensor
 
 from esm_sim.correction import Objective
-from esm_sim.envs.chain import JOINT_LIMIT, LIMIT_MARGIN, energies
+from esm_sim.envs.chain import BEADS, JOINT_LIMIT, LIMIT_MARGIN, energies
 from esm_sim.envs.kinematics import forward_kinematics
 from esm_sim.envs.torsion_expert import TorsionExpert
-from esm_sim.tasks.task import Column, Imitation, Task, as_array, shared_columns
+from esm_sim.tasks.task import Column, Imitation, Task, as_array, from_context, shared_columns
 
 
 def _energy(index: int, order: int, action: Tensor, context: Mapping[str, Tensor]) -> Tensor:
     """One result of `energies`, a derivative of that order, in the action's units."""
-    results = energies(math.pi * as_array(action), as_array(context["target"]), order > 0)
+    target = from_context(context, "target", BEADS, 3)
+    results = energies(math.pi * as_array(action), target, order > 0)
     return torch.from_numpy(results[index]).mul_(math.pi**order).to(action.device)
 
 

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -10,14 +9,14 @@ from torch import Tensor
 from tqdm import tqdm
 
 from esm_sim import storage
-from esm_sim.correction import Settings, Stream
-from esm_sim.evaluation.rollout import roll_out
+from esm_sim.correction import Settings
 from esm_sim.models import Backbone, BackboneConfig
-from esm_sim.models.files import BACKBONE_FILE, save_backbone
+from esm_sim.models.files import BACKBONE_FILE, load_backbone, save_backbone
 from esm_sim.seeds import Split, episode_seeds
 from esm_sim.tasks.task import Task
 from esm_sim.training.learner import Learner
 from esm_sim.training.optimizer import Optimizer
+from esm_sim.training.trials import Trials
 
 PROGRESS_FILE = "training.safetensors"
 _KIND = "training state"
@@ -61,18 +60,26 @@ def _new_backbone(task: Task, plan: Plan) -> Backbone:
         return Backbone(config)
 
 
+def _require_same_run(path: Path, record: dict, run: dict) -> None:
+    with storage.reading(path):
+        stored = record["run"]
+        changed = [f"{name} {stored[name]}" for name in run if stored[name] != run[name]]
+    if changed:
+        raise storage.CheckpointError(
+            f"{path} belongs to a run with {', '.join(changed)}: "
+            "repeat its arguments, or choose another folder"
+        )
+
+
 def _resume(path: Path, run: dict, backbone: Backbone) -> tuple[Optimizer, _Progress]:
     if not path.exists():
-        if (finished := path.with_name(BACKBONE_FILE)).exists():
-            raise FileExistsError(f"{finished} exists and has no {path.name} to resume from")
-        return Optimizer(backbone), _Progress()
+        if not (finished := path.with_name(BACKBONE_FILE)).exists():
+            return Optimizer(backbone), _Progress()
+        _require_same_run(finished, load_backbone(path.parent)[1], run)
+        return Optimizer(backbone), _Progress(update=run["updates"])
     tensors, record = storage.load_tensors(path, _KIND)
+    _require_same_run(path, record, run)
     with storage.reading(path):
-        changed = {name: record["run"][name] for name in run if record["run"][name] != run[name]}
-        if changed:
-            raise storage.CheckpointError(
-                f"{path} belongs to a run with {changed}: repeat those, or choose another folder"
-            )
         backbone.load_state_dict({name: tensors.pop(name) for name in backbone.state_dict()})
         return Optimizer(backbone, tensors), _Progress(**record["progress"])
 
@@ -92,14 +99,6 @@ def _start_learners(task: Task, plan: Plan, backbone: Backbone, update: int) -> 
     return learners
 
 
-def _validate(task: Task, plan: Plan, backbone: Backbone) -> dict[str, float]:
-    seeds = episode_seeds(Split.VALIDATION, plan.seed, range(plan.validation_episodes))
-    episodes = roll_out(task, partial(Stream, backbone, task.objective, Settings.paper(), 0), seeds)
-    success = 100 * float(episodes["is_success"].mean())
-    violations = 1000 * float(episodes["violations"].sum() / episodes["steps"].sum())
-    return {"success": success, "violations": violations, "score": success - 0.1 * violations}
-
-
 def train_backbone(task: Task, folder: Path, plan: Plan) -> None:
     """Train until the plan ends or validation stalls, keeping the best backbone in `folder`."""
     run, path = {"task": task.name, **asdict(plan)}, folder / PROGRESS_FILE
@@ -114,6 +113,7 @@ def train_backbone(task: Task, folder: Path, plan: Plan) -> None:
         storage.save_tensors(path, _KIND, backbone.state_dict() | optimizer.state, record)
 
     learners = _start_learners(task, plan, backbone, progress.update)
+    trials = Trials(task, backbone, plan.seed, plan.validation_episodes)
     save_progress()
     updates = range(progress.update + 1, plan.updates + 1)
     for update in tqdm(updates, "imitation", plan.updates, initial=progress.update, disable=None):
@@ -125,7 +125,7 @@ def train_backbone(task: Task, folder: Path, plan: Plan) -> None:
         optimizer.step(_LEARNING_RATE * min(update / 50, 1.0, 0.01 + (1 - done) / 0.7), update)
         if update % plan.validate_every and update < plan.updates:
             continue
-        result = {"update": update, "loss": loss.item(), **_validate(task, plan, backbone)}
+        result = {"update": update, "loss": loss.item(), **trials.score(Settings.paper(), 0)}
         best = all(result["score"] > earlier["score"] for earlier in progress.history)
         progress = _Progress(update, 0 if best else progress.stale + 1, [*progress.history, result])
         _log.info(
