@@ -24,10 +24,15 @@ def nearest(
         hidden: for each query, the ids of the segments that it must not find.
     """
     wanted = k + index.surplus
+    finite = np.nan_to_num(queries.numpy(), posinf=0, neginf=0)
     if hidden is None:
-        candidates = index.candidates(queries.numpy(), wanted)
+        candidates = index.candidates(finite, wanted)
+        short = np.flatnonzero(candidates[:, min(k, len(shard)) - 1] < 0)
+        if len(short):  # the lists that IVF probed were nearly empty
+            nothing = [np.empty(0, int)] * len(short)
+            candidates[short] = _visible_candidates(shard, index, finite[short], wanted, nothing)
     else:
-        candidates = _visible_candidates(shard, index, queries.numpy(), wanted, hidden)
+        candidates = _visible_candidates(shard, index, finite, wanted, hidden)
     candidates.sort(axis=1)  # so that equal distances rank the same way in every batch
     distances = _distances(shard, queries, candidates)
     order = distances.argsort(axis=1, kind="stable")[:, :k]

@@ -10,6 +10,7 @@ from paec_control.text.masking import STAND_IN
 Join = Callable[[Sequence[str]], str]
 _CONTEXT_PIECES = 5
 _CONTEXT_CHARACTERS = 6
+_FAMILIES = [set(marks) for marks in ("\"'`´‘’‚‛“”„‟«»‹›「」『』", "-‐‑‒–—―", "….", "¿?", "¡!")]
 
 
 class Hole(NamedTuple):
@@ -46,6 +47,11 @@ def hole_at(pieces: Sequence[str], position: int, join: Join) -> Hole:
         before[-_CONTEXT_CHARACTERS:],
         after[:_CONTEXT_CHARACTERS],
     )
+
+
+def same_family(first: str, second: str) -> bool:
+    """Whether both are quotation marks, say, which each language writes its own way."""
+    return any(first in family and second in family for family in _FAMILIES)
 
 
 def shared_context(first: tuple[str, str], second: tuple[str, str]) -> int:

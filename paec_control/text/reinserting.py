@@ -1,47 +1,64 @@
 """The last resort for an unknown character for which the output has no `<unk>`."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from paec_control.text.holes import Hole, Join
+from paec_control.text.holes import Hole, same_family
+from paec_control.text.vocabulary import Tokenizer
 
-# Each language writes these its own way, so any one of a family stands for the others.
-_FAMILIES = ("\"'`´‘’‚‛“”„‟«»‹›「」『』", "-‐‑‒–—―", "….", "¿?", "¡!")
 _SIMILAR = 0.7
 
 
 def reinsert(
-    text: str, source: Sequence[str], unknown: Sequence[Hole], dropped: Sequence[Hole], join: Join
+    text: str,
+    source: Sequence[str],
+    unknown: Sequence[Hole],
+    dropped: Sequence[Hole],
+    tokenizer: Tokenizer,
 ) -> str:
     """Add the `dropped` ones among the source's `unknown` pieces to the translation `text`.
 
     If the word that held one was copied, it is mended. If not, the character goes where it stood
-    in the source, in proportion; a letter or a bracket takes its whole word along.
+    in the source, in proportion; a letter, or a pair of brackets, takes its whole word along.
     """
-    characters = "".join({character for hole in unknown for character in hole.text})
-    word = re.compile(rf"[\w{re.escape(characters)}]+")
-    original = join(source)
-    done = set()
+
+    def lacking(hole: Hole) -> str:  # a rare BPE piece may be made of ordinary letters
+        alphabet = tokenizer.source_vocabulary.alphabet
+        return "".join(c for c in hole.text if len(hole.text) == 1 or c not in alphabet)
+
+    characters = "".join({character for hole in unknown for character in lacking(hole)})
+    dropped = [hole for hole in dropped if not any(same_family(hole.text, c) for c in set(text))]
+    owed = Counter("".join(map(lacking, dropped)))
+    original = tokenizer.join(source)
     for hole in dropped:
-        if any(hole.text in family and set(family) & set(text) for family in _FAMILIES):
+        own = lacking(hole)  # mending an earlier word may have brought some of these already
+        missing = "".join(c for i, c in enumerate(own) if own[:i].count(c) < owed[c])
+        if not missing:
             continue
-        end = len(join(source[: hole.position + 1]))
-        home = next((match for match in word.finditer(original) if match.end() >= end), None)
-        if home is None or home.start() in done:
-            continue
-        rest = home.group().replace(hole.text, "")
-        if rest and text.count(home.group()) >= original.count(home.group()):
-            continue  # the model spelt the word with other pieces
-        if copy := _damaged_copy(text, home.group(), word, characters):
-            text = text[: copy.start()] + home.group() + text[copy.end() :]
-            done.add(home.start())
-        elif hole.is_inside_word or {home.group()[0], home.group()[-1]} <= set(characters):
-            text = _insert(text, home.group(), home.span(), original)
-            done.add(home.start())
-        else:
-            text = _insert(text, hole.text, (end - len(hole.text), end), original)
+        end = len(tokenizer.join(source[: hole.position + 1]))
+        for attempt in _attempts(text, original, hole, end, missing, characters):
+            gained = {c: attempt.count(c) - text.count(c) for c in characters}
+            if all(missing.count(c) <= gained[c] <= owed[c] for c in characters):
+                text = attempt
+                owed.subtract(gained)
+                break
     return text
+
+
+def _attempts(
+    text: str, original: str, hole: Hole, end: int, missing: str, characters: str
+) -> Iterator[str]:
+    """Ways to add `missing`, best first. `hole` ends at `end` in `original`."""
+    word = re.compile(rf"[\w{re.escape(characters)}]+")
+    if home := next((match for match in word.finditer(original) if match.end() >= end), None):
+        whole = home.group()
+        if copy := _damaged_copy(text, whole, word, characters):
+            yield text[: copy.start()] + whole + text[copy.end() :]
+        if hole.is_inside_word or {whole[0], whole[-1]} <= set(characters):
+            yield _insert(text, whole, home.span(), original)
+    yield _insert(text, missing, (max(end - len(hole.text), 0), end), original)
 
 
 def _damaged_copy(

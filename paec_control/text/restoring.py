@@ -6,7 +6,7 @@ surroundings. The source outranks the memory: a neighbour's "≥" must not repla
 
 from collections.abc import Sequence
 
-from paec_control.text.holes import Hole, hole_at, shared_context
+from paec_control.text.holes import Hole, hole_at, same_family, shared_context
 from paec_control.text.masking import STAND_IN
 from paec_control.text.reinserting import reinsert
 from paec_control.text.spellings import Spellings
@@ -39,10 +39,11 @@ def restore(
     ]
     pairs = _pair_up(scores)
     for row, column in pairs.items():
-        pieces[holes[column].position] = wanted[row].piece
+        if not same_family(wanted[row].text, holes[column].text):
+            pieces[holes[column].position] = wanted[row].piece
     text = join([piece for piece in pieces if piece])
     dropped = [origin for row, origin in enumerate(wanted) if row not in pairs]
-    return reinsert(text, source, wanted, dropped, join) if dropped else text
+    return reinsert(text, source, wanted, dropped, tokenizer) if dropped else text
 
 
 def _affinity(origin: Hole, hole: Hole, guess: str | None) -> float:

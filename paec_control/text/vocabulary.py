@@ -1,5 +1,6 @@
 """A model's pieces, and how text is cut into them."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
@@ -14,6 +15,11 @@ class Vocabulary:
         self.special = {unk, eos, *special}
         # Without the special pieces, so that a "</s>" in a user's text stays text.
         self._ids = {piece: i for i, piece in enumerate(pieces) if i not in self.special}
+
+    @functools.cached_property
+    def alphabet(self) -> set[str]:
+        """Every character of every ordinary piece."""
+        return set("".join(self._ids))
 
     def __len__(self) -> int:
         return len(self.pieces)

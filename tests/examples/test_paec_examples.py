@@ -1,0 +1,39 @@
+"""fairseq_from_scratch.sh runs in the `fairseq_work` fixture."""
+
+import json
+import sys
+import zipfile
+
+from helpers import ROOT, fairseq_texts, run, short_sentences, write_lines, write_pair
+
+
+def test_pretrained_model(tmp_path):
+    write_pair(tmp_path / "memory", short_sentences()[:30])
+    write_pair(tmp_path / "test", short_sentences()[30:34])
+    work = tmp_path / "a folder"
+    result = run(ROOT / "examples/pretrained_model.sh", tmp_path, work, cwd=tmp_path)
+    assert "\nvanilla " in result.stdout
+    assert "BLEU = " in result.stdout.splitlines()[-1]
+    from_fairseq = fairseq_texts((work / "generate.log").read_text("utf-8"))
+    assert from_fairseq == (work / "hypotheses/vanilla.txt").read_text("utf-8").splitlines()
+
+
+def test_custom_controller(cli, t5_store, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT / "examples")
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    source = write_lines(
+        tmp_path / "in", ["The dashboard is not empty.", "We sell 25 cars in 1999."]
+    )
+    flags = ["--controller", "custom_controller:WhenUnsure", "--beam", 2, "--stats", tmp_path / "s"]
+    assert "Schaltzentrale" in cli("translate", t5_store, source, *flags).out
+    assert 0 < json.loads((tmp_path / "s").read_text())["retrieval_rate"] < 1
+
+
+def test_demo_memory_from_catalogs(tmp_path):
+    catalog = (
+        'msgid "Up"\nmsgstr "Hoch"\n\nmsgid "%s up"\nmsgstr "%s hoch"\n\nmsgid "No"\nmsgstr ""\n'
+    )
+    with zipfile.ZipFile(tmp_path / "a.whl", "w") as wheel:
+        wheel.writestr("a/locale/de/LC_MESSAGES/django.po", catalog)
+    result = run(sys.executable, ROOT / "examples/demo_memory_from_catalogs.py", tmp_path / "a.whl")
+    assert result.stdout == "en\tde\nUp\tHoch\n"

@@ -1,0 +1,90 @@
+"""Hugging Face models through fairseq's commands."""
+
+import shlex
+
+import pytest
+from helpers import (
+    ROOT,
+    fairseq_lines,
+    fairseq_texts,
+    run,
+    short_sentences,
+    write_lines,
+    write_pair,
+)
+from tiny_models import make_model
+
+from paec import Translator, build_store
+
+PAIRS = [*short_sentences()[200:207], ("Changes have not been saved.", "Nicht gespeichert.")]
+SOURCES = [source for source, _ in PAIRS]
+
+
+@pytest.fixture
+def prepared(cli, tmp_path):
+    def call(store):
+        result = cli(
+            "prepare", store, *write_pair(tmp_path / "test", PAIRS), "-o", tmp_path / "data"
+        )
+        return shlex.split(result.out)[1:]
+
+    return call
+
+
+def without(arguments, *flags):
+    """Drop flags that take one value."""
+    places = {arguments.index(flag) + shift for flag in flags for shift in (0, 1)}
+    return [argument for place, argument in enumerate(arguments) if place not in places]
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_the_two_hosts_agree(generate, prepared, t5_store, beam):
+    output = generate(*prepared(t5_store), "--beam", beam)
+    translator = Translator(t5_store, beam=beam, exact_matches=False)
+    assert fairseq_texts(output) == translator.translate(SOURCES)
+    assert "Änderungen" in fairseq_texts(output)[-1]
+    assert "BLEU = " in output.splitlines()[-1]
+
+
+@pytest.mark.parametrize("family", ["marian", "marian-separate", "nllb", "mbart"])
+def test_other_families_wrap_too(generate, prepared, tmp_path, family):
+    model = make_model(family, tmp_path / "model")
+    build_store(tmp_path / "s", PAIRS, model=model, source_language="en", target_language="de")
+    output = generate(*prepared(tmp_path / "s"), "--knn-k", 1, "--knn-lambda", 1, "--beam", 2)
+    assert fairseq_texts(output) == [target for _, target in PAIRS]
+
+
+@pytest.mark.parametrize("beam", [1, 5])
+def test_none_prints_the_stock_task_s_hypotheses(generate, prepared, tiny_store, beam):
+    arguments = [*prepared(tiny_store), "--beam", beam]
+    expected = fairseq_lines(generate(*without(arguments, "--task", "--knn-store")), "H")
+    assert len(expected) == len(PAIRS)
+    assert fairseq_lines(generate(*arguments, "--knn-controller", "none"), "H") == expected
+
+
+def test_interactive_reads_and_writes_plain_text(prepared, t5_store):
+    arguments = without(prepared(t5_store), "--batch-size", "--post-process")
+    result = run("fairseq-interactive", *arguments, input="The dashboard is not empty.\n", cwd=ROOT)
+    assert fairseq_texts(result.stdout) == ["Die Schaltzentrale ist nicht leer."]
+
+
+@pytest.mark.parametrize("flag", ["--fp16", "--print-alignment", "--retain-dropout"])
+def test_options_that_the_wrapper_cannot_honour_are_refused(generate, prepared, tiny_store, flag):
+    with pytest.raises(SystemExit, match=f"{flag} does not work"):
+        generate(*prepared(tiny_store), flag)
+
+
+def test_a_store_refuses_another_wrapped_model(generate, prepared, tiny_store, t5_store):
+    with pytest.raises(SystemExit, match=r"built with google-t5/t5-small .* not with .*tiny-t5"):
+        generate(*prepared(tiny_store), "--knn-store", t5_store)
+
+
+def test_prepare_replaces_only_its_own_files(cli, prepared, tiny_store, tmp_path):
+    prepared(tiny_store)
+    notes = write_lines(tmp_path / "data/notes", ["mine"])
+    assert cli("prepare", tiny_store, notes, "-o", tmp_path / "data").status == 0
+    assert notes.exists()
+    assert not (tmp_path / "data/test.en-de.de.idx").exists()
+    cli("prepare", tiny_store, notes, "-o", tmp_path).assert_refused("not made by paec prepare")
+    long = write_lines(tmp_path / "long", ["a", "word " * 600])
+    cli("prepare", tiny_store, long, "-o", tmp_path / "data").assert_refused("long, line 2")

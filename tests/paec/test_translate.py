@@ -1,0 +1,152 @@
+"""Translating real text with t5-small."""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import transformers
+from helpers import BIN, T5, short_sentences, write_lines
+
+from paec import PaecError, Translator
+
+NEW = [source for source, _ in short_sentences()[200:210]]
+
+
+@pytest.fixture(scope="module")
+def translator(t5_store):
+    return Translator(t5_store)
+
+
+@pytest.fixture(scope="module")
+def alone(t5_store):
+    return Translator(t5_store, controller="none")
+
+
+def test_the_memory_s_wording_reaches_new_text(translator, alone):
+    source = "The dashboard is not empty."
+    assert "Schaltzentrale" in translator.translate(source)
+    assert "Schaltzentrale" not in alone.translate(source)
+
+
+def test_none_equals_transformers_generate(alone):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(T5)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(T5)
+    prompts = [f"translate English to German: {line}" for line in NEW]
+    tokens = model.generate(**tokenizer(prompts, padding=True, return_tensors="pt"), max_length=60)
+    expected = tokenizer.batch_decode(tokens, skip_special_tokens=True)
+    assert alone.translate(NEW) == [" ".join(line.split()) for line in expected]
+
+
+def test_a_weight_of_zero_is_the_model_alone(t5_store, alone):
+    lines = [*NEW[:3], "The dashboard is empty."]
+    assert Translator(t5_store, mix_weight=0).translate(lines) == alone.translate(lines)
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_batch_size_changes_no_translation(t5_store, beam):
+    singly, together = (Translator(t5_store, beam=beam, batch_size=size) for size in (1, 7))
+    assert singly.translate(NEW) == together.translate(NEW)
+
+
+def test_letters_of_the_memory_come_out_whole(translator):
+    for line in translator.translate(["Changes have not been saved.", "Review all changes."]):
+        assert "Änderungen" in line
+
+
+@pytest.mark.parametrize(
+    ("source", "kept"),
+    [
+        ("Hello {name}, you have ~5 new messages 🎉", ["{name}", "~5", "🎉"]),
+        ("Mr Dvořák lives in Łódź.", ["Dvořák", "Łódź"]),
+        ("Give 5 µg per m² if the count is < 10⁹.", ["µg", "m²", "<", "10⁹"]),
+        ("The word </s> is not the end of this line.", ["</s>", "Ende"]),
+        ("The dose must be ≤ 5 mg.", ["≤ 5 mg"]),
+    ],
+)
+def test_characters_of_the_source_survive(translator, alone, source, kept):
+    for output in (translator.translate(source), alone.translate(source)):
+        assert [part for part in kept if part not in output] == []
+        assert "≥" not in output
+
+
+def test_layout_is_kept(translator):
+    text = (
+        "  The dashboard  is empty. \r\n\n \n***\n日本語\n"
+        "Discard your changes\tThe dashboard is empty."
+    )
+    assert translator.translate(text) == (
+        "  Die Schaltzentrale ist leer. \r\n\n \n***\n日本語\n"
+        "Ihre Änderungen verwerfen\tDie Schaltzentrale ist leer."
+    )
+    assert translator.translate([]) == []
+
+
+def test_a_long_line_is_never_cut_off(translator):
+    numbers = range(101, 171)
+    output = translator.translate(" ".join(f"The room {n} is free today." for n in numbers))
+    assert [int(word) for word in output.split() if word.isdigit()] == list(numbers)
+
+
+def test_threads_can_share_a_translator(translator):
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(translator.translate, NEW[:3])) == translator.translate(NEW[:3])
+
+
+def test_misuse_from_python_is_named(tiny_store):
+    with pytest.raises(PaecError, match="beam must be"):
+        Translator(tiny_store, beam=0)
+    with Translator(tiny_store) as translator:
+        for text, message in ((5, "got int"), (["a", None], "text 2"), ("\udc80", "surrogate")):
+            with pytest.raises(PaecError, match=message):
+                translator.translate(text)
+    with pytest.raises(PaecError, match="closed"):
+        translator.translate("a")
+
+
+def test_a_file_comes_out_line_for_line(cli, t5_store, translator, tmp_path):
+    lines = [NEW[0], "", "Discard your changes", f"{NEW[1]}\u2028{NEW[2]}", ""]
+    source, output, stats = write_lines(tmp_path / "in", lines), tmp_path / "out", tmp_path / "s"
+    assert cli("translate", t5_store, source, "-o", output, "--stats", stats).out == ""
+    assert output.read_text("utf-8").splitlines() == translator.translate(lines)
+    counts = json.loads(stats.read_text())
+    assert (counts["sentences"], counts["exact_matches"], counts["retrieval_rate"]) == (5, 1, 1)
+    assert counts["tokens"] > 10
+    assert counts["decode_seconds"] > 0
+
+
+def test_standard_input_streams(t5_store):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with (
+        subprocess.Popen([BIN / "paec", "translate", t5_store], **pipes) as process,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        try:
+            for line, answer in (
+                ("Thank you very much.", "Dank"),
+                ("Discard your changes", "Änder"),
+            ):
+                print(line, file=process.stdin, flush=True)
+                assert answer in pool.submit(process.stdout.readline).result(timeout=300)
+        finally:
+            process.stdin.close()
+    assert process.returncode == 0
+
+
+def test_bad_input_loses_nothing(cli, tiny_store, tmp_path):
+    source, output = write_lines(tmp_path / "in", ["a"]), write_lines(tmp_path / "out", ["old"])
+    (tmp_path / "latin").write_bytes(b"a\n\xe4\n")
+    for arguments, mention in [
+        ([tmp_path / "latin", "-o", output], "latin, line 2"),
+        ([tmp_path / "gone", "-o", output], "gone"),
+        ([output, "-o", output], "already an input"),
+        ([source, "-o", tmp_path / "no/out"], "no folder"),
+        ([source, "-o", tiny_store / "store.sqlite"], "inside the store"),
+        ([source, "--controller", "best"], "none, vanilla"),
+        ([source, "--controller", "nowhere:Class"], "nowhere"),
+        ([source, "--controller", "json:JSONDecoder"], "subclass of paec.Controller"),
+        ([source, "--beam", "0"], "--beam"),
+    ]:
+        cli("translate", tiny_store, *arguments).assert_refused(mention)
+    cli("translate", tmp_path / "none", source).assert_refused("there is no store")
+    assert output.read_text() == "old\n"

@@ -1,0 +1,142 @@
+"""Every model family against transformers' own tokenizer, forward pass and `generate`."""
+
+import pytest
+import torch
+import transformers
+from helpers import short_sentences
+from tiny_models import FAMILIES, make_model
+
+from paec import PaecError, Translator, build_store
+from paec_control.models import linear
+from paec_control.models.host import TransformersHost
+from paec_control.store.manifest import ModelSpec
+
+PAIRS = short_sentences()[:5]
+TAGS = {
+    "m2m100": ("en", "de"),
+    "nllb": ("eng_Latn", "deu_Latn"),
+    "mbart": ("en_XX", "de_DE"),
+    "mbart50": ("en_XX", "de_DE"),
+}
+PREFIXES = {
+    "t5": "to German: ",
+    "t5-gated": "to German: ",
+    "mt5": "to German: ",
+    "marian": ">>deu<< ",
+}
+
+
+class Alone:
+    """A step that records the keys and changes nothing."""
+
+    extra_pieces = 0
+
+    def __init__(self):
+        self.keys = []
+
+    def mix(self, tokens, keys, log_probs):
+        self.keys.append(keys)
+        return log_probs
+
+    def reorder(self, order):
+        pass
+
+
+@pytest.fixture(scope="module", params=FAMILIES)
+def family(request, tmp_path_factory):
+    return request.param, make_model(request.param, tmp_path_factory.mktemp(request.param))
+
+
+def host_for(folder, source="en", target="de", key_layer=-1):
+    return TransformersHost(ModelSpec(str(folder), "transformers", source, target, key_layer))
+
+
+def tokens_of(host, pairs):
+    tokenizer = host.tokenizer
+    sources = [tokenizer.source_vocabulary.ids(tokenizer.split_source(s)) for s, _ in pairs]
+    return sources, [tokenizer.target_vocabulary.ids(tokenizer.split_target(t)) for _, t in pairs]
+
+
+def reference(name, folder, source, target):
+    """The model, its input, and the decoder's input, all as transformers' manual has them."""
+    tags = dict(zip(("src_lang", "tgt_lang"), TAGS.get(name, ()), strict=False))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **tags)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder).eval()
+    batch = tokenizer(PREFIXES.get(name, "") + source, text_target=target, return_tensors="pt")
+    labels = batch["labels"][0].tolist()
+    if name == "mbart":
+        previous = [labels[-1], *labels[:-2]]
+    else:
+        previous = [2 if name == "mbart50" else model.config.decoder_start_token_id, *labels[:-1]]
+    return model, batch["input_ids"], torch.tensor([previous])
+
+
+@pytest.mark.parametrize("key_layer", [0, -1])
+def test_keys_and_probabilities_are_the_model_s(family, key_layer):
+    name, folder = family
+    host = host_for(folder, key_layer=key_layer)
+    sources, targets = tokens_of(host, PAIRS)
+    forced = host.teacher_force(sources, targets, score=True)
+
+    model, source, previous = reference(name, folder, *PAIRS[0])
+    decoder, seen = model.get_decoder(), []
+    if name in ("t5", "t5-gated", "mt5"):
+        block = decoder.block[key_layer].layer[-1].DenseReluDense
+    else:
+        block = decoder.layers[key_layer].fc1
+    block.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    with torch.no_grad():
+        logits = model(input_ids=source, decoder_input_ids=previous).logits
+    count = len(targets[0]) + 1
+    close = {"atol": 1e-3, "rtol": 1e-3}
+    torch.testing.assert_close(forced.log_probs[:count], logits[0, -count:].log_softmax(1), **close)
+    torch.testing.assert_close(forced.keys[:count], seen[0][0, -count:], **close)
+    torch.testing.assert_close(host.teacher_force(sources, targets).keys, forced.keys)
+
+
+def test_greedy_search_equals_generate_and_its_keys_equal_the_forced_ones(family):
+    name, folder = family
+    host, step = host_for(folder), Alone()
+    sources, _ = tokens_of(host, PAIRS[:1])
+    (output,) = host.decode(sources, step, beam=1)
+
+    model, source, _ = reference(name, folder, *PAIRS[0])
+    start = host.prompt.before_target
+    expected = model.generate(
+        source,
+        decoder_input_ids=torch.tensor([start]),
+        decoder_start_token_id=start[0],
+        min_new_tokens=1,
+        max_new_tokens=len(output),
+        suppress_tokens=[host.pad],
+    )
+    assert output == expected[0, len(start) :].tolist()
+    forced = host.teacher_force(sources, [output]).keys
+    torch.testing.assert_close(torch.cat(step.keys), forced[: len(step.keys)], atol=1e-3, rtol=1e-3)
+
+
+def test_a_store_teaches_even_a_random_model_its_memory(family, tmp_path):
+    pairs = [*PAIRS, ("Changes to {name}", "Änderungen an {name}")]
+    build_store(tmp_path / "s", pairs, model=family[1], source_language="en", target_language="de")
+    for beam in (1, 3):
+        options = {"k": 1, "mix_weight": 1, "exact_matches": False, "beam": beam}
+        translator = Translator(tmp_path / "s", **options)
+        assert translator.translate([source for source, _ in pairs]) == [t for _, t in pairs]
+
+
+@pytest.mark.parametrize("languages", [("en", "kl"), ("kl", "de")])
+def test_a_language_the_model_lacks_is_refused(family, languages):
+    with pytest.raises(PaecError, match=r"does not translate .*kl.*; it has"):
+        host_for(family[1], *languages)
+
+
+def test_plain_linear_layers_stand_in_where_packing_is_missing(tiny_model, monkeypatch):
+    packed = host_for(tiny_model)
+    sources, targets = tokens_of(packed, PAIRS)
+    monkeypatch.setattr(torch.ops.mkldnn, "_reorder_linear_weight", None)
+    monkeypatch.setattr(linear, "can_pack", linear.can_pack.__wrapped__)
+    assert not linear.can_pack()
+    plain = host_for(tiny_model).teacher_force(sources, targets).keys
+    torch.testing.assert_close(
+        plain, packed.teacher_force(sources, targets).keys, atol=1e-4, rtol=1e-4
+    )
