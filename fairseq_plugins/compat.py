@@ -26,6 +26,8 @@ class _Finder:
     def find_spec(
         name: str, path: "Sequence[str] | None" = None, target: object = None
     ) -> "ModuleSpec | None":
+        if name == "fairseq":  # get ahead of finders added since start-up, such as pytest's
+            sys.meta_path.sort(key=lambda finder: finder is not _Finder)
         if name not in _BROKEN_MODULES or "fairseq" not in sys.modules:
             return None
         from fairseq_plugins.repairs import repaired_spec

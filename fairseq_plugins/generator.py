@@ -71,7 +71,6 @@ class RetrievalEnsemble(EnsembleModelWithAlignment):
         if self.limits is not None and (over := self.limits <= written.shape[1]).any():
             eos = keyed.decoder.dictionary.eos()
             log_probs[over, :eos] = log_probs[over, eos + 1 :] = -math.inf
-            log_probs[over, eos] = log_probs[over, eos].clamp(min=-1e9)
         return log_probs, attention
 
     def forward_align(self, src_tokens: Tensor, src_lengths: Tensor, tokens: Tensor) -> Any:

@@ -3,6 +3,7 @@
 import math
 import os
 import pickle
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -112,10 +113,9 @@ def _read_checkpoint(path: Path) -> dict[str, Any]:
     try:
         return checkpoint_utils.load_checkpoint_to_cpu(str(path))
     except pickle.UnpicklingError as error:
-        raise PaecError(
-            f"cannot load the checkpoint {path}: it is damaged, or holds objects other than "
-            "weights and settings, which are not safe to load"
-        ) from error
+        unsafe = re.search(r"GLOBAL (\S+)", str(error))
+        reason = f"it holds a {unsafe[1]}, which is not safe to load" if unsafe else "it is damaged"
+        raise PaecError(f"cannot load the checkpoint {path}: {reason}") from error
     except Exception as error:  # a file that is no checkpoint fails in many ways
         raise PaecError(f"{path} is not a fairseq checkpoint: {first_line(error)}") from error
 

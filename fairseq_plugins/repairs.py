@@ -65,7 +65,7 @@ def _checkpoint_classes() -> list[Any]:
     """The passive containers that fairseq pickles beside the weights, under old names too."""
     import numpy as np
     from fairseq.logging import meters
-    from numpy._core.multiarray import scalar
+    from numpy._core.multiarray import _reconstruct, scalar
     from omegaconf import DictConfig, ListConfig, base, nodes
 
     old_meters = [meters.AverageMeter, meters.StopwatchMeter, meters.TimeMeter]
@@ -73,7 +73,8 @@ def _checkpoint_classes() -> list[Any]:
         *(argparse.Namespace, collections.defaultdict, typing.Any, dict, list, int),
         *(DictConfig, ListConfig, base.ContainerMetadata, base.Metadata),
         *(nodes.AnyNode, nodes.BooleanNode, nodes.FloatNode, nodes.IntegerNode, nodes.StringNode),
-        *(scalar, (scalar, "numpy.core.multiarray.scalar"), np.dtype),
+        *(np.ndarray, np.dtype, scalar, _reconstruct),
+        *((maker, f"numpy.core.multiarray.{maker.__name__}") for maker in (scalar, _reconstruct)),
         *(type(np.dtype(name)) for name in ("float32", "float64", "int32", "int64")),
         *old_meters,
         *((meter, f"fairseq.meters.{meter.__name__}") for meter in old_meters),

@@ -1,13 +1,14 @@
 """Fitting vanilla's constants on the memory itself.
 
 Each sampled segment is teacher-forced and searches the store with itself and its duplicates
-hidden, as a new sentence would find it. The constants that give the true tokens the highest
-likelihood win.
+hidden, as a new sentence would find it. The constants that most often put the true token first win.
+Likelihood is the usual aim, but it favours a λ too low to change what a search picks.
 """
 
 import itertools
+import statistics
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,85 +17,99 @@ from paec_control.controllers.base import RetrievalSettings
 from paec_control.decoding.batching import length_sorted_batches
 from paec_control.decoding.host import Host
 from paec_control.store.keying import tokenise
-from paec_control.store.neighbours import Neighbours
 from paec_control.store.store import Store
 
 SAMPLE_SEGMENTS = 1500
 SAMPLE_TOKENS = 16_000
 _BATCH_TOKENS = 1024  # each brings a whole distribution with it
 _ENOUGH_TOKENS = 500
-_KS = (4, 8, 16)
-_MIX_WEIGHTS = torch.arange(1, 19) / 20
-_TEMPERATURES = [2 ** (step / 2) for step in range(-14, 3)]  # times the typical distance
+_KS = (8, 16)
+_MIX_WEIGHTS = [step / 20 for step in range(6, 17)]  # below 0.3 a memory hardly changes a word
+_TEMPERATURES = [2 ** (step / 2) for step in range(-10, 3)]  # times the typical distance
+_SHARPNESS = 8  # probabilities to this power, renormalised, are a smooth "comes first"
 
 
 class Evidence(NamedTuple):
-    """One row for each sampled token."""
+    """One row for each sampled token. Only a candidate can come first after mixing."""
 
+    distances: Tensor
+    """[rows, k], of the neighbours."""
+    candidates: Tensor
+    """[rows, k + 1]: the neighbours' tokens, and the model's own choice."""
     model_probs: Tensor
-    """[rows]: the model's probability of the true token."""
-    neighbours: Neighbours
-    correct: Tensor
-    """[rows, k]: whether each neighbour holds the true token."""
+    """[rows, k + 1], of the candidates."""
+    truth: Tensor
+    """[rows]"""
     key_variance: float
 
 
 def gather_evidence(store: Store, host: Host) -> Evidence:
-    vocabulary = host.tokenizer.target_vocabulary
+    vocabulary, k = host.tokenizer.target_vocabulary, max(_KS)
     sample, total = [], 0
     for number, segment in store.segments.sample(SAMPLE_SEGMENTS):
         if total < SAMPLE_TOKENS and (pair := tokenise(segment, host)):
             sample.append((number, pair.source, vocabulary.ids(pair.target_pieces)))
             total += len(pair.target_pieces) + 1
-    probs, truths, found, variances = [], [], [], []
+    columns, variances = [], []
     lengths = [max(len(source), len(target)) + 1 for _, source, target in sample]
     for batch in length_sorted_batches(lengths, max_tokens=_BATCH_TOKENS):
         numbers, sources, targets = zip(*(sample[i] for i in batch), strict=True)
         keys, log_probs = host.teacher_force(sources, targets, score=True)
         assert log_probs is not None
-        truth = torch.tensor([token for target in targets for token in (*target, vocabulary.eos)])
         hidden = []
         for number, target in zip(numbers, targets, strict=True):
             hidden += [store.segments.duplicates_of(number)] * (len(target) + 1)
-        found.append(store.search(keys, max(_KS), hidden))
-        probs.append(log_probs.gather(1, truth[:, None])[:, 0].exp())
-        truths.append(truth)
-        variances.append(keys.var(0, correction=0).sum())
-    neighbours = Neighbours.concatenate(found)
-    seen_as = neighbours.tokens.where(neighbours.tokens < len(vocabulary), vocabulary.unk)
-    correct = (seen_as == torch.cat(truths)[:, None]) & neighbours.found
-    return Evidence(torch.cat(probs), neighbours, correct, float(torch.stack(variances).mean()))
+        neighbours = store.search(keys, k, hidden)
+        seen_as = neighbours.tokens.where(neighbours.tokens < len(vocabulary), vocabulary.unk)
+        candidates = torch.cat([seen_as, log_probs.argmax(1, keepdim=True)], 1)
+        truth = torch.tensor([token for target in targets for token in (*target, vocabulary.eos)])
+        probs = log_probs.gather(1, candidates).exp()
+        columns.append((neighbours.distances, candidates, probs, truth))
+        variances.append(float(keys.var(0, correction=0).sum()))
+    if not columns:  # every sampled segment was too long
+        return Evidence(*[torch.empty(0, k)] * 4, key_variance=1.0)
+    distances, candidates, probs, truth = map(torch.cat, zip(*columns, strict=True))
+    return Evidence(distances, candidates, probs, truth, statistics.mean(variances))
 
 
 def fit_vanilla(
     evidence: Evidence, fixed: Mapping[str, float]
 ) -> tuple[RetrievalSettings, dict[str, float]]:
     """The best constants, but for those in `fixed`, and a record of the fit."""
-    usable = evidence.neighbours.found[:, 0]
+    usable = evidence.distances[:, 0].isfinite()
     if usable.sum() < _ENOUGH_TOKENS:
         # Too little to fit on. These lie amid the values fitted on larger memories.
-        temperature = float(f"{max(evidence.key_variance, 1e-6) / 12:.3g}")
-        defaults: dict = {"k": 8, "mix_weight": 0.3, "temperature": temperature, **fixed}
+        temperature = _rounded(max(evidence.key_variance, 1e-6) / 10)
+        defaults: dict = {"k": 8, "mix_weight": 0.45, "temperature": temperature, **fixed}
         return RetrievalSettings(**defaults), {"tokens": 0}
 
-    model_probs = evidence.model_probs[usable].clamp(min=1e-30)
-    distances, correct = evidence.neighbours.distances[usable], evidence.correct[usable]
+    distances, candidates, model_probs, truth = (column[usable] for column in evidence[:4])
+    same = candidates[:, :, None] == candidates[:, None, :]
+    repeats, correct = same.sum(2), candidates == truth[:, None]
+    holds = same[:, :, :-1].float()
+
+    def accuracy(probs: Tensor) -> float:
+        sharp = (probs / probs.amax(1, keepdim=True)).clamp_(min=1e-3) ** _SHARPNESS / repeats
+        return float(((sharp * correct).sum(1) / sharp.sum(1)).mean())
+
     typical = max(float(distances[:, 0].mean()), 1e-6)
-    ks = [int(fixed["k"])] if "k" in fixed else _KS
-    temperatures = [float(f"{typical * factor:.3g}") for factor in _TEMPERATURES]
-    if "temperature" in fixed:
-        temperatures = [fixed["temperature"]]
-    weights = torch.tensor([fixed["mix_weight"]]) if "mix_weight" in fixed else _MIX_WEIGHTS
-    results = []
-    for k, temperature in itertools.product(ks, temperatures):
-        votes = (torch.softmax(-distances[:, :k] / temperature, 1) * correct[:, :k]).sum(1)
-        mixed = torch.lerp(model_probs, votes, weights[:, None].float())
-        loss, best = (-mixed.clamp(min=1e-30).log().mean(1)).min(0)
-        results.append((float(loss), k, round(float(weights[best]), 6), temperature))
-    best_loss, k, mix_weight, temperature = min(results)
-    record = {
-        "tokens": len(model_probs),
-        "model_loss": round(float(-model_probs.log().mean()), 4),
-        "loss": round(best_loss, 4),
+    grid: dict[str, Any] = {
+        "k": _KS,
+        "temperature": [_rounded(typical * factor) for factor in _TEMPERATURES],
+        "mix_weight": _MIX_WEIGHTS,
+        **{name: [value] for name, value in fixed.items()},
     }
-    return RetrievalSettings(k, mix_weight, temperature), record
+    scores = {}
+    for k, temperature in itertools.product(grid["k"], grid["temperature"]):
+        weights = torch.softmax(-distances[:, :k] / temperature, 1)
+        votes = (holds[:, :, :k] * weights[:, None]).sum(2)
+        for weight in grid["mix_weight"]:
+            mixed = torch.lerp(model_probs, votes, weight)
+            scores[RetrievalSettings(k, weight, temperature)] = accuracy(mixed)
+    best = max(scores, key=scores.__getitem__)
+    alone, helped = round(accuracy(model_probs), 4), round(scores[best], 4)
+    return best, {"tokens": len(truth), "model_accuracy": alone, "accuracy": helped}
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")

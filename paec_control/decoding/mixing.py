@@ -5,6 +5,9 @@ import math
 import torch
 from torch import Tensor
 
+# Even at λ = 1 the model keeps a sliver: fairseq's beam search fails on too few finite scores.
+_MAX_WEIGHT = 1 - 1e-6
+
 
 def mix(log_probs: Tensor, tokens: Tensor, shares: Tensor, unk: int, extra_pieces: int) -> Tensor:
     """Give each neighbour's token its share of the probability, and the model the rest.
@@ -22,7 +25,7 @@ def mix(log_probs: Tensor, tokens: Tensor, shares: Tensor, unk: int, extra_piece
     """
     size = log_probs.shape[1]
     mixed = widen(log_probs, extra_pieces)
-    mixed += torch.log1p(-shares.sum(1, keepdim=True).clamp(max=1))
+    mixed += torch.log1p(-shares.sum(1, keepdim=True).clamp(max=_MAX_WEIGHT))
     if extra_pieces and (extra := tokens >= size).any():
         extra_shares = shares * extra
         total = extra_shares.sum(1, keepdim=True)

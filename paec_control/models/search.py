@@ -61,7 +61,6 @@ def _beam(scorer: Scorer, limits: Sequence[int], beam: int, eos: int) -> list[li
         for place in at_limit:
             rows = log_probs[place * beam : (place + 1) * beam]
             rows[:, :eos] = rows[:, eos + 1 :] = -math.inf
-            rows[:, eos].clamp_(min=-1e9)  # at λ = 1 the end mark may have no probability at all
 
         # Twice the beam leaves enough to go on with, even if every beam ends here.
         best, pieces = log_probs.topk(min(2 * beam, log_probs.shape[1]))

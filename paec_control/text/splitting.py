@@ -9,9 +9,10 @@ from paec_control.languages import base_language
 
 # t5-small begins to drop whole sentences from a line at about this many pieces.
 PARAGRAPH_PIECES = 80
-# A single sentence is cut only above this, or above what the model's positions allow.
-SENTENCE_PIECES = 256
+# Above this it drops clauses too, so even a single sentence is cut.
+SENTENCE_PIECES = 120
 _BREAKS = [re.compile(pattern) for pattern in (r"[;:.!?] |[；：。]", r", |[，、]", " ")]
+_SEMICOLON = re.compile(r"(?<=;) ")
 _UNSPACED = {"ja", "km", "lo", "my", "th", "zh"}
 
 
@@ -26,7 +27,9 @@ def split_line(text: str, language: str, length: Callable[[str], int], limit: in
     for sentence in filter(None, sentences):
         if parts and not any(map(str.isalpha, parts[-1])):  # "2." opens what follows it
             sentence = f"{parts.pop()} {sentence}"
-        parts += _halve(sentence, length, limit)
+        clauses = _SEMICOLON.split(sentence) if length(sentence) > limit else [sentence]
+        for clause in clauses:
+            parts += _halve(clause, length, limit)
     return parts
 
 

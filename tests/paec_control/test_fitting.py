@@ -4,7 +4,7 @@ import pytest
 import torch
 from helpers import short_sentences
 
-from paec import Neighbours, build_store
+from paec import build_store
 from paec._hosts import host_of
 from paec_control.controllers import fitting
 from paec_control.store.store import Store
@@ -42,14 +42,17 @@ def test_the_sample_is_bounded(tiny_store, monkeypatch):
     assert 600 <= len(fitting.gather_evidence(store, host_of(store)).model_probs) < 900
 
 
-@pytest.mark.parametrize("share", [0.2, 0.7])
-def test_the_weight_is_the_share_of_tokens_that_only_the_memory_knows(share):
-    memory_knows = torch.arange(1000) < 1000 * share
-    zeros = torch.zeros(1000, 16).long()
-    neighbours = Neighbours(torch.ones(1000, 16), zeros, zeros, zeros)
-    correct = memory_knows[:, None].expand(-1, 16)
-    evidence = fitting.Evidence((~memory_knows).float(), neighbours, correct, 1.0)
-    assert fitting.fit_vanilla(evidence, {})[0].mix_weight == pytest.approx(share)
+def test_the_weight_overrules_the_model_only_where_that_pays():
+    """The neighbours say 1 and the model 2. The model is right where it is sure, at 0.95."""
+    sure = torch.arange(1000) < 500
+    candidates = torch.tensor([1] * 16 + [2]).expand(1000, -1)
+    probs = torch.zeros(1000, 17)
+    probs[:, -1] = torch.where(sure, 0.95, 0.45)
+    evidence = fitting.Evidence(torch.ones(1000, 16), candidates, probs, 1 + sure, 1.0)
+    settings, record = fitting.fit_vanilla(evidence, {})
+    assert 0.45 / 1.45 < settings.mix_weight < 0.95 / 1.95
+    assert record["model_accuracy"] == pytest.approx(0.5)
+    assert record["accuracy"] > 0.9
 
 
 def test_flags_fix_constants_and_the_rest_is_fitted(tmp_path, tiny_model):
@@ -59,4 +62,4 @@ def test_flags_fix_constants_and_the_rest_is_fitted(tmp_path, tiny_model):
     )
     saved = json.loads((tmp_path / "s/controllers/vanilla.json").read_text())
     assert (saved["k"], saved["mix_weight"]) == (3, 0.123)
-    assert saved["fit"]["loss"] < saved["fit"]["model_loss"]
+    assert saved["fit"]["accuracy"] > saved["fit"]["model_accuracy"]
