@@ -1,4 +1,4 @@
-"""Greedy and beam search. The rules are fairseq's, so that the two hosts agree."""
+"""Greedy and beam search."""
 
 import math
 from collections.abc import Sequence
@@ -46,7 +46,11 @@ def _greedy(scorer: Scorer, limits: Sequence[int], eos: int) -> list[list[int]]:
 
 
 def _beam(scorer: Scorer, limits: Sequence[int], beam: int, eos: int) -> list[list[int]]:
-    """A sentence ends when `beam` hypotheses have; they are ranked by mean log-probability."""
+    """Hypotheses are ranked by mean log-probability, as in fairseq.
+
+    fairseq stops once `beam` of them have ended. This also waits while an unfinished one is ahead:
+    retrieval can leave one sure hypothesis among poor ones that end early, and cut it off.
+    """
     finished: list[list[tuple[float, list[int]]]] = [[] for _ in limits]
     active = list(range(len(limits)))
     tokens = torch.empty(len(active) * beam, 0, dtype=torch.long)
@@ -68,20 +72,27 @@ def _beam(scorer: Scorer, limits: Sequence[int], beam: int, eos: int) -> list[li
         pieces = pieces.view(len(active), -1).gather(1, places)
         origins = places // best.shape[1] + beam * torch.arange(len(active))[:, None]
         ends = (pieces == eos) & (totals > -math.inf)
+        means = (totals / (position + 1)).tolist()
         for place, rank in ends[:, :beam].nonzero().tolist():
-            if len(done := finished[active[place]]) < beam:
-                mean = totals[place, rank].item() / (position + 1)
-                done.append((mean, tokens[origins[place, rank]].tolist()))
+            finished[active[place]].append(
+                (means[place][rank], tokens[origins[place, rank]].tolist())
+            )
 
-        ended = [p for p, s in enumerate(active) if len(finished[s]) == beam or p in at_limit]
+        going_on = ends.byte().argsort(dim=1, stable=True)[:, :beam]
+        ended = []
+        for place, (sentence, leader) in enumerate(
+            zip(active, going_on[:, 0].tolist(), strict=True)
+        ):
+            done = finished[sentence]
+            if place in at_limit or (len(done) >= beam and max(done)[0] >= means[place][leader]):
+                ended.append(place)
         kept = _without(len(active), ended)
         active = [active[place] for place in kept]
         if active:
-            going_on = ends[kept].byte().argsort(dim=1, stable=True)[:, :beam]
-            scores, order, pieces = (t[kept].gather(1, going_on) for t in (totals, origins, pieces))
+            scores, order, pieces = (t.gather(1, going_on)[kept] for t in (totals, origins, pieces))
             tokens = torch.cat([tokens[order.flatten()], pieces.view(-1, 1)], 1)
             scorer.reorder(order.flatten())
-    return [max(done, key=lambda entry: entry[0], default=(0, []))[1] for done in finished]
+    return [max(done, default=(0, []))[1] for done in finished]
 
 
 def _without(count: int, ended: list[int]) -> list[int]:

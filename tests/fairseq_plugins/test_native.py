@@ -99,10 +99,13 @@ def test_interactive_retrieves_with_moses_and_bpe(fairseq_work):
             fairseq_work / "bpe.codes",
         ),
         *("--knn-k", 1, "--knn-lambda", 0.99, "--knn-index", "exact"),
-        input="\n".join(sources),
+        "--constraints",
+        input="\n".join([*sources, f"{sources[0]}\tpassword"]),
         cwd=ROOT,
     )
-    assert fairseq_texts(result.stdout) == targets
+    *free, constrained = fairseq_texts(result.stdout)
+    assert free == targets
+    assert "password" in constrained
 
 
 class Remembering(Controller):
@@ -194,8 +197,9 @@ def test_pieces_that_the_dictionary_lacks_come_out(cli, generate, released, tmp_
         "--lambda",
         1,
     )
-    translator = Translator(store, exact_matches=False, beam=2)
+    translator = Translator(store, exact_matches=False)
     assert translator.translate(pair[0]) == pair[1]
+    assert Translator(store, exact_matches=False, beam=3).translate(pair[0]).startswith("The page")
     assert "Łódź" in Translator(store, controller="none").translate("Die Seite in Łódź")
 
     source = write_lines(tmp_path / "in", [pair[0]])

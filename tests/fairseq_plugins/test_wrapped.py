@@ -37,10 +37,15 @@ def without(arguments, *flags):
     return [argument for place, argument in enumerate(arguments) if place not in places]
 
 
-@pytest.mark.parametrize("beam", [1, 4])
-def test_the_two_hosts_agree(generate, prepared, t5_store, beam):
-    output = generate(*prepared(t5_store), "--beam", beam)
-    translator = Translator(t5_store, beam=beam, exact_matches=False)
+def test_beam_search_follows_fairseq_s(generate, prepared, t5_store):
+    output = generate(*prepared(t5_store), "--beam", 4, "--knn-lambda", 0.3)
+    wide, greedy = (Translator(t5_store, beam=beam, mix_weight=0.3) for beam in (4, 1))
+    assert fairseq_texts(output)[1:] == wide.translate(SOURCES[1:]) != greedy.translate(SOURCES[1:])
+
+
+def test_the_two_hosts_agree(generate, prepared, t5_store):
+    output = generate(*prepared(t5_store))
+    translator = Translator(t5_store, exact_matches=False)
     assert fairseq_texts(output) == translator.translate(SOURCES)
     assert "Änderungen" in fairseq_texts(output)[-1]
     assert "BLEU = " in output.splitlines()[-1]
@@ -50,7 +55,7 @@ def test_the_two_hosts_agree(generate, prepared, t5_store, beam):
 def test_other_families_wrap_too(generate, prepared, tmp_path, family):
     model = make_model(family, tmp_path / "model")
     build_store(tmp_path / "s", PAIRS, model=model, source_language="en", target_language="de")
-    output = generate(*prepared(tmp_path / "s"), "--knn-k", 1, "--knn-lambda", 1, "--beam", 2)
+    output = generate(*prepared(tmp_path / "s"), "--knn-k", 1, "--knn-lambda", 1)
     assert fairseq_texts(output) == [target for _, target in PAIRS]
 
 

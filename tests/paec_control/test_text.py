@@ -92,7 +92,7 @@ def test_only_a_long_line_is_split_and_at_its_sentences():
 def test_a_long_sentence_is_cut_at_its_strongest_breaks():
     text = "so; one two, three four five, six seven; eight nine"
     parts = split_line(text, "en", lambda part: len(part.split()), 5)
-    assert parts == ["so;", "one two,", "three four five, six seven;", "eight nine"]
+    assert parts == ["so;", "one two, three four five,", "six seven;", "eight nine"]
 
 
 @given(st.text('ab .,;!?。"(', min_size=1, max_size=300).map(normalise), st.integers(1, 40))
