@@ -130,13 +130,32 @@ def test_a_language_the_model_lacks_is_refused(family, languages):
         host_for(family[1], *languages)
 
 
-def test_plain_linear_layers_stand_in_where_packing_is_missing(tiny_model, monkeypatch):
+@pytest.mark.parametrize("kernel", [linear.half_stored, linear.packed])
+def test_each_kernel_computes_in_float32(kernel):
+    if not linear.works(kernel):
+        pytest.skip("this processor lacks it")
+    weight, bias, inputs = (
+        torch.randn(70, 33).half().float(),
+        torch.randn(70),
+        torch.randn(5, 2, 33),
+    )
+    expected = (inputs.double() @ weight.double().T + bias).float()
+    torch.testing.assert_close(kernel(weight, bias)(inputs), expected, atol=2e-5, rtol=0)
+
+
+def test_weights_are_stored_in_half_only_without_loss():
+    for weight in (torch.randn(300, 8), torch.full((8, 8), 2.0**17)):
+        assert linear.kernel_for(weight) is not linear.half_stored
+
+
+def test_plain_linear_layers_stand_in_where_the_operators_are_missing(tiny_model, monkeypatch):
     packed = host_for(tiny_model)
     sources, targets = tokens_of(packed, PAIRS)
     monkeypatch.setattr(torch.ops.mkldnn, "_reorder_linear_weight", None)
-    monkeypatch.setattr(linear, "can_pack", linear.can_pack.__wrapped__)
-    assert not linear.can_pack()
-    plain = host_for(tiny_model).teacher_force(sources, targets).keys
-    torch.testing.assert_close(
-        plain, packed.teacher_force(sources, targets).keys, atol=1e-4, rtol=1e-4
+    monkeypatch.setattr(torch.ops.quantized, "linear_prepack_fp16", None)
+    monkeypatch.setattr(linear, "works", linear.works.__wrapped__)
+    assert linear.kernel_for(torch.ones(8, 8)) is linear.plain
+    found, expected = (
+        h.teacher_force(sources, targets).keys for h in (host_for(tiny_model), packed)
     )
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
