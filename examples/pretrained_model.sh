@@ -18,8 +18,8 @@ paec evaluate "$work/store" "$corpus/test.$FROM" "$corpus/test.$TO" \
   --controllers none,vanilla --save-hypotheses "$work/hypotheses"
 
 if command -v fairseq-generate >/dev/null; then
-  paec prepare "$work/store" "$corpus/test.$FROM" "$corpus/test.$TO" -o "$work/data" \
-    >"$work/generate.sh"
+  paec prepare "$work/store" "$corpus/test.$FROM" -o "$work/data" >"$work/generate.sh"
   sh "$work/generate.sh" >"$work/generate.log"
-  tail -n 1 "$work/generate.log"
+  grep '^D-' "$work/generate.log" | sort -t- -k2,2n | cut -f3 >"$work/hypotheses/fairseq.txt"
+  echo "fairseq-generate: BLEU $(sacrebleu "$corpus/test.$TO" -i "$work/hypotheses/fairseq.txt" -b)"
 fi

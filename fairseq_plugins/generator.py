@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from fairseq.search import BeamSearch
 from fairseq.sequence_generator import (
     EnsembleModelWithAlignment,
     SequenceGenerator,
@@ -88,14 +89,47 @@ class RetrievalEnsemble(EnsembleModelWithAlignment):
         return torch.where(tokens < self._size, tokens, unk)
 
 
+class _WatchedBeamSearch(BeamSearch):
+    def step(self, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor, Tensor]:
+        scores, tokens, beams = super().step(*args, **kwargs)
+        self.leaders = scores.masked_fill(tokens == self.eos, -math.inf).amax(1)
+        """For each open sentence, the score of its best unfinished hypothesis."""
+        return scores, tokens, beams
+
+
 class RetrievalGenerator(SequenceGenerator):
+    """`vocabulary_size` counts the store's extra pieces. For `patient`, see `models.search`."""
+
     def __init__(
-        self, *args: Any, ensemble: RetrievalEnsemble, vocabulary_size: int, **kwargs: Any
+        self,
+        *args: Any,
+        ensemble: RetrievalEnsemble,
+        vocabulary_size: int,
+        patient: bool,
+        **kwargs: Any,
     ) -> None:
-        """`vocabulary_size` counts the store's extra pieces."""
         super().__init__(*args, **kwargs)
         self.model, self.vocab_size = ensemble, vocabulary_size
         ensemble.set_decoder_beam_size(self.beam_size)
+        self.search: Any
+        if patient and type(self.search) is BeamSearch:
+            self.search = _WatchedBeamSearch(self.tgt_dict)
+
+    def finalize_hypos(self, step: int, *args: Any) -> list[int]:
+        """Reopen a sentence that fairseq closes while an unfinished hypothesis is ahead."""
+        finalized, finished, max_length = args[4], args[5], args[-1]
+        sentences = [sentence for sentence, done in enumerate(finished) if not done]
+        closed: list[int] = super().finalize_hypos(step, *args)
+        if isinstance(self.search, _WatchedBeamSearch) and step < max_length:
+            length = (step + 1) ** self.len_penalty if self.normalize_scores else 1
+            for place in list(closed):
+                hypotheses = finalized[sentences[place]]
+                hypotheses.sort(key=lambda hypothesis: -float(hypothesis["score"]))
+                if self.search.leaders[place] / length > hypotheses[0]["score"]:
+                    hypotheses.pop()
+                    finished[sentences[place]] = False
+                    closed.remove(place)
+        return closed
 
 
 class RetrievalGeneratorWithAlignment(RetrievalGenerator, SequenceGeneratorWithAlignment):

@@ -76,6 +76,7 @@ class FairseqHost:
             max_len_b=max(limits),
             ensemble=ensemble,
             vocabulary_size=size + step.extra_pieces,
+            patient=step.uses_memory,
         )
         found = generator.generate(self._models, {"net_input": self._encoder_inputs(sources)})
         return [hypotheses[0]["tokens"][:-1].tolist() if hypotheses else [] for hypotheses in found]

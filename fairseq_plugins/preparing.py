@@ -10,6 +10,7 @@ from fairseq_plugins.dictionaries import Renumbering, dictionary_name, load_dict
 from fairseq_plugins.wrapped import save_checkpoint
 from paec_control.decoding.host import LENGTH_FACTOR, LENGTH_OFFSET
 from paec_control.errors import PaecError
+from paec_control.progress import log
 from paec_control.store.manifest import MODEL_FILES, ModelSpec
 from paec_control.text.normalising import normalise
 
@@ -56,6 +57,12 @@ def prepare_data(
                 path, lines = texts[side]
                 rows = [vocabularies[side].ids(splitters[side](normalise(line))) for line in lines]
                 _check_lengths(path, rows, limits[side])
+                if side and any(vocabularies[side].unk in row for row in rows):
+                    log.warning(
+                        "%s has characters that fairseq reads as <unk>, so its closing BLEU will "
+                        "be off; score its D- lines with sacrebleu, or use paec evaluate",
+                        path,
+                    )
                 prefix = draft / f"test.{'-'.join(languages)}.{language}"
                 write_side(prefix, dictionary, ([to_fairseq[i] for i in row] for row in rows))
         if wrapped:

@@ -24,6 +24,7 @@ from paec_control.decoding.fingerprint import fingerprint
 from paec_control.decoding.step import RetrievalStep
 from paec_control.errors import PaecError
 from paec_control.languages import base_language
+from paec_control.store.manifest import ModelSpec
 from paec_control.store.store import Store
 
 _REFUSED = {
@@ -96,6 +97,7 @@ class KnnTranslationTask(TranslationTask):
         key_layer = self.store.manifest.model.key_layer
         extra_options["ensemble"] = RetrievalEnsemble(models, keyed, key_layer, size, make_step)
         extra_options["vocabulary_size"] = size + len(extra_pieces)
+        extra_options["patient"] = self.controller.uses_memory
         options["seq_gen_cls"] = RetrievalGenerator
         if getattr(args, "print_alignment", None):
             options["seq_gen_cls"] = RetrievalGeneratorWithAlignment
@@ -141,9 +143,16 @@ class KnnTranslationTask(TranslationTask):
             if found == manifest.fingerprint:
                 break
         manifest.require_model(self.store.path, name, found)
-        if isinstance(model, WrappedModel) and model.spec.options != manifest.model.options:
-            raise PaecError(f"the checkpoint has another --prefix than {self.store.path}")
+        if isinstance(model, WrappedModel) and _task_of(model.spec) != _task_of(manifest.model):
+            raise PaecError(
+                f"{self.cfg.knn_checkpoint} has other languages or another --prefix than "
+                f"{self.store.path}; make it with paec prepare"
+            )
         return model
+
+
+def _task_of(spec: ModelSpec) -> tuple[object, ...]:
+    return base_language(spec.source_language), base_language(spec.target_language), spec.options
 
 
 def _check_options(args: Any, has_extra_pieces: bool) -> None:

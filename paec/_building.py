@@ -11,7 +11,7 @@ from typing import Any
 
 from paec._hosts import load_host, locate, require_fairseq
 from paec_control.controllers.base import RetrievalSettings
-from paec_control.errors import PaecError
+from paec_control.errors import PaecError, require_decoded
 from paec_control.formats.inputs import read_memory
 from paec_control.formats.segment import Segment
 from paec_control.store.building import finish_store, take_in
@@ -47,8 +47,8 @@ def build_store(
 
     Args:
         store: the folder to make.
-        memory: a TSV file; a list of TSV files and pairs of line-aligned files; a folder of
-            binarised fairseq data; or (source, target) tuples.
+        memory: a path or a flat list of paths, as the command takes them, such as
+            ["memory.en", "memory.de"]; or tuples of (source text, target text).
         model: a Hugging Face id or folder, or a fairseq checkpoint.
         split: which split of binarised data to read; "train" by default.
         key_layer: the decoder layer whose feed-forward input is the key.
@@ -63,6 +63,7 @@ def build_store(
     given: dict = {"k": k, "mix_weight": mix_weight, "temperature": temperature}
     fixed = {name: value for name, value in given.items() if value is not None}
     RetrievalSettings(**{"k": 1, "mix_weight": 1, "temperature": 1, "index": index, **fixed})
+    fixed = {name: int(value) if name == "k" else float(value) for name, value in fixed.items()}
     languages = source_language, target_language
     for language in languages:
         if not re.fullmatch(r"[A-Za-z][\w-]*", language):
@@ -125,7 +126,10 @@ def _sources(memory: Any) -> tuple[list[Path], Iterable[Segment]]:
     items = iter([memory] if isinstance(memory, str | os.PathLike) else memory)
     head = list(itertools.islice(items, 1))
     if head and isinstance(head[0], str | os.PathLike):
-        return [Path(item) for item in (*head, *items)], ()
+        paths = [*head, *items]
+        if not all(isinstance(path, str | os.PathLike) for path in paths):
+            raise PaecError("the memory must be all paths, or all (source, target) tuples")
+        return [Path(path) for path in paths], ()
     return [], _from_tuples(itertools.chain(head, items))
 
 
@@ -134,4 +138,7 @@ def _from_tuples(pairs: Iterable[Any]) -> Iterator[Segment]:
         is_pair = isinstance(pair, tuple | list) and len(pair) == 2
         if not is_pair or not all(isinstance(text, str) for text in pair):
             raise PaecError(f"item {number} of the memory must be two strings, got {pair!r:.60}")
+        if number == 1 and all(map(os.path.isfile, pair)):
+            raise PaecError(f"a tuple is two texts; give files as a flat list, {list(pair)}")
+        require_decoded(f"item {number} of the memory", "".join(pair))
         yield Segment(pair[0], pair[1], "the memory", number)

@@ -34,6 +34,13 @@ def require_fairseq(purpose: str) -> None:
         )
     compat.install()
     logging.getLogger("fairseq").setLevel(logging.WARNING)
+    root = logging.getLogger()
+    guard = logging.NullHandler()  # makes the `basicConfig` that fairseq calls do nothing
+    root.addHandler(guard)
+    try:
+        importlib.import_module("fairseq")
+    finally:
+        root.removeHandler(guard)
 
 
 def load_host(spec: ModelSpec, store: Path) -> Host:

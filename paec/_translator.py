@@ -10,12 +10,11 @@ from typing import Self, overload
 from paec._hosts import host_of
 from paec_control.controllers.base import Controller
 from paec_control.controllers.registry import make_controller
-from paec_control.errors import PaecError, require_count
+from paec_control.errors import PaecError, require_count, require_decoded
 from paec_control.store.store import Store
 from paec_control.text.pipeline import TextPipeline
 
 _LINE_BREAK = re.compile(r"(\r\n|\n|\r)")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Translator:
@@ -82,8 +81,7 @@ class Translator:
         for number, item in enumerate(text, 1):
             if not isinstance(item, str):
                 raise PaecError(f"text {number} must be a string, got {type(item).__name__}")
-            if _SURROGATE.search(item):
-                raise PaecError(f"text {number} holds a lone surrogate, so it was decoded wrongly")
+            require_decoded(f"text {number}", item)
             documents.append(_LINE_BREAK.split(item))  # lines at even places, breaks at odd ones
         with self._lock:
             if self._pipeline is None:

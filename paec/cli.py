@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import NoReturn
 
 from paec.commands import build, demo, evaluate, info, prepare, translate
 from paec_control.errors import PaecError
@@ -17,11 +18,11 @@ _COMMANDS = (demo, build, translate, evaluate, info, prepare)
 class _Parser(argparse.ArgumentParser):
     """Takes no abbreviations: a flag added later would make a script's abbreviation ambiguous."""
 
-    def error(self, message: str):  # type: ignore[no-untyped-def]
+    def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="paec",
         description="Translate with a frozen model and your translation memory.",
@@ -37,11 +38,13 @@ def _parser() -> argparse.ArgumentParser:
         module.configure(command)
         command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
         command.set_defaults(run=module.run)
-    return parser
+    if argv and argv[0] in commands.choices:  # so that a flag may come before an optional FILE
+        return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = _parse(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     log, handler = logging.getLogger("paec"), logging.StreamHandler(sys.stderr)

@@ -1,6 +1,7 @@
 """The one exception that PAEC raises for bad input."""
 
 import math
+import re
 from numbers import Integral, Real
 
 
@@ -22,3 +23,8 @@ def require_count(name: str, value: object) -> None:
 
 def is_finite_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def require_decoded(name: str, text: str) -> None:
+    if re.search("[\ud800-\udfff]", text):
+        raise PaecError(f"{name} holds a lone surrogate, so it was decoded wrongly")

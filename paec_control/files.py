@@ -11,13 +11,19 @@ from typing import BinaryIO
 from paec_control.errors import PaecError
 
 
+def is_stream(path: Path) -> bool:
+    """A pipe or a device. /dev/stdout counts even when the shell has pointed it at a file."""
+    special = path.exists() and not path.is_file() and not path.is_dir()
+    return special or str(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` when the block ends without an error."""
     if path.is_dir():
         raise PaecError(f"cannot write {path}: it is a folder")
-    if path.exists() and not path.is_file():  # a pipe or a device has nothing to lose
-        with path.open("wb") as stream:
+    if is_stream(path):
+        with path.open("ab") as stream:
             yield stream
         return
     target = path.resolve()

@@ -73,4 +73,5 @@ def run(arguments: Namespace) -> None:
         print(f"source        {segment.source}\nmodel alone   {alone}")
         print(f"with memory   {helped}\nreference     {segment.target}\n")
     print(score_table({name: result.scores for name, result in results.items()}))
-    print(f"\nTry your own text:  echo 'Save this page.' | paec translate {shlex.quote(str(path))}")
+    print("\nThe memory helps on text like its own, and can harm other text.")
+    print(f"Try your own text:  echo 'Save this page.' | paec translate {shlex.quote(str(path))}")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from paec_control.errors import PaecError
+from paec_control.files import is_stream
 
 
 def count(text: str) -> int:
@@ -65,8 +66,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path], store:
     taken = [path.resolve() for path in inputs if path.is_file()]
     for output in filter(None, outputs):
         place = output.resolve()
-        if output.exists() and not output.is_file() and not output.is_dir():
-            continue  # a pipe or a device
+        if is_stream(output):
+            continue
         if place in taken:
             raise PaecError(f"{output} is already an input or an output; choose another file")
         if place.is_relative_to(store.resolve()):

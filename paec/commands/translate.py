@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from paec._hosts import host_of
     from paec_control.controllers.registry import make_controller
-    from paec_control.files import replacing, write_text
+    from paec_control.files import is_stream, replacing, write_text
     from paec_control.formats.lines import STANDARD_INPUT, read_line_blocks, read_lines
     from paec_control.progress import progress_bar
     from paec_control.store.store import Store
@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> None:
         retrieval = options.retrieval_options(arguments)
         controller = make_controller(store.path, arguments.controller, **retrieval)
         # A file is read twice, so that a fault far down shows before any work is done.
-        streams = path == STANDARD_INPUT or path.is_fifo() or path.is_char_device()
+        streams = path == STANDARD_INPUT or is_stream(path)
         total = None if streams else sum(1 for _ in read_lines(path, arguments.encoding))
         host = host_of(store, arguments.model)
         pipeline = TextPipeline(

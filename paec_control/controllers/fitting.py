@@ -24,6 +24,7 @@ SAMPLE_TOKENS = 16_000
 _BATCH_TOKENS = 1024  # each brings a whole distribution with it
 _ENOUGH_TOKENS = 500
 _KS = (8, 16)
+_MAX_K = 64  # the fit's memory grows with its square, and further neighbours hardly count
 _MIX_WEIGHTS = [step / 20 for step in range(6, 17)]  # below 0.3 a memory hardly changes a word
 _TEMPERATURES = [2 ** (step / 2) for step in range(-10, 3)]  # times the typical distance
 _SHARPNESS = 8  # probabilities to this power, renormalised, are a smooth "comes first"
@@ -43,8 +44,9 @@ class Evidence(NamedTuple):
     key_variance: float
 
 
-def gather_evidence(store: Store, host: Host) -> Evidence:
-    vocabulary, k = host.tokenizer.target_vocabulary, max(_KS)
+def gather_evidence(store: Store, host: Host, k: int | None = None) -> Evidence:
+    """`k` is the one that the user fixed, if any."""
+    vocabulary, k = host.tokenizer.target_vocabulary, min(k or max(_KS), _MAX_K)
     sample, total = [], 0
     for number, segment in store.segments.sample(SAMPLE_SEGMENTS):
         if total < SAMPLE_TOKENS and (pair := tokenise(segment, host)):

@@ -28,6 +28,9 @@ class Step(Protocol):
     """What a host calls while it decodes; see `RetrievalStep`."""
 
     @property
+    def uses_memory(self) -> bool: ...
+
+    @property
     def extra_pieces(self) -> int: ...
 
     def mix(self, tokens: Tensor, keys: Tensor, log_probs: Tensor) -> Tensor: ...

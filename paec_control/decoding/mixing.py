@@ -5,8 +5,9 @@ import math
 import torch
 from torch import Tensor
 
-# Even at λ = 1 the model keeps a sliver: fairseq's beam search fails on too few finite scores.
-_MAX_WEIGHT = 1 - 1e-6
+# No token of the model loses all its probability, not even at λ = 1: fairseq's search fails on
+# too few finite scores, or on a forced token that has none.
+_SLIVER = 1e-6
 
 
 def mix(log_probs: Tensor, tokens: Tensor, shares: Tensor, unk: int, extra_pieces: int) -> Tensor:
@@ -25,12 +26,12 @@ def mix(log_probs: Tensor, tokens: Tensor, shares: Tensor, unk: int, extra_piece
     """
     size = log_probs.shape[1]
     mixed = widen(log_probs, extra_pieces)
-    mixed += torch.log1p(-shares.sum(1, keepdim=True).clamp(max=_MAX_WEIGHT))
+    mixed += torch.log1p(-shares.sum(1, keepdim=True).clamp(max=1 - _SLIVER))
     if extra_pieces and (extra := tokens >= size).any():
         extra_shares = shares * extra
         total = extra_shares.sum(1, keepdim=True)
         shares = shares + mixed[:, unk, None].exp() * (extra_shares / total.where(total > 0, 1))
-        mixed[:, unk].masked_fill_(total[:, 0] > 0, -math.inf)
+        mixed[:, unk] += (total[:, 0] > 0) * math.log(_SLIVER)
     # Neighbours with the same token get the same total, so it is safe to write it twice.
     votes = ((tokens[:, :, None] == tokens[:, None, :]) * shares[:, None, :]).sum(2)
     return mixed.scatter_(1, tokens, torch.logaddexp(mixed.gather(1, tokens), votes.log()))

@@ -49,6 +49,10 @@ class RetrievalStep:
         self._state = {name: value[self._sentences] for name, value in state.items()}
 
     @property
+    def uses_memory(self) -> bool:
+        return self._controller.uses_memory
+
+    @property
     def extra_pieces(self) -> int:
         """How many columns `mix` adds to the vocabulary."""
         return len(self._store.extra_pieces) if self._controller.uses_memory else 0

@@ -39,10 +39,13 @@ def score_systems(
     for metric, (title, signature) in zip(metrics, signatures.items(), strict=True):
         results: Any = columns[title]
         for name, result in zip(hypotheses, results, strict=True):
+            p_value = None if result.p_value is None else float(result.p_value)
+            if p_value and result.score == results[0].score:  # sacreBLEU calls a tie significant
+                p_value = 1.0
             scores[name] |= {
                 metric: float(result.score),
                 f"{metric}_interval": float(result.ci),
-                f"{metric}_p_value": None if result.p_value is None else float(result.p_value),
+                f"{metric}_p_value": p_value,
                 f"{metric}_signature": f"{title}|{signature.format()}",
             }
     return scores

@@ -15,7 +15,10 @@ from paec_control.progress import counted
 
 _HEADER_ROWS = 10  # how far down a header may stand, under a title
 _CELL_LINES = 100  # how many lines one quoted cell may span
-_CELL = r'"(?:[^"\t]|"")*+"|[^"\t\n]*+'
+# A quoted cell holds a tab only on one line and beside another cell: else plain rows would merge.
+_WITH_TAB = r'"(?:[^"\n]|"")*+"'
+_CELL = rf'"(?:[^"\t]|"")*+"|{_WITH_TAB}(?=\t)|(?<=\t){_WITH_TAB}|[^"\t\n]*+'
+_CELLS = re.compile(rf"(?:^|(?<=\t))(?:{_CELL})(?=\t|\Z)")
 _QUOTED_ROW = re.compile(rf"(?:{_CELL})(?:\t(?:{_CELL}))*+")
 
 
@@ -52,7 +55,7 @@ def _rows(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:
             yield from _rows(Path(copy.name), encoding)
     elif _is_quoted(read_lines(path, encoding)):
         for line, row in _quoted_rows(read_lines(path, encoding)):
-            yield line, [_unquoted(cell) for cell in row.split("\t")]
+            yield line, [_unquoted(cell) for cell in _CELLS.findall(row)]
     else:
         for line, row in enumerate(read_lines(path, encoding), 1):
             yield line, row.split("\t")
@@ -80,10 +83,10 @@ def _is_quoted(lines: Iterable[str]) -> bool:
     for _, row in _quoted_rows(lines):
         if not _QUOTED_ROW.fullmatch(row):
             return False
-        for cell in filter(None, row.split("\t")):
+        for cell in filter(None, _CELLS.findall(row)):
             if not cell.startswith('"'):
                 bare = True
-            elif '""' in cell[1:-1] or "\n" in cell:
+            elif '""' in cell[1:-1] or "\n" in cell or "\t" in cell:
                 certain = True
             elif not re.search("[,;]", cell):
                 needless = True

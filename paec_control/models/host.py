@@ -69,7 +69,7 @@ class TransformersHost:
     def decode(self, sources: Sequences, step: Step, beam: int) -> list[list[int]]:
         limits = [length_limit(source, self.max_target_length) for source in sources]
         scorer = _Scorer(self, self.start(sources, max(limits) * 2 // 3), step)
-        return search(scorer, limits, beam, self.tokenizer.target_vocabulary.eos)
+        return search(scorer, limits, beam, self.tokenizer.target_vocabulary.eos, step.uses_memory)
 
     @torch.inference_mode()
     def _check_against(self, model: Any, name: str) -> None:

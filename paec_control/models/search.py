@@ -15,9 +15,16 @@ class Scorer(Protocol):
     def reorder(self, order: Tensor) -> None: ...
 
 
-def search(scorer: Scorer, limits: Sequence[int], beam: int, eos: int) -> list[list[int]]:
-    """The best hypothesis of each sentence: at least one token, and at most its limit."""
-    return _greedy(scorer, limits, eos) if beam == 1 else _beam(scorer, limits, beam, eos)
+def search(
+    scorer: Scorer, limits: Sequence[int], beam: int, eos: int, patient: bool = True
+) -> list[list[int]]:
+    """The best hypothesis of each sentence: at least one token, and at most its limit.
+
+    As in fairseq, hypotheses are ranked by mean log-probability, and a sentence is closed once
+    `beam` of them have ended. A `patient` search also waits while an unfinished one is ahead:
+    retrieval can leave one sure hypothesis among poor ones that end early, and cut it off.
+    """
+    return _greedy(scorer, limits, eos) if beam == 1 else _beam(scorer, limits, beam, eos, patient)
 
 
 def _greedy(scorer: Scorer, limits: Sequence[int], eos: int) -> list[list[int]]:
@@ -45,12 +52,9 @@ def _greedy(scorer: Scorer, limits: Sequence[int], eos: int) -> list[list[int]]:
     return results
 
 
-def _beam(scorer: Scorer, limits: Sequence[int], beam: int, eos: int) -> list[list[int]]:
-    """Hypotheses are ranked by mean log-probability, as in fairseq.
-
-    fairseq stops once `beam` of them have ended. This also waits while an unfinished one is ahead:
-    retrieval can leave one sure hypothesis among poor ones that end early, and cut it off.
-    """
+def _beam(
+    scorer: Scorer, limits: Sequence[int], beam: int, eos: int, patient: bool
+) -> list[list[int]]:
     finished: list[list[tuple[float, list[int]]]] = [[] for _ in limits]
     active = list(range(len(limits)))
     tokens = torch.empty(len(active) * beam, 0, dtype=torch.long)
@@ -84,7 +88,8 @@ def _beam(scorer: Scorer, limits: Sequence[int], beam: int, eos: int) -> list[li
             zip(active, going_on[:, 0].tolist(), strict=True)
         ):
             done = finished[sentence]
-            if place in at_limit or (len(done) >= beam and max(done)[0] >= means[place][leader]):
+            waiting = len(done) < beam or (patient and max(done)[0] < means[place][leader])
+            if place in at_limit or not waiting:
                 ended.append(place)
         kept = _without(len(active), ended)
         active = [active[place] for place in kept]

@@ -28,7 +28,8 @@ def take_in(database: SegmentDatabase, segments: Iterable[Segment], description:
             usable += sides == 2
             one_sided += sides == 1
             if sides == 2:
-                yield segment
+                # A file's name need not be valid UTF-8, but SQLite's text must.
+                yield segment._replace(origin=segment.origin.encode(errors="replace").decode())
 
     database.add(with_both_sides())
     stored, _ = database.size()
@@ -64,7 +65,7 @@ def finish_store(
     store = Store(folder, database, manifest)
     store.index()
     log.info("Fitting k, λ and the temperature")
-    settings, record = fit_vanilla(gather_evidence(store, host), fixed)
+    settings, record = fit_vanilla(gather_evidence(store, host, int(fixed.get("k", 0))), fixed)
     if not record["tokens"]:
         log.info("The memory is too small to fit on, so they keep their defaults")
     save_settings(folder, settings, record)

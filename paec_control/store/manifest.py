@@ -11,8 +11,11 @@ from paec_control.errors import PaecError
 FORMAT_VERSION = 1
 DATABASE = "store.sqlite"
 MODEL_FILES = "model"
-CONTENTS = (DATABASE, "shards", "indexes", "controllers", MODEL_FILES)
-"""Everything at the top of a store's folder."""
+CONTENTS = (
+    *(DATABASE, "shards/*.npy", "controllers/vanilla.json", "model/dict.*.txt", "model/subwords"),
+    *("indexes/*.faiss", "indexes/*.json", "indexes/.*.partial", "**/.DS_Store"),
+)
+"""Patterns of the files that belong to a store."""
 
 
 @dataclass(frozen=True)

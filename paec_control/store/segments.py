@@ -120,7 +120,12 @@ class SegmentDatabase:
         """The newest translation of exactly this text, white space aside."""
         wanted = normalise(source)
         candidates = self._select("source_hash = ? ORDER BY id DESC", _loose_hash(source))
-        return next((s.target for _, s in candidates if normalise(s.source) == wanted), None)
+        for _, segment in candidates:
+            # Binarised data may have lost pieces, and then the text is not whole.
+            pieces = f"{segment.source_pieces} {segment.target_pieces}".split()
+            if normalise(segment.source) == wanted and "<unk>" not in pieces:
+                return segment.target
+        return None
 
     def duplicates_of(self, segment: int) -> np.ndarray:
         """Its id, and those with its source or its target, case and punctuation aside."""

@@ -60,5 +60,6 @@ def _check_replaceable(path: Path, overwrite: bool) -> None:
         raise PaecError(f"{path} is not empty and is not a store; choose another folder")
     if not overwrite:
         raise PaecError(f"{path} already holds a store; pass --overwrite to replace it")
-    if foreign := sorted(names - set(CONTENTS)):
-        raise PaecError(f"replacing {path} would delete {path / foreign[0]}; move that away first")
+    own = {file for pattern in CONTENTS for file in path.glob(pattern)}
+    if foreign := sorted(file for file in path.rglob("*") if not file.is_dir() and file not in own):
+        raise PaecError(f"replacing {path} would delete {foreign[0]}; move that away first")

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from paec_control.text.vocabulary import join_sentencepiece
 
 STAND_IN = "\ue000"
+_STAND_IN_AS_BYTES = "<0xEE> <0x80> <0x80>"
 _MEANINGFUL_FORMS = ("<super>", "<sub>", "<fraction>", "<circle>", "<square>", "<font>", "<compat>")
 _EMOJI_JOINER = r"(?<=[\u2600-\u27bf\ufe0f\U0001f000-\U0001faff])\u200d"
 
@@ -34,7 +35,8 @@ class MaskedSplitter:
             return self._split(text)
         masked = "".join(STAND_IN if i in positions else c for i, c in enumerate(text))
         hidden = (text[i] for i in sorted(positions))
-        return [re.sub(STAND_IN, lambda _: next(hidden), piece) for piece in self._split(masked)]
+        pieces = " ".join(self._split(masked)).replace(_STAND_IN_AS_BYTES, STAND_IN)
+        return re.sub(STAND_IN, lambda _: next(hidden), pieces).split()
 
     def _check_fragile(self, character: str) -> bool:
         if character == STAND_IN:

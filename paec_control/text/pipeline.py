@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from paec_control.controllers.base import Controller
+from paec_control.controllers.none import NoRetrieval
 from paec_control.decoding.batching import length_sorted_batches
-from paec_control.decoding.host import Host
+from paec_control.decoding.host import Host, length_limit
 from paec_control.decoding.step import RetrievalStep, SearchCounts
+from paec_control.progress import log
 from paec_control.store.store import Store
 from paec_control.text.masking import STAND_IN
 from paec_control.text.normalising import normalise
 from paec_control.text.restoring import restore
 from paec_control.text.spellings import Spellings
-from paec_control.text.splitting import SENTENCE_PIECES, join_parts, split_line
+from paec_control.text.splitting import SENTENCE_PIECES, join_parts, split_line, split_sentences
 
 _TABS = re.compile(r"(\t+)")
 
@@ -39,9 +41,11 @@ class Statistics:
 
 @dataclass
 class _Part:
-    """A stretch of a line. It has `pieces` while the model has yet to translate it."""
+    """A stretch of a line. It has `pieces` if the model is to translate it."""
 
+    source: str
     text: str
+    """The translation."""
     pieces: list[str] | None = None
 
 
@@ -76,9 +80,10 @@ class TextPipeline:
         plans = [[(cell, self._plan(cell)) for cell in self._cells(line)] for line in lines]
         parts = [part for plan in plans for _, cell_parts in plan for part in cell_parts]
         reported = 0
-        for share in self._decode([part for part in parts if part.pieces is not None]):
+        for share in self._decode(parts, self._controller):
             advance(int(share * len(lines)) - reported)
             reported = int(share * len(lines))
+        self._recover(parts)
         advance(len(lines) - reported)
         translations = ["".join(self._assemble(*cell) for cell in plan) for plan in plans]
         self.statistics.sentences += len(lines)
@@ -105,21 +110,26 @@ class TextPipeline:
         texts = split_line(
             text, language, lambda t: known if t is text else len(split(t)), self._limit
         )
-        return [whole] if texts == [text] else [self._part(part) for part in texts]
+        parts = [whole] if texts == [text] else [self._part(part) for part in texts]
+        for part in parts:
+            if part.pieces and len(part.pieces) > self._limit:  # a long URL, say: copy it
+                part.pieces = None
+        return parts
 
     def _part(self, text: str) -> _Part:
         if stored := self._stored(text):
             self.statistics.exact_matches += 1
-            return _Part(stored)
+            return _Part(text, stored)
         tokenizer = self._host.tokenizer
         pieces = tokenizer.split_source(text)
         readable = (piece for piece in pieces if piece in tokenizer.source_vocabulary)
         # Given nothing that it can read, a model makes something up.
         has_words = any(map(str.isalnum, text)) and any(map(str.isalnum, "".join(readable)))
-        return _Part(text, pieces if has_words else None)
+        return _Part(text, text, pieces if has_words else None)
 
-    def _decode(self, parts: list[_Part]) -> Iterator[float]:
-        """Give each part its translation. Yields the share that is done after each batch."""
+    def _decode(self, parts: list[_Part], controller: Controller) -> Iterator[float]:
+        """Translate the parts that need it. Yields the share that is done after each batch."""
+        parts = [part for part in parts if part.pieces is not None]
         tokenizer = self._host.tokenizer
         sources = [tokenizer.source_vocabulary.ids(part.pieces or ()) for part in parts]
         lengths = [len(source) for source in sources]
@@ -127,7 +137,7 @@ class TextPipeline:
         for batch in length_sorted_batches(lengths, max_size=self._batch_size):
             batch_sources = [sources[i] for i in batch]
             step = RetrievalStep(
-                self._store, self._controller, batch_sources, self._beam, self.statistics.searches
+                self._store, controller, batch_sources, self._beam, self.statistics.searches
             )
             outputs = self._host.decode(batch_sources, step, self._beam)
             for i, tokens in zip(batch, outputs, strict=True):
@@ -135,7 +145,27 @@ class TextPipeline:
                 parts[i].text = restore(parts[i].pieces or (), pieces, tokenizer, self._spellings)
                 self.statistics.tokens += len(tokens) + 1
                 done += lengths[i]
+                if len(tokens) >= length_limit(sources[i], self._host.max_target_length):
+                    log.warning(
+                        "The translation of %.60r ran on to the length limit", parts[i].source
+                    )
             yield done / total
+
+    def _recover(self, parts: list[_Part]) -> None:
+        """Translate again what lost a sentence, one sentence at a time; and what retrieval left
+        without a word, with the model alone."""
+        model, retries = self._store.manifest.model, []
+        for part in parts:
+            sentences = split_sentences(part.source, model.source_language) if part.pieces else []
+            if len(sentences) > max(len(split_sentences(part.text, model.target_language)), 1):
+                retries.append((part, [self._part(sentence) for sentence in sentences]))
+        singles = [single for _, own in retries for single in own]
+        list(self._decode(singles, self._controller))
+        if self._controller.uses_memory:
+            wordless = [part for part in parts + singles if not any(map(str.isalnum, part.text))]
+            list(self._decode(wordless, NoRetrieval(self._controller.settings)))
+        for part, own in retries:
+            part.text = join_parts([single.text for single in own], model.target_language)
 
     def _assemble(self, cell: str, parts: list[_Part]) -> str:
         if not parts:

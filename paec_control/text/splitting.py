@@ -7,7 +7,7 @@ import sentencex
 
 from paec_control.languages import base_language
 
-# t5-small begins to drop whole sentences from a line at about this many pieces.
+# Above this many pieces t5-small seldom translates every sentence of a line.
 PARAGRAPH_PIECES = 80
 # Above this it drops clauses too, so even a single sentence is cut.
 SENTENCE_PIECES = 120
@@ -16,19 +16,29 @@ _SEMICOLON = re.compile(r"(?<=;) ")
 _UNSPACED = {"ja", "km", "lo", "my", "th", "zh"}
 
 
+def split_sentences(text: str, language: str) -> list[str]:
+    """The sentences of normalised `text`."""
+    found = [sentence.strip() for sentence in sentencex.segment(base_language(language), text)]
+    if "".join(found).replace(" ", "") != text.replace(" ", ""):
+        return [text]  # the segmenter lost something
+    sentences: list[str] = []
+    for sentence in filter(None, found):
+        if sentences and not any(map(str.isalpha, sentences[-1])):  # "2." opens what follows it
+            sentence = f"{sentences.pop()} {sentence}"
+        sentences.append(sentence)
+    return sentences
+
+
 def split_line(text: str, language: str, length: Callable[[str], int], limit: int) -> list[str]:
-    """Split normalised `text` at sentences if it is long; no part has a `length` over `limit`."""
+    """Split normalised `text` at sentences if it is long.
+
+    No part has a `length` over `limit`, but for one unbroken run of ASCII, such as a URL.
+    """
     if length(text) <= min(PARAGRAPH_PIECES, limit):
         return [text]
-    sentences = [sentence.strip() for sentence in sentencex.segment(base_language(language), text)]
-    if "".join(sentences).replace(" ", "") != text.replace(" ", ""):
-        sentences = [text]  # the segmenter lost something, which halving cannot
-    parts: list[str] = []
-    for sentence in filter(None, sentences):
-        if parts and not any(map(str.isalpha, parts[-1])):  # "2." opens what follows it
-            sentence = f"{parts.pop()} {sentence}"
-        clauses = _SEMICOLON.split(sentence) if length(sentence) > limit else [sentence]
-        for clause in clauses:
+    parts = []
+    for sentence in split_sentences(text, language):
+        for clause in _SEMICOLON.split(sentence) if length(sentence) > limit else [sentence]:
             parts += _halve(clause, length, limit)
     return parts
 
@@ -38,14 +48,13 @@ def join_parts(parts: list[str], language: str) -> str:
 
 
 def _halve(text: str, length: Callable[[str], int], limit: int) -> list[str]:
-    """Cut at the strongest break in the middle three fifths, until every part fits."""
-    if len(text) < 2 or length(text) <= limit:
+    """Cut at the strongest break in the middle three fifths, or at a space, until all parts fit."""
+    if len(text) < 2 or (text.isascii() and " " not in text) or length(text) <= limit:
         return [text]
     cut = middle = len(text) // 2
     for pattern in _BREAKS:
-        places = [
-            match.end() for match in pattern.finditer(text, len(text) // 5, len(text) * 4 // 5)
-        ]
+        margin = 0 if pattern.pattern == " " else len(text) // 5
+        places = [match.end() for match in pattern.finditer(text, margin, len(text) - margin - 1)]
         if places:
             cut = min(places, key=lambda place: abs(place - middle))
             break

@@ -1,8 +1,11 @@
 """A model's pieces, and how text is cut into them."""
 
 import functools
+import re
 from collections.abc import Iterable, Sequence
 from typing import Protocol
+
+_BYTE = re.compile(r"<0x[0-9A-F]{2}>")
 
 
 class Vocabulary:
@@ -45,4 +48,6 @@ class Tokenizer(Protocol):
 
 
 def join_sentencepiece(pieces: Sequence[str]) -> str:
-    return " ".join("".join(pieces).replace("▁", " ").split())
+    """A model trained with byte fallback writes a rare character as pieces such as <0xC5>."""
+    data = (bytes.fromhex(p[3:5]) if _BYTE.fullmatch(p) else p.encode() for p in pieces)
+    return " ".join(b"".join(data).decode(errors="ignore").replace("▁", " ").split())

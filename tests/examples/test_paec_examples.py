@@ -4,7 +4,7 @@ import json
 import sys
 import zipfile
 
-from helpers import ROOT, fairseq_texts, run, short_sentences, write_lines, write_pair
+from helpers import ROOT, run, short_sentences, write_lines, write_pair
 
 
 def test_pretrained_model(tmp_path):
@@ -13,8 +13,8 @@ def test_pretrained_model(tmp_path):
     work = tmp_path / "a folder"
     result = run(ROOT / "examples/pretrained_model.sh", tmp_path, work, cwd=tmp_path)
     assert "\nvanilla " in result.stdout
-    assert "BLEU = " in result.stdout.splitlines()[-1]
-    from_fairseq = fairseq_texts((work / "generate.log").read_text("utf-8"))
+    assert result.stdout.splitlines()[-1].startswith("fairseq-generate: BLEU ")
+    from_fairseq = (work / "hypotheses/fairseq.txt").read_text("utf-8").splitlines()
     assert from_fairseq == (work / "hypotheses/vanilla.txt").read_text("utf-8").splitlines()
 
 

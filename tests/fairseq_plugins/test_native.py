@@ -199,7 +199,7 @@ def test_pieces_that_the_dictionary_lacks_come_out(cli, generate, released, tmp_
     )
     translator = Translator(store, exact_matches=False)
     assert translator.translate(pair[0]) == pair[1]
-    assert Translator(store, exact_matches=False, beam=3).translate(pair[0]).startswith("The page")
+    assert Translator(store, exact_matches=False, beam=3).translate(pair[0]) == pair[1]
     assert "Łódź" in Translator(store, controller="none").translate("Die Seite in Łódź")
 
     source = write_lines(tmp_path / "in", [pair[0]])
@@ -244,7 +244,7 @@ def test_incremental_keys_equal_the_stored_ones(fairseq_work):
     host, seen = host_of(store), []
 
     class Recording:
-        extra_pieces = 0
+        uses_memory, extra_pieces = False, 0
 
         def mix(self, tokens, keys, log_probs):
             seen.append(keys[0])

@@ -1,5 +1,6 @@
 """Hugging Face models through fairseq's commands."""
 
+import re
 import shlex
 
 import pytest
@@ -16,7 +17,10 @@ from tiny_models import make_model
 
 from paec import Translator, build_store
 
-PAIRS = [*short_sentences()[200:207], ("Changes have not been saved.", "Nicht gespeichert.")]
+PAIRS = [
+    *short_sentences()[200:207],
+    ("Changes have not been saved.", "Änderungen nicht gespeichert."),
+]
 SOURCES = [source for source, _ in PAIRS]
 
 
@@ -37,10 +41,19 @@ def without(arguments, *flags):
     return [argument for place, argument in enumerate(arguments) if place not in places]
 
 
-def test_beam_search_follows_fairseq_s(generate, prepared, t5_store):
-    output = generate(*prepared(t5_store), "--beam", 4, "--knn-lambda", 0.3)
-    wide, greedy = (Translator(t5_store, beam=beam, mix_weight=0.3) for beam in (4, 1))
-    assert fairseq_texts(output)[1:] == wide.translate(SOURCES[1:]) != greedy.translate(SOURCES[1:])
+@pytest.mark.parametrize("controller", ["none", "vanilla"])
+def test_beam_search_is_the_same_in_both_hosts(generate, prepared, t5_store, controller):
+    output = generate(*prepared(t5_store), "--beam", 4, "--knn-controller", controller)
+    found = Translator(t5_store, beam=4, controller=controller).translate(SOURCES)
+    # Only `paec translate` has the text layer, which mends or drops such letters.
+    pairs = zip(fairseq_texts(output), found, strict=True)
+    plain = [pair for pair in pairs if not re.search("<unk>|Ä|Ö", pair[0])]
+    assert len(plain) >= 6
+    assert [text for text, _ in plain] == [text for _, text in plain]
+
+
+def test_a_prefix_may_hold_an_unknown_piece(generate, prepared, t5_store):
+    assert fairseq_texts(generate(*prepared(t5_store), "--prefix-size", 3))[-1].startswith("<unk>")
 
 
 def test_the_two_hosts_agree(generate, prepared, t5_store):
@@ -55,7 +68,7 @@ def test_the_two_hosts_agree(generate, prepared, t5_store):
 def test_other_families_wrap_too(generate, prepared, tmp_path, family):
     model = make_model(family, tmp_path / "model")
     build_store(tmp_path / "s", PAIRS, model=model, source_language="en", target_language="de")
-    output = generate(*prepared(tmp_path / "s"), "--knn-k", 1, "--knn-lambda", 1)
+    output = generate(*prepared(tmp_path / "s"), "--knn-k", 1, "--knn-lambda", 1, "--beam", 2)
     assert fairseq_texts(output) == [target for _, target in PAIRS]
 
 

@@ -133,7 +133,7 @@ def test_nothing_is_replaced_unasked_or_by_a_failed_build(build, cli, memory, tm
     build(*memory, "--overwrite", to="kl").assert_refused("kl")
     assert "segments   4\n" in cli("info", tmp_path / "store").out
 
-    notes = write_lines(tmp_path / "store/notes.txt", ["mine"])
+    notes = write_lines(tmp_path / "store/controllers/notes.txt", ["mine"])
     build(*memory, "--overwrite").assert_refused("notes.txt")
     notes.unlink()
     result = build(write_lines(tmp_path / "m.tsv", ["a\tb"]), "--overwrite", "--key-layer", 0)
@@ -214,5 +214,9 @@ def test_python_callers_get_paec_errors(tmp_path, tiny_model):
     options = {"model": tiny_model, "source_language": "en", "target_language": "de"}
     with pytest.raises(PaecError, match="item 2 of the memory"):
         build_store(tmp_path / "s", [("a", "b"), ("c", None)], **options)
+    with pytest.raises(PaecError, match="as a flat list"):
+        build_store(tmp_path / "s", [(__file__, __file__)], **options)
+    with pytest.raises(PaecError, match="surrogate"):
+        build_store(tmp_path / "s", [("a", "\udc80")], **options)
     with pytest.raises(PaecError, match="no line has both"):
         build_store(tmp_path / "s", [], **options)

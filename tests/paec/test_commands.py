@@ -39,6 +39,12 @@ def test_evaluate_takes_translate_s_options(cli, tiny_store, tmp_path):
     assert saved != cli("translate", tiny_store, files[0]).out
 
 
+def test_equal_systems_do_not_differ_significantly(cli, tiny_store, tmp_path):
+    files = write_pair(tmp_path / "test", short_sentences()[300:304])
+    scores = json.loads(cli("evaluate", tiny_store, *files, "--lambda", 0, "--json").out)
+    assert scores["vanilla"]["bleu_p_value"] == scores["vanilla"]["chrf_p_value"] == 1
+
+
 def test_evaluate_refuses_files_that_do_not_match(cli, tiny_store, tmp_path):
     two, one = write_lines(tmp_path / "two", "ab"), write_lines(tmp_path / "one", "a")
     cli("evaluate", tiny_store, two, one).assert_refused("two has 2 lines", "one has 1")

@@ -8,7 +8,7 @@ import pytest
 import transformers
 from helpers import BIN, T5, short_sentences, write_lines
 
-from paec import PaecError, Translator
+from paec import Controller, PaecError, Translator
 
 NEW = [source for source, _ in short_sentences()[200:210]]
 
@@ -88,6 +88,28 @@ def test_a_long_line_is_never_cut_off(translator):
     assert [int(word) for word in output.split() if word.isdigit()] == list(numbers)
 
 
+def test_a_short_line_keeps_all_its_sentences(translator, alone):
+    line = "The file was not found. Please try again. If it fails, call 112. Thank you."
+    for output in (translator.translate(line), alone.translate(line)):
+        assert [word for word in ("Datei", "112", "ank") if word not in output] == []
+
+
+def test_a_very_long_address_is_copied(alone):
+    url = "https://example.org/" + "x7Qz/" * 40
+    output = alone.translate(f"Please see {url} for the details.")
+    assert f" {url} " in output
+    assert not output.endswith("for the details.")
+
+
+def test_what_retrieval_leaves_without_a_word_goes_to_the_model_alone(t5_store, alone):
+    class Silencing(Controller):
+        def weigh(self, observation, neighbours):
+            neighbours.tokens[:] = 1 if observation.tokens.shape[1] else 5  # "." and then "</s>"
+            return neighbours.softmax(1)
+
+    assert Translator(t5_store, controller=Silencing).translate(NEW[0]) == alone.translate(NEW[0])
+
+
 def test_threads_can_share_a_translator(translator):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(translator.translate, NEW[:3])) == translator.translate(NEW[:3])
@@ -107,7 +129,7 @@ def test_misuse_from_python_is_named(tiny_store):
 def test_a_file_comes_out_line_for_line(cli, t5_store, translator, tmp_path):
     lines = [NEW[0], "", "Discard your changes", f"{NEW[1]}\u2028{NEW[2]}", ""]
     source, output, stats = write_lines(tmp_path / "in", lines), tmp_path / "out", tmp_path / "s"
-    assert cli("translate", t5_store, source, "-o", output, "--stats", stats).out == ""
+    assert cli("translate", t5_store, "-o", output, source, "--stats", stats).out == ""
     assert output.read_text("utf-8").splitlines() == translator.translate(lines)
     counts = json.loads(stats.read_text())
     assert (counts["sentences"], counts["exact_matches"], counts["retrieval_rate"]) == (5, 1, 1)

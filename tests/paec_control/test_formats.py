@@ -106,6 +106,11 @@ def test_a_spreadsheet_s_quoting_is_undone(tmp_path_factory, pairs, quote_all):
     assert pairs_of(path) == pairs
 
 
+def test_a_quoted_cell_may_hold_a_tab(tmp_path):
+    path = write_lines(tmp_path / "m.tsv", ['"a\tb"\tc', 'd\t"e\tf"', "\tg"])
+    assert pairs_of(path) == [("a\tb", "c"), ("d", "e\tf"), ("", "g")]
+
+
 def test_plain_quotation_marks_never_join_rows(tmp_path):
     pairs = [('"Stop', '"Halt'), ("it", "es"), ('now"', 'jetzt"')]
     assert pairs_of(write_lines(tmp_path / "m.tsv", map("\t".join, pairs))) == pairs

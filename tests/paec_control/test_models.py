@@ -29,7 +29,7 @@ PREFIXES = {
 class Alone:
     """A step that records the keys and changes nothing."""
 
-    extra_pieces = 0
+    uses_memory, extra_pieces = False, 0
 
     def __init__(self):
         self.keys = []

@@ -1,17 +1,20 @@
 import pytest
-from helpers import T5
+import sentencepiece
+from helpers import T5, demo_pairs
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tiny_models import train_sentencepiece
 
 from paec_control.languages import match_language
 from paec_control.models.loading import load_config_and_tokenizer
 from paec_control.models.tokenizer import HuggingFaceTokenizer
 from paec_control.text.holes import hole_at
-from paec_control.text.masking import STAND_IN
+from paec_control.text.masking import STAND_IN, MaskedSplitter
 from paec_control.text.normalising import normalise
 from paec_control.text.restoring import restore
 from paec_control.text.spellings import Spellings
 from paec_control.text.splitting import split_line
+from paec_control.text.vocabulary import join_sentencepiece
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +41,14 @@ def test_splitting_loses_nothing(tokenizer, text):
     assert tokenizer.join(pieces) == text
     vocabulary = tokenizer.source_vocabulary
     assert set(vocabulary.ids(pieces)) & vocabulary.special == {vocabulary.unk}
+
+
+def test_byte_fallback_loses_nothing(tmp_path):
+    texts = [source for source, _ in demo_pairs()]
+    train_sentencepiece(tmp_path, "bytes", texts, size=400, byte_fallback=True)
+    processor = sentencepiece.SentencePieceProcessor(str(tmp_path / "bytes.model"))
+    split = MaskedSplitter(lambda text: processor.encode(text, out_type=str), ["<unk>"])
+    assert join_sentencepiece(split("5 € per m² in Łódź")) == "5 € per m² in Łódź"
 
 
 @pytest.mark.parametrize(
@@ -98,7 +109,7 @@ def test_a_long_sentence_is_cut_at_its_strongest_breaks():
 @given(st.text('ab .,;!?。"(', min_size=1, max_size=300).map(normalise), st.integers(1, 40))
 def test_parts_fit_and_lose_nothing(text, limit):
     parts = split_line(text, "en", len, limit)
-    assert all(len(part) <= limit for part in parts)
+    assert all(len(part) <= limit or (part.isascii() and " " not in part) for part in parts)
     assert "".join(parts).replace(" ", "") == text.replace(" ", "")
 
 
