@@ -86,9 +86,7 @@ def main() -> None:
     segments = segments[:: max(len(segments) // arguments.pairs, 1)][: arguments.pairs]
     seconds, entries = key(segments, TransformersHost(ModelSpec(MODEL, "transformers", "en", "de")))
     bare = bare_passes(segments)
-    print(
-        f"{entries:,} entries: {seconds:.1f} s, bare passes {bare:.1f} s, ratio {seconds / bare:.2f}"
-    )
+    print(f"{entries:,} entries: {seconds:.1f} s, bare {bare:.1f} s, ratio {seconds / bare:.2f}")
 
 
 if __name__ == "__main__":

@@ -60,7 +60,8 @@ def measure(store: Path, lines: list[str], batch_size: int, generate: Generate) 
         f"| {batch_size} | {1000 * seconds['generate'] / tokens['none']:.2f} "
         f"| {1000 * seconds['none'] / tokens['none']:.2f} "
         f"| {1000 * seconds['vanilla'] / tokens['vanilla']:.2f} "
-        f"| {seconds['none'] / seconds['generate']:.2f} | {seconds['vanilla'] / seconds['none']:.2f} "
+        f"| {seconds['none'] / seconds['generate']:.2f} "
+        f"| {seconds['vanilla'] / seconds['none']:.2f} "
         f"| {same} of {len(lines)} |",
         flush=True,
     )
@@ -85,7 +86,7 @@ def main() -> None:
     lines = arguments.source.read_text("utf-8").splitlines()
     lines = [line for line in lines if generate.length(line) <= 80][: arguments.lines]
     print(
-        "| Batch | generate, ms a token | none | vanilla | none ÷ generate | vanilla ÷ none | Same |"
+        "| Batch | generate, ms/token | none | vanilla | none ÷ generate | vanilla ÷ none | Same |"
     )
     print("|---" * 7 + "|")
     for batch_size in map(int, arguments.batch_sizes.split(",")):

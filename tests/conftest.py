@@ -111,7 +111,10 @@ def t5_store(made_once):
         ("The dashboard is empty.", "Die Schaltzentrale ist leer."),
         *short_sentences()[:120],
     ]
-    return made_once("t5", lambda folder: _build(folder, pairs, T5, mix_weight=0.6)) / "store"
+    return (
+        made_once("t5", lambda folder: _build(folder, pairs, T5, mix_weight=0.6, temperature=50))
+        / "store"
+    )
 
 
 @pytest.fixture(scope="session")

@@ -69,7 +69,8 @@ def gather_evidence(store: Store, host: Host, k: int | None = None) -> Evidence:
         columns.append((neighbours.distances, candidates, probs, truth))
         variances.append(float(keys.var(0, correction=0).sum()))
     if not columns:  # every sampled segment was too long
-        return Evidence(*[torch.empty(0, k)] * 4, key_variance=1.0)
+        nothing = torch.empty(0, k)
+        return Evidence(nothing, nothing, nothing, nothing, key_variance=1.0)
     distances, candidates, probs, truth = map(torch.cat, zip(*columns, strict=True))
     return Evidence(distances, candidates, probs, truth, statistics.mean(variances))
 

@@ -8,8 +8,8 @@ from helpers import (
     ROOT,
     fairseq_lines,
     fairseq_texts,
+    new_sentences,
     run,
-    short_sentences,
     write_lines,
     write_pair,
 )
@@ -18,7 +18,7 @@ from tiny_models import make_model
 from paec import Translator, build_store
 
 PAIRS = [
-    *short_sentences()[200:207],
+    *new_sentences(7),
     ("Changes have not been saved.", "Änderungen nicht gespeichert."),
 ]
 SOURCES = [source for source, _ in PAIRS]

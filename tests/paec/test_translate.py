@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import transformers
-from helpers import BIN, T5, short_sentences, write_lines
+from helpers import BIN, T5, new_sentences, write_lines
 
 from paec import Controller, PaecError, Translator
 
-NEW = [source for source, _ in short_sentences()[200:210]]
+NEW = [source for source, _ in new_sentences(10)]
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +107,7 @@ def test_what_retrieval_leaves_without_a_word_goes_to_the_model_alone(t5_store, 
             neighbours.tokens[:] = 1 if observation.tokens.shape[1] else 5  # "." and then "</s>"
             return neighbours.softmax(1)
 
-    assert Translator(t5_store, controller=Silencing).translate(NEW[0]) == alone.translate(NEW[0])
+    assert Translator(t5_store, controller=Silencing).translate(NEW[1]) == alone.translate(NEW[1])
 
 
 def test_threads_can_share_a_translator(translator):

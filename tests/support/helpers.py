@@ -23,6 +23,11 @@ def short_sentences():
     return [pair for pair in demo_pairs() if 3 <= len(pair[0].split()) <= 9]
 
 
+def new_sentences(count):
+    """Single sentences, which are never split, that the `t5_store` fixture does not hold."""
+    return [pair for pair in short_sentences()[200:] if ". " not in pair[0]][:count]
+
+
 def write_lines(path, lines):
     path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
     return path
