@@ -75,13 +75,11 @@ def made_once(tmp_path_factory):
     return folder
 
 
-def _build(folder, pairs, model, **options):
+def _build(folder, pairs, model):
     from paec import build_store
 
     files = write_pair(folder / "memory", pairs)
-    build_store(
-        folder / "store", files, model=model, source_language="en", target_language="de", **options
-    )
+    build_store(folder / "store", files, model=model, source_language="en", target_language="de")
 
 
 @pytest.fixture(scope="session")
@@ -111,10 +109,7 @@ def t5_store(made_once):
         ("The dashboard is empty.", "Die Schaltzentrale ist leer."),
         *short_sentences()[:120],
     ]
-    return (
-        made_once("t5", lambda folder: _build(folder, pairs, T5, mix_weight=0.6, temperature=50))
-        / "store"
-    )
+    return made_once("t5", lambda folder: _build(folder, pairs, T5)) / "store"
 
 
 @pytest.fixture(scope="session")

@@ -25,6 +25,7 @@ def test_custom_controller(cli, t5_store, tmp_path, monkeypatch):
         tmp_path / "in", ["The dashboard is not empty.", "We sell 25 cars in 1999."]
     )
     flags = ["--controller", "custom_controller:WhenUnsure", "--beam", 2, "--stats", tmp_path / "s"]
+    flags += ["--lambda", 0.6, "--temperature", 50]
     assert "Schaltzentrale" in cli("translate", t5_store, source, *flags).out
     assert 0 < json.loads((tmp_path / "s").read_text())["retrieval_rate"] < 1
 

@@ -82,6 +82,7 @@ def test_none_prints_the_stock_task_s_hypotheses(generate, prepared, tiny_store,
 
 def test_interactive_reads_and_writes_plain_text(prepared, t5_store):
     arguments = without(prepared(t5_store), "--batch-size", "--post-process")
+    arguments += ["--knn-lambda", 0.6, "--knn-temperature", 50]
     result = run("fairseq-interactive", *arguments, input="The dashboard is not empty.\n", cwd=ROOT)
     assert fairseq_texts(result.stdout) == ["Die Schaltzentrale ist nicht leer."]
 

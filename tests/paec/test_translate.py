@@ -23,9 +23,10 @@ def alone(t5_store):
     return Translator(t5_store, controller="none")
 
 
-def test_the_memory_s_wording_reaches_new_text(translator, alone):
+def test_the_memory_s_wording_reaches_new_text(t5_store, alone):
     source = "The dashboard is not empty."
-    assert "Schaltzentrale" in translator.translate(source)
+    trusting = Translator(t5_store, mix_weight=0.6, temperature=50)
+    assert "Schaltzentrale" in trusting.translate(source)
     assert "Schaltzentrale" not in alone.translate(source)
 
 
