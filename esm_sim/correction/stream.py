@@ -1,9 +1,9 @@
 """A frozen model with repair, as a stateful stream of steps."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -56,9 +56,9 @@ class Stream:
         *,
         batch_size: int = 1,
     ) -> None:
-        if not callable(budget) and not (isinstance(budget, Integral) and budget >= 0):
+        if not callable(budget) and not (isinstance(budget, int | np.integer) and budget >= 0):
             raise ValueError(f"budget must be a Gate or a whole number from 0, got {budget!r}")
-        if not (isinstance(batch_size, Integral) and batch_size >= 1):
+        if not (isinstance(batch_size, int | np.integer) and batch_size >= 1):
             raise ValueError(f"batch_size must be 1 or more, got {batch_size!r}")
         self._model, self._objective, self._settings = model, objective, settings
         self._budget = budget

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from PIL import Image, ImageDraw, ImageFont
 
 from esm_sim.demo.scenes import Scene, Trace
-from esm_sim.envs.rendering import AGENT, PIXELS, REPAIR, VIOLATION
+from esm_sim.envs.rendering import AGENT, GOAL, PIXELS, REPAIR, VIOLATION
 
 _CAPTION_HEIGHT, _FRAME_MS, _LAST_FRAME_MS = 48, 80, 2000
 
@@ -38,12 +38,13 @@ def save_picture(path: Path, scene: Scene, title: str) -> None:
     curves = {method: scene.curve(trace) for method, trace in scene.traces.items()}
     for (panel, timeline), (method, trace) in zip(grid.T, scene.traces.items(), strict=True):
         step = len(trace["budget"]) - 1 if scene.still is None else scene.still
-        panel.imshow(scene.draw(trace, step))
+        panel.imshow(scene.draw_still(trace, step))
         panel.set_title(_caption(method, trace, step), fontsize=11)
         panel.set_axis_off()
         _plot_timeline(timeline, curves[method], trace)
         timeline.axvline(step + 1, color="grey", linestyle=":")
-    top = 1.05 * max(curve.max() for curve in curves.values())
+        timeline.axhline(scene.tolerance, color=GOAL, linestyle="--")
+    top = 1.05 * max(scene.tolerance, *(curve.max() for curve in curves.values()))
     grid[1, 0].set(ylabel=scene.curve_name, ylim=(0, top))
     patches = [Patch(color=colour, label=label) for label, colour in scene.legend.items()]
     figure.legend(handles=patches, loc="outside lower center", ncols=len(patches), frameon=False)

@@ -1,13 +1,17 @@
 """One matched episode of a task, under several methods, as frames."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from esm_sim.envs import rendering
 from esm_sim.envs.jit import Array
+from esm_sim.envs.maze_dynamics import GOAL_RADIUS
 from esm_sim.envs.rendering import View, draw_chain, draw_maze
+from esm_sim.envs.torsion import SHAPE_TOLERANCE
 from esm_sim.evaluation.rollout import Step
 
 Trace = Mapping[str, Array]  # each key of the context and the info, and `budget`, over the steps
@@ -16,9 +20,11 @@ Trace = Mapping[str, Array]  # each key of the context and the info, and `budget
 class Scene(NamedTuple):
     traces: Mapping[str, Trace]
     draw: Callable[[Trace, int], Array]
+    draw_still: Callable[[Trace, int], Array]
     still: int | None  # the step that the picture shows; None for each method's last
     curve: Callable[[Trace], Array]
     curve_name: str
+    tolerance: float  # success needs the curve to end below it
     legend: Mapping[str, str]
 
 
@@ -48,25 +54,26 @@ def _maze_scene(traces: Mapping[str, Trace]) -> Scene:
         "contact": rendering.VIOLATION,
         "repair (size: microsteps)": rendering.REPAIR,
     }
-    return Scene(traces, draw, None, distance, "distance to goal", legend)
+    return Scene(traces, draw, draw, None, distance, "distance to goal", GOAL_RADIUS, legend)
 
 
 def _chain_scene(traces: Mapping[str, Trace]) -> Scene:
     frozen = traces["frozen"]
-    view = View.of(np.concatenate([frozen["target"], frozen["beads"]]).reshape(-1, 3))
+    whole = View.of(np.concatenate([frozen["target"], frozen["beads"]]).reshape(-1, 3))
 
-    def draw(trace: Trace, step: int) -> Array:
+    def draw(view: View | None, trace: Trace, step: int) -> Array:
         shown = trace["target"][max(step - 1, 0)]  # the target that this step's action aimed at
         return draw_chain(trace["torsions"][step], trace["beads"][step], shown, view)
 
-    worst = int(np.argmax(frozen["energy"][3:])) + 3  # once the initial bend is undone
+    still = int(max(np.flatnonzero(frozen["violation"]), default=len(frozen["violation"]) - 1))
     legend = {
         "chain": rendering.AGENT,
         "target": rendering.GOAL,
         "collision or joint limit": rendering.VIOLATION,
         "repair (height: microsteps)": rendering.REPAIR,
     }
-    return Scene(traces, draw, worst, lambda trace: trace["shape_error"], "shape error", legend)
+    draws, error = (partial(draw, whole), partial(draw, None)), itemgetter("shape_error")
+    return Scene(traces, *draws, still, error, "shape error", SHAPE_TOLERANCE, legend)
 
 
 SCENES = {"navigation": _maze_scene, "torsion": _chain_scene}

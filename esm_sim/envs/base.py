@@ -1,6 +1,6 @@
 """One batched simulator behind both of Gymnasium's interfaces."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Protocol
 
 import gymnasium
@@ -20,6 +20,9 @@ class Simulator(Protocol):
 
     observation_space: Box
     action_space: Box
+
+    def __init__(self, count: int) -> None:
+        """The environment's own arguments follow `count`, by keyword."""
 
     def reset(self, rows: Array, keys: Array) -> None:
         """Start an episode in each of `rows`, from its uint64 key."""
@@ -68,10 +71,10 @@ class SingleEnv(gymnasium.Env[Array, Array]):
     """A simulator's batch of one, as a `gymnasium.Env`."""
 
     metadata = _METADATA
-    _simulator_type: ClassVar[Callable[..., Simulator]]
+    _simulator_type: ClassVar[type[Simulator]]
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        self._simulator = type(self)._simulator_type(1, **settings)
+        self._simulator = self._simulator_type(1, **settings)
         self.observation_space = self._simulator.observation_space
         self.action_space = self._simulator.action_space
         self.render_mode = _checked_render_mode(render_mode)
@@ -109,7 +112,7 @@ class BatchEnv(VectorEnv[Array, Array, Array]):
     """A simulator as a native `VectorEnv`, step for step the same as a `SyncVectorEnv`."""
 
     metadata = _METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
-    _simulator_type: ClassVar[Callable[..., Simulator]]
+    _simulator_type: ClassVar[type[Simulator]]
 
     def __init__(
         self, num_envs: int, max_episode_steps: int, render_mode: str | None = None, **settings: Any
@@ -117,7 +120,7 @@ class BatchEnv(VectorEnv[Array, Array, Array]):
         if num_envs < 1:
             raise ValueError(f"num_envs must be at least 1, got {num_envs}")
         self.num_envs = num_envs
-        self._simulator = type(self)._simulator_type(num_envs, **settings)
+        self._simulator = self._simulator_type(num_envs, **settings)
         self.single_observation_space = self._simulator.observation_space
         self.single_action_space = self._simulator.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -145,7 +148,7 @@ class BatchEnv(VectorEnv[Array, Array, Array]):
         if not self._generators:
             self._generators = np.random.default_rng().spawn(self.num_envs)
         if seeds is not None:
-            for row in np.flatnonzero(mask):
+            for row in np.flatnonzero(mask).tolist():
                 self._generators[row] = seeding.np_random(int(seeds[row]))[0]
         self._restart(np.flatnonzero(mask))
         return self._simulator.observe(), self._info()

@@ -7,7 +7,7 @@ from gymnasium.spaces import Box
 
 from esm_sim.envs import maze_dynamics as dynamics
 from esm_sim.envs import maze_sensing as sensing
-from esm_sim.envs.base import BatchEnv, SingleEnv
+from esm_sim.envs.base import BatchEnv, Simulator, SingleEnv
 from esm_sim.envs.jit import Array
 from esm_sim.envs.maze import MAX_WALLS, MAZE
 
@@ -16,7 +16,7 @@ __all__ = ["NavigationEnv", "NavigationVectorEnv"]
 VIOLATION_BUDGET = 3
 
 
-class _Simulator:
+class _Simulator(Simulator):
     def __init__(
         self, count: int, obstacles: tuple[int, int] = (6, 12), obstacle_speed: float = 0.5
     ) -> None:

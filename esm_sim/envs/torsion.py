@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from esm_sim.envs import chain_dynamics as dynamics
-from esm_sim.envs.base import BatchEnv, SingleEnv
+from esm_sim.envs.base import BatchEnv, Simulator, SingleEnv
 from esm_sim.envs.chain import JOINTS
 from esm_sim.envs.jit import Array
 
@@ -16,7 +16,7 @@ VIOLATION_BUDGET = 3
 SHAPE_TOLERANCE = 0.6
 
 
-class _Simulator:
+class _Simulator(Simulator):
     def __init__(self, count: int, perturbation: float = 0.8) -> None:
         if not 0 <= perturbation < math.inf:
             raise ValueError(f"perturbation must be 0 or more, got {perturbation!r}")

@@ -9,7 +9,7 @@ from esm_sim.correction import Report, Stream
 from esm_sim.envs.jit import Array
 from esm_sim.tasks.task import Episodes, Task
 
-_BATCH_SIZE = 250
+_BATCH_SIZE = 500
 
 StreamFactory = Callable[..., Stream]  # takes `batch_size`
 

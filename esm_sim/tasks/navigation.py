@@ -14,9 +14,15 @@ from esm_sim.tasks.task import Column, Imitation, Task, as_array, from_context, 
 
 def make_objective(terms: navigation_loss.Terms) -> Objective:
     def part(columns: int | slice, action: Tensor, context: Mapping[str, Tensor]) -> Tensor:
-        arrays = [from_context(context, name, 2) for name in ("position", "velocity", "heading")]
-        arrays += [from_context(context, name, None, 7) for name in ("walls", "obstacles")]
-        results = navigation_loss.evaluate(as_array(action), *arrays, terms)
+        results = navigation_loss.evaluate(
+            as_array(action),
+            from_context(context, "position", 2),
+            from_context(context, "velocity", 2),
+            from_context(context, "heading", 2),
+            from_context(context, "walls", None, 7),
+            from_context(context, "obstacles", None, 7),
+            terms,
+        )
         return torch.from_numpy(results[:, columns]).to(action.device)
 
     return Objective(

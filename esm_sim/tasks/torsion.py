@@ -60,6 +60,7 @@ TASK = Task(
             "Energy dec. %",
             lambda e: 100 * (e["initial_energy"] - e["energy"]),
             lambda e: e["initial_energy"],
+            digits=2,
         ),
     ),
 )

@@ -1,0 +1,91 @@
+import json
+from functools import partial
+
+import pytest
+import torch
+
+import esm_sim.checkpoint
+from esm_sim.checkpoint import Checkpoint, CheckpointError
+from esm_sim.evaluation.rollout import roll_out
+from esm_sim.methods import METHODS
+from esm_sim.seeds import Split, episode_seeds
+from esm_sim.tasks import TASK_NAMES, get_task
+
+both = pytest.mark.parametrize("name", TASK_NAMES)
+
+
+@both
+def test_the_shipped_repair_beats_the_frozen_policy_on_a_small_budget(name):
+    checkpoint, seeds = Checkpoint(name), episode_seeds(Split.VALIDATION, 99, range(60))
+    frozen, repaired = (
+        roll_out(get_task(name), partial(checkpoint.stream, method), seeds)
+        for method in ("frozen", "esm")
+    )
+    assert frozen["is_success"].mean() > 0.5
+    assert repaired["is_success"].sum() >= frozen["is_success"].sum() + 5
+    assert repaired["violations"].sum() < 0.5 * frozen["violations"].sum()
+    assert repaired["budget"].sum() < 0.9 * repaired["steps"].sum()
+
+
+@both
+def test_the_shipped_backbone_is_as_documented_and_carries_a_repair_forward(name):
+    checkpoint, envs = Checkpoint(name), get_task(name).make_envs(32)
+    assert sum(w.numel() for w in checkpoint.model.parameters()) == pytest.approx(3.1e6, rel=0.05)
+    frozen, repaired = (checkpoint.stream(m, batch_size=32) for m in ("frozen", "always-on"))
+    observation, _ = envs.reset(seed=0)
+    frozen.step(observation)
+    assert frozen.state[0].square().mean(1).tolist() == pytest.approx([1] * 32, abs=1e-3)
+    repaired.step(observation, envs.context())
+    moved = repaired.report.displacement > 0
+    assert torch.equal(repaired.state[1], frozen.state[1])  # only the latent is repaired
+    difference = (repaired.predict(observation) - frozen.predict(observation)).abs().amax(1)
+    assert moved.any() and (difference[moved] > 0).all() and (difference[~moved] == 0).all()
+
+
+def test_the_shipped_files_are_small():
+    files = [path for path in esm_sim.checkpoint._SHIPPED.rglob("*") if path.is_file()]
+    assert 0 < sum(path.stat().st_size for path in files) < 30e6
+
+
+def test_format_version_1_opens_and_acts_as_it_did(old_checkpoint):
+    checkpoint, envs = Checkpoint("navigation", old_checkpoint), get_task("navigation").make_envs(1)
+    observation, _ = envs.reset(seed=0)
+    actions = {m: checkpoint.stream(m).step(observation, envs.context()) for m in METHODS}
+    assert actions["frozen"][0].tolist() == pytest.approx([-0.15675, 0.31034], abs=1e-4)
+    assert all(action.isfinite().all() for action in actions.values())
+
+
+def flip_last_byte(data):
+    return data[:-1] + bytes([data[-1] ^ 1])
+
+
+def edited(**changes):
+    return lambda data: json.dumps(json.loads(data) | changes).encode()
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "message"),
+    [
+        ("backbone.safetensors", lambda data: data[: len(data) // 2], "is damaged"),
+        ("backbone.safetensors", lambda data: b"", "is damaged"),
+        ("backbone.safetensors", flip_last_byte, "checksum"),
+        ("backbone.safetensors", None, "does not exist"),
+        ("esm-gate.safetensors", flip_last_byte, "checksum"),
+        ("esm-gate.safetensors", None, "esm train"),
+        ("esm.json", lambda data: data[:40], "is damaged"),
+        ("esm.json", lambda data: b"[]", "is damaged"),
+        ("esm.json", edited(settings={"damping": 1}), "is damaged"),
+        ("esm.json", edited(settings=3), "is damaged"),
+        ("esm.json", edited(version=2), "upgrade"),
+        ("esm.json", edited(format="gate"), "not a calibration"),
+        ("esm.json", edited(backbone="0"), "another backbone"),
+    ],
+)
+def test_a_damaged_file_is_named(old_checkpoint, file, damage, message):
+    path = old_checkpoint / file
+    if damage is None:
+        path.unlink()
+    else:
+        path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(CheckpointError, match=f"{file}.*{message}"):
+        Checkpoint("navigation", old_checkpoint).stream()

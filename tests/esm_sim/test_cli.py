@@ -1,0 +1,98 @@
+import json
+import subprocess
+import sys
+
+import filelock
+import pytest
+from PIL import Image
+
+TINY = ["--width=4", "--updates=2", "--batch-size=16", "--validation-episodes=2"]
+TINY += ["--calibration-episodes=1"]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "esm_sim", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "evaluate" in result.stdout
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "gymnasium" in imported and not imported & {"torch", "numba", "matplotlib"}
+
+
+def test_evaluate_prints_repeatable_json_with_intervals_and_latency(esm):
+    arguments = ["evaluate", "torsion", "--seeds=1,4", "--episodes=3", "--json"]
+    status, output, _ = esm(*arguments, "--latency-steps=5")
+    results = json.loads(output)
+    assert status == 0 and list(results) == ["frozen", "euclidean", "esm", "always-on"]
+    assert results["frozen"]["mean_k"] == 0 and results["always-on"]["mean_k"] == 3
+    for result in results.values():
+        assert result["episodes"] == 6 and 0 < result["p50_ms"] <= result["p99_ms"]
+        for key in ("success", "violations_per_1000", "shape_error", "energy_decrease"):
+            low, high = result["intervals"][key]
+            assert low - 1e-9 <= result[key] <= high + 1e-9
+    alone = json.loads(esm(*arguments, "--methods=esm", "--latency-steps=0")[1])
+    assert alone["esm"]["shape_error"] == results["esm"]["shape_error"]
+
+
+def test_a_policy_that_never_succeeds_still_gets_a_table_and_valid_json(esm, old_checkpoint):
+    arguments = ["evaluate", "navigation", "--checkpoint", old_checkpoint, "--methods=frozen"]
+    arguments += ["--episodes=1", "--seeds=3", "--latency-steps=2"]
+    assert "p50/p90/p99" in esm(*arguments)[1]
+    assert json.loads(esm(*arguments, "--json")[1])["frozen"]["steps"] is None
+
+
+def test_the_demo_draws_both_tasks(esm, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, output, _ = esm("demo", "--episodes=4")
+    assert status == 0 and output.count("always-on  ") == 2
+    for name in ("navigation", "torsion"):
+        with Image.open(tmp_path / "esm-demo" / f"{name}.gif") as animation:
+            assert animation.n_frames > 10
+        with Image.open(tmp_path / "esm-demo" / f"{name}.png") as picture:
+            assert len(picture.getcolors(2**24)) > 100
+
+
+def test_train_finishes_only_what_is_missing(esm, old_checkpoint):
+    before = contents(old_checkpoint)
+    assert esm("train", "navigation", "-o", old_checkpoint, *TINY)[0] == 0
+    assert contents(old_checkpoint) == before
+    for name in ("training.safetensors", "euclidean-gate.safetensors"):
+        (old_checkpoint / name).unlink()
+        del before[name]
+    assert esm("train", "navigation", "-o", old_checkpoint, *TINY)[0] == 0
+    after = contents(old_checkpoint)
+    assert after.pop("euclidean-gate.safetensors") and after == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("evaluate maze", "unknown task 'maze': choose from navigation, torsion"),
+        ("evaluate torsion --methods esm,best", "unknown method 'best'"),
+        ("evaluate torsion --seeds 3,3", "twice"),
+        ("evaluate torsion --seeds 3,x", "--seeds"),
+        ("evaluate torsion --episodes 0", "--episodes"),
+        ("evaluate torsion --checkpoint nowhere", "nowhere is not a folder"),
+        ("evaluate torsion --checkpoint .", "trained for navigation, not torsion"),
+        ("train torsion -o .", "belongs to a run with task navigation"),
+        ("train navigation -o .", "belongs to a run with updates 2"),
+        ("train navigation -o esm.json", "esm.json exists and is not a folder"),
+        ("train navigation -o . --mean-budget nan", "--mean-budget"),
+        ("demo -o esm.json", "esm.json"),
+    ],
+)
+def test_bad_input_is_named_and_loses_nothing(esm, old_checkpoint, monkeypatch, arguments, message):
+    monkeypatch.chdir(old_checkpoint)
+    before = contents(old_checkpoint)
+    status, output, errors = esm(*arguments.split())
+    assert status != 0 and not output and message in errors
+    assert contents(old_checkpoint) == before
+
+
+def test_two_runs_cannot_share_a_folder(esm, tmp_path):
+    with filelock.FileLock(tmp_path / ".lock"):
+        status, _, errors = esm("train", "navigation", "-o", tmp_path, *TINY)
+    assert status == 1 and "another `esm train`" in errors
