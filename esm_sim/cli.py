@@ -116,7 +116,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="where the pictures go (default: esm-demo)",
     )
-    count(demo, "--episodes", 60, "episodes for each task")
+    count(demo, "--episodes", 50, "episodes for each task")
 
     train = command("train", _train, "train a backbone, calibrate its repair and fit its gates")
     train.add_argument(

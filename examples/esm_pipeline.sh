@@ -12,7 +12,7 @@ episodes=${EPISODES:-100}
 
 esm train "$task" -o "$folder" --width "${WIDTH:-64}" --updates "${UPDATES:-750}" \
     --batch-size "${BATCH_SIZE:-512}" --validation-episodes "$episodes" \
-    --calibration-episodes "$episodes"
+    --calibration-episodes "${TRIAL_EPISODES:-100}"
 
 esm evaluate "$task" --checkpoint "$folder" --seeds 3,7 --episodes "$episodes" \
     --latency-steps "$episodes"

@@ -11,13 +11,12 @@ from esm_sim.demo.scenes import SCENES, trace_of
 from esm_sim.evaluation.results import summarise
 from esm_sim.evaluation.rollout import Step, roll_out
 from esm_sim.evaluation.table import format_table
-from esm_sim.methods import DEFAULT_METHODS
 from esm_sim.seeds import Split, episode_seeds
 from esm_sim.tasks.task import Task
 
 __all__: list[str] = []
 
-_DRAWN = ("frozen", "euclidean", "esm")
+_METHODS = ("frozen", "euclidean", "esm")
 
 
 def run_demo(task: Task, folder: Path, episodes: int) -> str:
@@ -25,7 +24,7 @@ def run_demo(task: Task, folder: Path, episodes: int) -> str:
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint, seed = Checkpoint(task.name), task.test_seeds[0]
     starts = episode_seeds(Split.TEST, seed, range(episodes))
-    steps: dict[str, list[Step]] = {method: [] for method in DEFAULT_METHODS}
+    steps: dict[str, list[Step]] = {method: [] for method in _METHODS}
     runs = {
         method: roll_out(task, partial(checkpoint.stream, method), starts, seen.append)
         for method, seen in steps.items()
@@ -35,7 +34,7 @@ def run_demo(task: Task, folder: Path, episodes: int) -> str:
     title = f"{task.name}, test seed {seed}, episode {episode}"
     if rescued.any():
         title += ": the first that frozen fails and esm solves"
-    scene = SCENES[task.name]({method: trace_of(steps[method], episode) for method in _DRAWN})
+    scene = SCENES[task.name]({method: trace_of(steps[method], episode) for method in _METHODS})
     picture, animation = (folder / f"{task.name}.{suffix}" for suffix in ("png", "gif"))
     save_picture(picture, scene, title)
     save_animation(animation, scene)

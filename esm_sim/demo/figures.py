@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from esm_sim.demo.scenes import Scene, Trace
 from esm_sim.envs.rendering import AGENT, GOAL, PIXELS, REPAIR, VIOLATION
 
-_CAPTION_HEIGHT, _FRAME_MS, _LAST_FRAME_MS = 48, 80, 2000
+_CAPTION_HEIGHT, _FRAME_MS, _LAST_FRAME_MS = 48, 140, 2000
 
 
 def _caption(method: str, trace: Trace, step: int) -> str:
@@ -54,7 +54,7 @@ def save_picture(path: Path, scene: Scene, title: str) -> None:
 
 def save_animation(path: Path, scene: Scene) -> None:
     font, frames = ImageFont.load_default(16), []
-    for tick in range(max(len(trace["budget"]) for trace in scene.traces.values())):
+    for tick in range(0, max(len(trace["budget"]) for trace in scene.traces.values()) + 1, 2):
         frame = Image.new("RGB", (PIXELS * len(scene.traces), PIXELS + _CAPTION_HEIGHT), "white")
         for index, (method, trace) in enumerate(scene.traces.items()):
             step, left = min(tick, len(trace["budget"]) - 1), index * PIXELS

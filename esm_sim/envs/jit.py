@@ -16,7 +16,13 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(cache=True, error_model="numpy", nogil=True)(function))
 
 
-@kernel
+def in_place(function: _Function) -> _Function:
+    """`kernel` for a function that makes no array, so that its views need no reference counts."""
+    compile_ = numba.njit(cache=True, error_model="numpy", nogil=True, _nrt=False)
+    return cast(_Function, compile_(function))
+
+
+@in_place
 def uniform(key: Array, low: float, high: float) -> float:
     """Draw from [low, high) by SplitMix64, advancing `key`, an array of one uint64."""
     key[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -27,12 +33,12 @@ def uniform(key: Array, low: float, high: float) -> float:
     return low + (high - low) * float(np.int64(bits >> np.uint64(11))) * 2.0**-53
 
 
-@kernel
+@in_place
 def integer(key: Array, low: int, high: int) -> int:
     """Draw an integer from `low` to `high`, both included."""
     return low + int(uniform(key, 0.0, high - low + 1.0))
 
 
-@kernel
+@in_place
 def clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from esm_sim.envs.jit import Array, clip, integer, kernel, uniform
+from esm_sim.envs.jit import Array, clip, in_place, integer, uniform
 
 SIZE = 10.0
 DOOR_WIDTH = 1.4
@@ -30,16 +30,16 @@ MAZE = np.dtype(
 )
 
 
-@kernel
+@in_place
 def room_of(maze: Array, x: float, y: float) -> int:
-    for index in range(maze["room_count"]):
-        room = maze["rooms"][index]
-        if room[0] <= x <= room[2] and room[1] <= y <= room[3]:
-            return index
-    return 0
+    rooms, found = maze["rooms"], 0
+    for index in range(maze["room_count"] - 1, -1, -1):  # with no branch to mispredict
+        across = (rooms[index, 0] <= x) & (x <= rooms[index, 2])
+        found = index if across & (rooms[index, 1] <= y) & (y <= rooms[index, 3]) else found
+    return found
 
 
-@kernel
+@in_place
 def _add_wall(maze: Array, walls: Array, axis: int, at: float, start: float, end: float) -> None:
     """Add a wall that runs along `axis` from `start` to `end`, with its other coordinate `at`."""
     wall = walls[maze["wall_count"]]
@@ -47,7 +47,7 @@ def _add_wall(maze: Array, walls: Array, axis: int, at: float, start: float, end
     maze["wall_count"] += 1
 
 
-@kernel
+@in_place
 def _add_wall_and_door(
     maze: Array, walls: Array, axis: int, at: float, start: float, centre: float
 ) -> float:
@@ -60,7 +60,7 @@ def _add_wall_and_door(
     return centre + DOOR_WIDTH / 2
 
 
-@kernel
+@in_place
 def _place_door(maze: Array, key: Array, axis: int, low: float, high: float) -> float:
     """A place in [low, high] along the dividing wall that no cross wall meets, or NaN."""
     for _ in range(32):
@@ -72,7 +72,7 @@ def _place_door(maze: Array, key: Array, axis: int, low: float, high: float) -> 
     return math.nan
 
 
-@kernel
+@in_place
 def build_rooms(maze: Array, walls: Array, key: Array) -> bool:
     """Draw two strips of rooms, with a door in each cross wall and one or two between the strips.
 
@@ -108,7 +108,7 @@ def build_rooms(maze: Array, walls: Array, key: Array) -> bool:
     return start > 0.0
 
 
-@kernel
+@in_place
 def route(maze: Array, x: float, y: float, room: int) -> tuple[float, int]:
     """The length of the shortest route by door centres, and its next door (-1: the goal)."""
     if room == maze["goal_room"]:
@@ -123,7 +123,7 @@ def route(maze: Array, x: float, y: float, room: int) -> tuple[float, int]:
     return shortest, best
 
 
-@kernel
+@in_place
 def set_goal(maze: Array, x: float, y: float) -> None:
     """Place the goal, and give each door its onward direction and distance, nearest first."""
     maze["goal"][0], maze["goal"][1], maze["goal_room"] = x, y, room_of(maze, x, y)
@@ -144,12 +144,12 @@ def set_goal(maze: Array, x: float, y: float) -> None:
         maze["entered_from"][best] = _room_beside(maze, door, -1.0)
 
 
-@kernel
+@in_place
 def _room_beside(maze: Array, door: Array, sign: float) -> int:
     return room_of(maze, door[X] + sign * door[NORMAL_X], door[Y] + sign * door[NORMAL_Y])
 
 
-@kernel
+@in_place
 def heading(maze: Array, x: float, y: float) -> tuple[float, float]:
     """The unit direction of the route: to the front of the next door, then through it."""
     index = route(maze, x, y, room_of(maze, x, y))[1]
@@ -163,7 +163,7 @@ def heading(maze: Array, x: float, y: float) -> tuple[float, float]:
     return (aim_x - x) / length, (aim_y - y) / length
 
 
-@kernel
+@in_place
 def offset_from(shape: Array, x: float, y: float) -> tuple[float, float]:
     """The vector to (x, y) from the nearest point of a segment, or from a disc's centre."""
     dx, dy, half_x, half_y = x - shape[X], y - shape[Y], shape[HALF_X], shape[HALF_Y]

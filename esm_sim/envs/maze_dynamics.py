@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from esm_sim.envs import maze as m
-from esm_sim.envs.jit import Array, clip, integer, kernel, uniform
+from esm_sim.envs.jit import Array, clip, in_place, integer, uniform
 from esm_sim.envs.maze import HALF_X, HALF_Y, MAX_WALLS, RADIUS, VX, VY, X, Y
 
 DT = 0.2
@@ -41,13 +41,13 @@ WORLD = np.dtype(
 )
 
 
-@kernel
+@in_place
 def _point_in(room: Array, key: Array, margin: float) -> tuple[float, float]:
     x = uniform(key, room[0] + margin, room[2] - margin)
     return x, uniform(key, room[1] + margin, room[3] - margin)
 
 
-@kernel
+@in_place
 def _place_agent_and_goal(world: Array, maze: Array) -> None:
     key = world["key"]
     while True:
@@ -64,7 +64,7 @@ def _place_agent_and_goal(world: Array, maze: Array) -> None:
     world["to_go"] = m.route(maze, x, y, start)[0]
 
 
-@kernel
+@in_place
 def _place_obstacle(world: Array, maze: Array, shape: Array, speed: float) -> None:
     key = world["key"]
     while True:
@@ -82,7 +82,7 @@ def _place_obstacle(world: Array, maze: Array, shape: Array, speed: float) -> No
     shape[VX], shape[VY] = pace * math.cos(angle), pace * math.sin(angle)
 
 
-@kernel
+@in_place
 def _slide_blockers(world: Array, maze: Array, shapes: Array) -> None:
     for index in range(MAX_BLOCKERS):
         blocker, shape = world["blockers"][index], shapes[MAX_WALLS + index]
@@ -96,7 +96,7 @@ def _slide_blockers(world: Array, maze: Array, shapes: Array) -> None:
             shape[VX], shape[VY], shape[RADIUS] = pace * along_x, pace * along_y, _BLOCKER_RADIUS
 
 
-@kernel
+@in_place
 def reset(
     worlds: Array, mazes: Array, tables: Array, rows: Array, fewest: int, speed: float
 ) -> None:
@@ -121,14 +121,14 @@ def reset(
             _place_obstacle(world, maze, shapes[FIRST_OBSTACLE + index], speed)
 
 
-@kernel
+@in_place
 def limited(x: float, y: float, length: float) -> tuple[float, float]:
     """The vector (x, y), shortened to `length` if it is longer."""
     scale = min(1.0, length / (math.sqrt(x * x + y * y) + 1e-12))
     return scale * x, scale * y
 
 
-@kernel
+@in_place
 def _drift_obstacles(world: Array, maze: Array, shapes: Array, speed: float) -> None:
     """Move each obstacle by its known velocity, then change that; it bounces within its room."""
     key = world["key"]
@@ -145,14 +145,18 @@ def _drift_obstacles(world: Array, maze: Array, shapes: Array, speed: float) -> 
         shape[VX], shape[VY] = limited(shape[VX], shape[VY], speed)
 
 
-@kernel
+@in_place
 def _push_out(world: Array, shapes: Array, x: float, y: float) -> tuple[float, float]:
     """Move (x, y) out of each shape it overlaps, and stop the agent's motion into that shape."""
     velocity = world["velocity"]
     for index in range(len(shapes)):
+        reach = AGENT_RADIUS + shapes[index, RADIUS]
+        beyond_x = abs(x - shapes[index, X]) - abs(shapes[index, HALF_X])
+        beyond_y = abs(y - shapes[index, Y]) - abs(shapes[index, HALF_Y])
+        if max(beyond_x, beyond_y) > reach:  # outside its bounding box, as nearly always
+            continue
         shape = shapes[index]
         dx, dy = m.offset_from(shape, x, y)
-        reach = AGENT_RADIUS + shape[RADIUS]
         if dx * dx + dy * dy < reach * reach - 1e-9:
             distance = math.sqrt(dx * dx + dy * dy) + 1e-12
             dx, dy = dx / distance, dy / distance
@@ -165,7 +169,7 @@ def _push_out(world: Array, shapes: Array, x: float, y: float) -> tuple[float, f
     return x, y
 
 
-@kernel
+@in_place
 def _move_agent(world: Array, maze: Array, shapes: Array, action: Array) -> None:
     position, velocity = world["position"], world["velocity"]
     velocity[0], velocity[1] = limited(
@@ -180,10 +184,11 @@ def _move_agent(world: Array, maze: Array, shapes: Array, action: Array) -> None
     position[0], position[1] = x, y
 
 
-@kernel
-def step(worlds: Array, mazes: Array, tables: Array, actions: Array, speed: float) -> Array:
-    """Advance every episode by one action, and return the rewards."""
-    rewards = np.empty(len(worlds))
+@in_place
+def step(
+    worlds: Array, mazes: Array, tables: Array, actions: Array, speed: float, rewards: Array
+) -> None:
+    """Advance every episode by one action, and write its reward."""
     for row in range(len(worlds)):
         world, maze, shapes, action = worlds[row], mazes[row], tables[row], actions[row]
         _slide_blockers(world, maze, shapes)
@@ -197,4 +202,3 @@ def step(worlds: Array, mazes: Array, tables: Array, actions: Array, speed: floa
         world["reached"] = to_go <= GOAL_RADIUS
         progress, world["to_go"] = world["to_go"] - to_go, to_go
         rewards[row] = 0.05 * progress - 0.002 - 0.1 * world["violation"] + world["reached"]
-    return rewards

@@ -5,29 +5,43 @@ import math
 import numpy as np
 
 from esm_sim.envs import maze as m
-from esm_sim.envs.jit import Array, kernel
+from esm_sim.envs.jit import Array, in_place, kernel
 from esm_sim.envs.maze import HALF_X, HALF_Y, RADIUS, X, Y
 
 RAYS = 16
 RAY_RANGE = 6.0
 OBSERVATION_SIZE = RAYS + 8
+_MISS = np.float32(RAY_RANGE)
 _ANGLES = np.arange(RAYS) * 2 * math.pi / RAYS
-RAY_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
+_COS, _SIN = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
 
 
-@kernel
-def observe(worlds: Array, mazes: Array, tables: Array, directions: Array) -> Array:
+def observe(worlds: Array, mazes: Array, tables: Array) -> Array:
     """The ray scan, the goal vector, the velocity and the last two actions of every episode."""
     observations = np.empty((len(worlds), OBSERVATION_SIZE), dtype=np.float32)
-    ranges = np.empty(RAYS, dtype=np.float32)
-    cos, sin = directions[0].copy(), directions[1].copy()
+    _observe(worlds, mazes, tables, _COS, _SIN, np.empty((2, RAYS), dtype=np.float32), observations)
+    return observations
+
+
+@in_place
+def _observe(
+    worlds: Array,
+    mazes: Array,
+    tables: Array,
+    cos: Array,
+    sin: Array,
+    scratch: Array,
+    observations: Array,
+) -> None:
+    ranges, before = scratch[0], scratch[1]
     for row in range(len(worlds)):
         world, observation = worlds[row], observations[row]
-        ranges[:] = RAY_RANGE
+        ranges.fill(RAY_RANGE)
         for index in range(tables.shape[1]):
             shape = tables[row, index]
             if shape[X] == m.FAR:
                 continue
+            ranges, before = before, ranges  # an update in place compiles to a slow masked store
             # Single precision and loops without branches let all rays share vector instructions.
             x = np.float32(shape[X] - world["position"][0])
             y = np.float32(shape[Y] - world["position"][1])
@@ -37,16 +51,16 @@ def observe(worlds: Array, mazes: Array, tables: Array, directions: Array) -> Ar
                     along = x * cos[ray] + y * sin[ray]
                     square = along * along - outside
                     reach = along - np.sqrt(abs(square))
-                    hit = (square >= 0) & (along > 0) & (reach < ranges[ray])
-                    ranges[ray] = reach if hit else ranges[ray]
+                    hit = (square >= 0) & (along > 0)
+                    ranges[ray] = min(before[ray], reach if hit else _MISS)
             else:
                 half_x, half_y = np.float32(shape[HALF_X]), np.float32(shape[HALF_Y])
                 for ray in range(len(ranges)):
                     cross = cos[ray] * half_y - sin[ray] * half_x
                     reach = (x * half_y - y * half_x) / cross
                     within = abs(x * sin[ray] - y * cos[ray]) <= abs(cross)
-                    hit = within & (reach >= 0) & (reach < ranges[ray])
-                    ranges[ray] = reach if hit else ranges[ray]
+                    hit = within & (reach >= 0)
+                    ranges[ray] = min(before[ray], reach if hit else _MISS)
         for ray in range(RAYS):
             observation[ray] = max(ranges[ray], 0.0) / RAY_RANGE
         for axis in range(2):
@@ -54,7 +68,6 @@ def observe(worlds: Array, mazes: Array, tables: Array, directions: Array) -> Ar
             observation[RAYS + 2 + axis] = world["velocity"][axis]
         for index in range(4):
             observation[RAYS + 4 + index] = world["actions"][index]
-    return observations
 
 
 @kernel

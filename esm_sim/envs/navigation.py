@@ -36,11 +36,12 @@ class _Simulator(Simulator):
         dynamics.reset(self._worlds, self._mazes, self._shapes, rows, self._fewest, self._speed)
 
     def step(self, actions: Array) -> tuple[Array, Array]:
-        rewards = dynamics.step(self._worlds, self._mazes, self._shapes, actions, self._speed)
+        rewards = np.empty(len(actions))
+        dynamics.step(self._worlds, self._mazes, self._shapes, actions, self._speed, rewards)
         return rewards, self._worlds["reached"].copy()
 
     def observe(self) -> Array:
-        return sensing.observe(self._worlds, self._mazes, self._shapes, sensing.RAY_DIRECTIONS)
+        return sensing.observe(self._worlds, self._mazes, self._shapes)
 
     def info(self) -> dict[str, Array]:
         names = ("violation", "violations", "reached", "path_length")

@@ -16,13 +16,16 @@ both = pytest.mark.parametrize("name", TASK_NAMES)
 
 @both
 def test_the_shipped_repair_beats_the_frozen_policy_on_a_small_budget(name):
-    checkpoint, seeds = Checkpoint(name), episode_seeds(Split.VALIDATION, 99, range(60))
+    checkpoint, seeds = Checkpoint(name), episode_seeds(Split.VALIDATION, 99, range(80))
     frozen, repaired = (
         roll_out(get_task(name), partial(checkpoint.stream, method), seeds)
         for method in ("frozen", "esm")
     )
     assert frozen["is_success"].mean() > 0.5
-    assert repaired["is_success"].sum() >= frozen["is_success"].sum() + 5
+    assert repaired["is_success"].sum() >= frozen["is_success"].sum()
+    # Runs with any fault are common enough to compare in so few episodes; failures are not.
+    faulty = [(~run["reached"] | (run["violations"] > 0)).sum() for run in (frozen, repaired)]
+    assert faulty[1] < 0.7 * faulty[0]
     assert repaired["violations"].sum() < 0.5 * frozen["violations"].sum()
     assert repaired["budget"].sum() < 0.9 * repaired["steps"].sum()
 

@@ -1,10 +1,13 @@
 import json
 import subprocess
 import sys
+from functools import partialmethod
 
 import filelock
 import pytest
 from PIL import Image
+
+from esm_sim.tasks.task import Task
 
 TINY = ["--width=4", "--updates=2", "--batch-size=16", "--validation-episodes=2"]
 TINY += ["--calibration-episodes=1"]
@@ -47,7 +50,7 @@ def test_a_policy_that_never_succeeds_still_gets_a_table_and_valid_json(esm, old
 def test_the_demo_draws_both_tasks(esm, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     status, output, _ = esm("demo", "--episodes=4")
-    assert status == 0 and output.count("always-on  ") == 2
+    assert status == 0 and output.count("esm minus frozen") == 2
     for name in ("navigation", "torsion"):
         with Image.open(tmp_path / "esm-demo" / f"{name}.gif") as animation:
             assert animation.n_frames > 10
@@ -55,16 +58,22 @@ def test_the_demo_draws_both_tasks(esm, tmp_path, monkeypatch):
             assert len(picture.getcolors(2**24)) > 100
 
 
-def test_train_finishes_only_what_is_missing(esm, old_checkpoint):
-    before = contents(old_checkpoint)
-    assert esm("train", "navigation", "-o", old_checkpoint, *TINY)[0] == 0
-    assert contents(old_checkpoint) == before
-    for name in ("training.safetensors", "euclidean-gate.safetensors"):
-        (old_checkpoint / name).unlink()
-        del before[name]
-    assert esm("train", "navigation", "-o", old_checkpoint, *TINY)[0] == 0
-    after = contents(old_checkpoint)
-    assert after.pop("euclidean-gate.safetensors") and after == before
+def test_train_tunes_both_rules_alike_and_repeats_only_what_changed(esm, tmp_path, monkeypatch):
+    monkeypatch.setattr(Task, "make_envs", partialmethod(Task.make_envs, max_episode_steps=6))
+    command = ["train", "torsion", "-o", tmp_path, *TINY, "--calibration-episodes=4"]
+    assert esm(*command)[0] == 0
+    for rule in ("esm", "euclidean"):
+        record = json.loads((tmp_path / f"{rule}.json").read_text())
+        tried = [trial["settings"] for trial in record["trials"]]
+        assert len(tried) == 12 and record["settings"] in tried[-3:]
+    before = contents(tmp_path)
+    assert esm(*command)[0] == 0 and contents(tmp_path) == before
+
+    (tmp_path / "training.safetensors").unlink()
+    assert esm(*command, "--mean-budget=0.1")[0] == 0
+    changed = {name for name, data in contents(tmp_path).items() if data != before[name]}
+    assert changed == {"esm-gate.safetensors", "euclidean-gate.safetensors"}
+    assert esm("evaluate", "torsion", "--checkpoint", tmp_path, "--latency-steps=0")[0] == 0
 
 
 @pytest.mark.parametrize(

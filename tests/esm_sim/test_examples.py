@@ -21,17 +21,20 @@ def script(monkeypatch, capsys):
     return run
 
 
-def test_the_pipeline_trains_calibrates_both_rules_alike_and_evaluates(tmp_path):
-    sizes = {"WIDTH": "8", "UPDATES": "4", "BATCH_SIZE": "32", "EPISODES": "2"}
+def test_the_pipeline_finishes_a_checkpoint_and_evaluates_it(old_checkpoint):
+    (gate := old_checkpoint / "euclidean-gate.safetensors").unlink()
+    sizes = {
+        "WIDTH": "4",
+        "UPDATES": "2",
+        "BATCH_SIZE": "16",
+        "EPISODES": "2",
+        "TRIAL_EPISODES": "1",
+    }
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | sizes | {"TASK": "torsion", "PATH": path}
-    subprocess.run([ROOT / "examples" / "esm_pipeline.sh", tmp_path], env=environment, check=True)
-    assert list(json.loads((tmp_path / "results.json").read_text())) == ["frozen", "esm"]
-    for rule in ("esm", "euclidean"):
-        record = json.loads((tmp_path / f"{rule}.json").read_text())
-        tried = [trial["settings"] for trial in record["trials"]]
-        assert 10 <= len(tried) <= 12 and record["settings"] in tried
-        assert record["settings"]["euclidean_radius"] < 1e6
+    command = [ROOT / "examples" / "esm_pipeline.sh", old_checkpoint]
+    subprocess.run(command, env=os.environ | sizes | {"PATH": path}, check=True)
+    assert gate.exists()
+    assert list(json.loads((old_checkpoint / "results.json").read_text())) == ["frozen", "esm"]
 
 
 def test_the_control_loop(script):

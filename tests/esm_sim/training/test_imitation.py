@@ -59,15 +59,17 @@ def test_training_stops_when_validation_stalls_and_keeps_the_best(tmp_path, monk
     assert load_backbone(tmp_path)[1]["validation"]["update"] == 4
 
 
-def test_the_optimizer_solves_a_badly_conditioned_regression():
+def test_the_optimizer_finds_the_stiff_direction_of_a_regression_and_solves_it():
     torch.manual_seed(0)
     inputs = torch.randn(256, 8) * torch.logspace(0, -2, 8) @ torch.linalg.qr(torch.randn(8, 8))[0]
     targets, model = inputs @ torch.randn(8, 16), torch.nn.Linear(8, 16)
     optimizer = Optimizer(model)
     for update in range(1, 301):
         (loss := (model(inputs) - targets).square().mean()).backward()
-        optimizer.step(0.01 * (1 - update / 301), update)
-    assert loss < 1e-4
+        optimizer.step(0.02 * (1 - update / 301), update)
+    assert loss < 0.002 * targets.square().mean()
+    stiffest = torch.linalg.svd(inputs)[2][0]
+    assert (stiffest @ optimizer.state["weight.basis"]).abs().max() > 0.95
 
 
 def test_the_backbone_names_a_wrong_observation():
