@@ -9,7 +9,7 @@
 set -euo pipefail
 corpus=${1:?usage: $0 CORPUS WORK}
 work=${2:?usage: $0 CORPUS WORK}
-: "${EPOCHS:=8}" "${MERGES:=5000}" "${WIDTH:=256}" "${LAYERS:=2}" "${WARMUP:=600}"
+: "${EPOCHS:=6}" "${MERGES:=5000}" "${WIDTH:=256}" "${LAYERS:=2}" "${WARMUP:=600}"
 mkdir -p "$work"
 
 if [ ! -e "$work/data/test.de-en.en.idx" ]; then
