@@ -128,6 +128,7 @@ def _announce_estimate(folder: Path, database: SegmentDatabase, host: Host, widt
     """Time a small sample, say what the whole will take, and stop if the disk cannot hold it."""
     segments, characters = database.size()
     sample = database.sample(min(_ESTIMATE_SEGMENTS, segments // 20 + 1))
+    list(_Keyer(host).batches(sample[:1]))  # tokenisers and kernels are slow the first time
     start = time.perf_counter()
     sampled = sum(len(entries) for _, entries, _ in _Keyer(host).batches(sample))
     scale = characters / sum(len(segment.target) for _, segment in sample)
