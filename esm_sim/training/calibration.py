@@ -15,7 +15,7 @@ MOST_MICROSTEPS = 3
 _UNCAPPED = 1e30
 _DAMPINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)  # relative to the curvature along the gradient
 _COVERAGES = (0.9, 0.99, 0.999)  # the shares of uncapped repairs that the radii would admit
-_TIE = 0.5  # scores this close count as equal, and the more cautious settings win
+_TIE = 0.02  # of the gain over frozen: scores this close are equal, and caution wins
 _log = logging.getLogger(__name__)
 
 
@@ -35,8 +35,8 @@ class Calibration(NamedTuple):
     record: dict[str, Any]  # the scales measured, and every trial
 
 
-def _measure_scales(trials: Trials) -> tuple[float, float]:
-    """On frozen rollouts: the median loss, and the median curvature along the gradient above it."""
+def _measure_scales(trials: Trials) -> tuple[float, float, float]:
+    """The frozen score, median loss, and median curvature along the gradient above that loss."""
     seen = []
 
     def measure(situation: Situation) -> Tensor:
@@ -47,13 +47,13 @@ def _measure_scales(trials: Trials) -> tuple[float, float]:
         seen.append(torch.stack([problem.loss(*point), curvature]))
         return torch.zeros(len(direction), dtype=torch.int64)
 
-    trials.score(Settings.paper(), measure)
+    frozen = trials.score(Settings.paper(), measure)["score"]
     losses, curvatures = torch.cat(seen, 1)
     level = float(losses.nanmedian())
     curvature = float(curvatures[(losses >= level) & (curvatures > 0)].nanmedian())
     if not curvature > 0:
         raise ValueError("cannot calibrate: no validation state has a loss that a repair can lower")
-    return level, curvature
+    return frozen, level, curvature
 
 
 def _variants(settings: Settings, curvature: float) -> list[Settings]:
@@ -75,7 +75,7 @@ def _capped(settings: Settings, lengths: Tensor, coverage: float) -> Settings:
 
 def calibrate(trials: Trials, metric: Literal["sketch", "euclidean"]) -> Calibration:
     """Twelve trials, whichever the metric: five dampings, four variants, three sets of radii."""
-    level, curvature = _measure_scales(trials)
+    frozen, level, curvature = _measure_scales(trials)
     results: dict[Settings, dict[str, float]] = {}
     lengths: dict[Settings, Tensor] = {}
 
@@ -91,7 +91,8 @@ def calibrate(trials: Trials, metric: Literal["sketch", "euclidean"]) -> Calibra
 
     def first_good(candidates: list[Settings]) -> Settings:
         top = max(map(score, candidates))
-        return next(settings for settings in candidates if score(settings) >= top - _TIE)
+        enough = top - _TIE * abs(top - frozen)
+        return next(settings for settings in candidates if score(settings) >= enough)
 
     start = Settings(
         metric=metric,
