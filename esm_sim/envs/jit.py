@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "nogil": True}
 
 
 def kernel(function: _Function) -> _Function:
     """Compile with Numba. Arithmetic stays IEEE, so a seed means the same on every processor."""
-    return cast(_Function, numba.njit(cache=True, error_model="numpy", nogil=True)(function))
+    return cast(_Function, numba.njit(**_OPTIONS)(function))
 
 
 def in_place(function: _Function) -> _Function:
     """`kernel` for a function that makes no array, so that its views need no reference counts."""
-    compile_ = numba.njit(cache=True, error_model="numpy", nogil=True, _nrt=False)
-    return cast(_Function, compile_(function))
+    return cast(_Function, numba.njit(**(_OPTIONS | {"_nrt": False}))(function))
 
 
 @in_place
