@@ -19,7 +19,8 @@ def kernel(function: _Function) -> _Function:
 
 def in_place(function: _Function) -> _Function:
     """`kernel` for a function that makes no array, so that its views need no reference counts."""
-    return cast(_Function, numba.njit(**(_OPTIONS | {"_nrt": False}))(function))
+    options: dict[str, Any] = {**_OPTIONS, "_nrt": False}
+    return cast(_Function, numba.njit(**options)(function))
 
 
 @in_place
