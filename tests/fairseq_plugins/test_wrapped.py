@@ -48,7 +48,7 @@ def test_beam_search_is_the_same_in_both_hosts(generate, prepared, t5_store, con
     # Only `paec translate` has the text layer, which mends or drops such letters.
     pairs = zip(fairseq_texts(output), found, strict=True)
     plain = [pair for pair in pairs if not re.search("<unk>|Ä|Ö", pair[0])]
-    assert len(plain) >= 6
+    assert len(plain) >= len(SOURCES) // 2
     assert [text for text, _ in plain] == [text for _, text in plain]
 
 
