@@ -16,6 +16,8 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from paec import Translator
+from paec_control.text.normalising import normalise
+from paec_control.text.splitting import SENTENCE_PIECES, split_sentences
 
 MODEL, PREFIX = "google-t5/t5-small", "translate English to German: "
 
@@ -84,7 +86,8 @@ def main() -> None:
     faiss.omp_set_num_threads(arguments.threads)
     generate = Generate()
     lines = arguments.source.read_text("utf-8").splitlines()
-    lines = [line for line in lines if generate.length(line) <= 80][: arguments.lines]
+    single = [line for line in lines if len(split_sentences(normalise(line), "en")) == 1]
+    lines = [line for line in single if generate.length(line) <= SENTENCE_PIECES][: arguments.lines]
     print(
         "| Batch | generate, ms/token | none | vanilla | none ÷ generate | vanilla ÷ none | Same |"
     )

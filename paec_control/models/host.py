@@ -68,7 +68,7 @@ class TransformersHost:
     @torch.inference_mode()
     def decode(self, sources: Sequences, step: Step, beam: int) -> list[list[int]]:
         limits = [length_limit(source, self.max_target_length) for source in sources]
-        scorer = _Scorer(self, self.start(sources, max(limits) * 2 // 3), step)
+        scorer = _Scorer(self, self.start(sources, max(limits) * 2 // 3), step, beam)
         return search(scorer, limits, beam, self.tokenizer.target_vocabulary.eos, step.uses_memory)
 
     @torch.inference_mode()
@@ -89,12 +89,15 @@ class TransformersHost:
 class _Scorer:
     """The model and the retrieval step, as the search sees them."""
 
-    def __init__(self, host: TransformersHost, run: DecoderRun, step: Step) -> None:
+    def __init__(self, host: TransformersHost, run: DecoderRun, step: Step, beam: int) -> None:
         self._host, self._run, self._step = host, run, step
+        self._normalise = beam > 1 or step.uses_memory  # else only the highest score matters
 
     def next_log_probs(self, tokens: Tensor) -> Tensor:
         logits, keys = self._host.predict(self._run, tokens)
-        log_probs = self._step.mix(tokens, keys, logits.log_softmax(1))
+        log_probs = self._step.mix(
+            tokens, keys, logits.log_softmax(1) if self._normalise else logits
+        )
         log_probs[:, self._host.pad] = -math.inf
         return log_probs
 

@@ -61,7 +61,11 @@ class Stack:
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
         """Heads in, [batch, length, width] out."""
-        mixed = F.scaled_dot_product_attention(queries, keys, values, bias, scale=self.scale)
+        if queries.shape[2] == 1 and len(queries) > 4:  # here the fused kernel is the slower one
+            scores = (queries @ keys.transpose(2, 3)).mul_(self.scale)
+            mixed = (scores if bias is None else scores.add_(bias)).softmax(3) @ values
+        else:
+            mixed = F.scaled_dot_product_attention(queries, keys, values, bias, scale=self.scale)
         return mixed.transpose(1, 2).flatten(2)
 
 
