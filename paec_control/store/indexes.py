@@ -1,6 +1,8 @@
 """FAISS indexes, shaped to the size of a shard. They only propose candidates; see `searching`."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +20,7 @@ _POINTS_PER_LIST = 40  # FAISS wants 39 for each centroid
 _MIN_TRAINING_POINTS = 1000  # below this PCA and the quantiser have too little to learn from
 _TRAINING_POINTS = 20_000
 _MAX_EFFORT = 4096
+_PARALLEL_QUERIES = 256
 
 
 def check_index_name(name: str) -> None:
@@ -78,10 +81,24 @@ class Index:
     def candidates(self, queries: np.ndarray, count: int, widening: int = 1) -> np.ndarray:
         """Entry numbers [queries, count], with −1 where FAISS found too few."""
         if self.is_exact:
-            return self.faiss_index.search(queries, count)[1]
+            with _threads_for(len(queries)):
+                return self.faiss_index.search(queries, count)[1]
         effort = self.effort * widening
         if "IVF" in self.layout:
             parameters = faiss.SearchParametersIVF(nprobe=effort)
         else:
             parameters = faiss.SearchParametersHNSW(efSearch=max(effort, count))
-        return self.faiss_index.search(queries, count, params=parameters)[1]
+        with _threads_for(len(queries)):
+            return self.faiss_index.search(queries, count, params=parameters)[1]
+
+
+@contextmanager
+def _threads_for(queries: int) -> Iterator[None]:
+    """FAISS has a thread pool apart from PyTorch's, and after a search its idle threads spin on
+    the cores that the model needs. That costs a decoding step more than they save it."""
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(threads if queries >= _PARALLEL_QUERIES else 1)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(threads)
