@@ -1,1 +1,1 @@
-"""The store: segments, keys and indexes. docs/store.md describes its files."""
+"""The store: segments, keys and indexes. docs/paec-store.md describes its files."""

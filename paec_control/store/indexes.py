@@ -80,11 +80,10 @@ class Index:
 
     def candidates(self, queries: np.ndarray, count: int, widening: int = 1) -> np.ndarray:
         """Entry numbers [queries, count], with −1 where FAISS found too few."""
-        if self.is_exact:
-            with _threads_for(len(queries)):
-                return self.faiss_index.search(queries, count)[1]
         effort = self.effort * widening
-        if "IVF" in self.layout:
+        if self.is_exact:
+            parameters = None
+        elif "IVF" in self.layout:
             parameters = faiss.SearchParametersIVF(nprobe=effort)
         else:
             parameters = faiss.SearchParametersHNSW(efSearch=max(effort, count))

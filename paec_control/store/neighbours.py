@@ -35,10 +35,6 @@ class Neighbours:
         return Neighbours(*(column.to(device) for column in self._columns()))
 
     @staticmethod
-    def concatenate(parts: Sequence["Neighbours"]) -> "Neighbours":
-        return Neighbours(*map(torch.cat, zip(*(part._columns() for part in parts), strict=True)))
-
-    @staticmethod
     def merge(parts: Sequence[tuple[list[int], "Neighbours"]], rows: int) -> "Neighbours":
         """Put the results of searches for some rows each into one table of `rows` rows."""
         if len(parts[0][0]) == rows:

@@ -157,7 +157,9 @@ class TextPipeline:
         model, retries = self._store.manifest.model, []
         for part in parts:
             sentences = split_sentences(part.source, model.source_language) if part.pieces else []
-            if len(sentences) > max(len(split_sentences(part.text, model.target_language)), 1):
+            if len(sentences) < 2:
+                continue
+            if len(sentences) > len(split_sentences(part.text, model.target_language)):
                 retries.append((part, [self._part(sentence) for sentence in sentences]))
         singles = [single for _, own in retries for single in own]
         list(self._decode(singles, self._controller))
