@@ -15,7 +15,7 @@ from torch import Tensor
 
 from fairseq_plugins.keys import captured_keys
 from fairseq_plugins.wrapped import WrappedModel
-from paec_control.decoding.host import Sequences, Step
+from paec_control.decoding.host import Attended, Sequences, Step
 
 StepFactory = Callable[[Sequences, int], Step]
 """From the sources of a batch and the beam size."""
@@ -56,19 +56,25 @@ class RetrievalEnsemble(EnsembleModelWithAlignment):
             marks = encoder.dictionary.pad(), encoder.dictionary.eos()
             sources = [[token for token in row if token not in marks] for row in tokens.tolist()]
         self._step = self._make_step(sources, self._beam)
+        if self._renumbering:
+            encoder.watch_attention = self._step.needs_attention
         return super().forward_encoder(net_input)
 
-    def forward_decoder(self, tokens: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Any]:
-        keyed = self.models[self._keyed_index]
+    def forward_decoder(
+        self, tokens: Tensor, encoder_outs: Any, *args: Any, **kwargs: Any
+    ) -> tuple[Tensor, Any]:
+        keyed, readable = self.models[self._keyed_index], self._readable(tokens)
         with captured_keys(keyed, self._key_layer) as captured:
-            log_probs, attention = super().forward_decoder(self._readable(tokens), *args, **kwargs)
-        written, keys = tokens[:, 1:], captured[-1][-1]
+            log_probs, attention = super().forward_decoder(readable, encoder_outs, *args, **kwargs)
+        written, keys, attended = tokens[:, 1:], captured[-1][-1], None
+        if self._step.needs_attention:
+            attended = _attended(keyed, encoder_outs[self._keyed_index], attention)
         if renumbering := self._renumbering:
             written = renumbering.tokens_to_model(written)
-            mixed = self._step.mix(written, keys, renumbering.scores_to_model(log_probs))
+            mixed = self._step.mix(written, keys, renumbering.scores_to_model(log_probs), attended)
             log_probs = renumbering.scores_to_fairseq(mixed)
         else:
-            log_probs = self._step.mix(written, keys, log_probs)
+            log_probs = self._step.mix(written, keys, log_probs, attended)
         if self.limits is not None and (over := self.limits <= written.shape[1]).any():
             eos = keyed.decoder.dictionary.eos()
             log_probs[over, :eos] = log_probs[over, eos + 1 :] = -math.inf
@@ -87,6 +93,15 @@ class RetrievalEnsemble(EnsembleModelWithAlignment):
         """The store's extra pieces are `<unk>` to the model."""
         unk = self.models[self._keyed_index].decoder.dictionary.unk()
         return torch.where(tokens < self._size, tokens, unk)
+
+
+def _attended(model: Any, encoded: dict[str, Any], attention: Tensor) -> Attended:
+    if isinstance(model, WrappedModel):
+        return model.host.attended(encoded["run"])
+    states, padding = encoded["encoder_out"][0], encoded["encoder_padding_mask"][0]
+    context = torch.einsum("rs,srw->rw", attention.to(states), states)
+    padding_last = padding.byte().argsort(dim=1, stable=True)  # fairseq pads on the left
+    return Attended(attention.gather(1, padding_last), context)
 
 
 class _WatchedBeamSearch(BeamSearch):

@@ -38,6 +38,7 @@ class FairseqHost:
         vocabularies = vocabulary_of(self._source), vocabulary_of(self._target)
         self.tokenizer: Tokenizer = FairseqTokenizer(spec, folder, *vocabularies)
         self._models = [self._load(Path(name), spec) for name in spec.name.split(os.pathsep)]
+        self.target_embeddings: Tensor = self._models[0].decoder.embed_tokens.weight
         self.key_layer = resolve_key_layer(spec.key_layer, len(decoder_layers(self._models[0])))
         self.fingerprint = fingerprint(self._models[0], *vocabularies)
         self.max_source_length = min(model.encoder.max_positions() for model in self._models) - 1

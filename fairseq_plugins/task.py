@@ -2,7 +2,6 @@
 
 # ruff: noqa: UP045
 
-import functools
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, Optional
@@ -18,14 +17,17 @@ from fairseq_plugins.generator import (
     RetrievalGenerator,
     RetrievalGeneratorWithAlignment,
 )
+from fairseq_plugins.tokenizer import FairseqTokenizer
 from fairseq_plugins.wrapped import WrappedModel, WrappedPieces
 from paec_control.controllers.registry import make_controller
 from paec_control.decoding.fingerprint import fingerprint
-from paec_control.decoding.step import RetrievalStep
+from paec_control.decoding.host import ModelView
+from paec_control.decoding.retrieval import Retrieval
 from paec_control.errors import PaecError
 from paec_control.languages import base_language
-from paec_control.store.manifest import ModelSpec
+from paec_control.store.manifest import MODEL_FILES, ModelSpec
 from paec_control.store.store import Store
+from paec_control.text.vocabulary import Tokenizer, Vocabulary
 
 _REFUSED = {
     "score_reference": "it scores without searching, so the store would be skipped",
@@ -44,11 +46,13 @@ def _flag(text: str) -> Any:
 @dataclass
 class KnnTranslationConfig(TranslationConfig):
     knn_store: Optional[str] = _flag("the store that paec build made")
-    knn_controller: Optional[str] = _flag("none, vanilla or module:Class")
+    knn_controller: Optional[str] = _flag("a built-in controller, or module:Class")
     knn_k: Optional[int] = _flag("neighbours (default: fitted)")
     knn_lambda: Optional[float] = _flag("their weight, 0 to 1 (default: fitted)")
     knn_temperature: Optional[float] = _flag("of distances (default: fitted)")
     knn_index: Optional[str] = _flag("exact, hnsw or ivfpq (default: the store's)")
+    knn_latency_budget: Optional[float] = _flag("milliseconds for a decoding step")
+    knn_memory_budget: Optional[float] = _flag("gigabytes")
     knn_checkpoint: Optional[str] = II("common_eval.path")
 
 
@@ -73,6 +77,8 @@ class KnnTranslationTask(TranslationTask):
                 mix_weight=cfg.knn_lambda,
                 temperature=cfg.knn_temperature,
                 index=cfg.knn_index,
+                latency_budget=cfg.knn_latency_budget,
+                memory_budget=cfg.knn_memory_budget,
             )
             self._check_languages()
 
@@ -82,8 +88,7 @@ class KnnTranslationTask(TranslationTask):
         with exit_on_bad_input():
             _check_options(args, bool(extra_pieces))
             keyed = self._keyed_model(models)
-            if self.controller.uses_memory:
-                self.store.index(self.controller.settings.index)
+            retrieval = Retrieval(self.store, self.controller, self._view_of(keyed))
         self._wrapped = keyed if isinstance(keyed, WrappedModel) else None
 
         # Output can be printed with the extra pieces, but references and constraints,
@@ -93,9 +98,10 @@ class KnnTranslationTask(TranslationTask):
             self.tgt_dict.symbols += extra_pieces
             self.tgt_dict.count += [1] * len(extra_pieces)
 
-        make_step = functools.partial(RetrievalStep, self.store, self.controller)
         key_layer = self.store.manifest.model.key_layer
-        extra_options["ensemble"] = RetrievalEnsemble(models, keyed, key_layer, size, make_step)
+        extra_options["ensemble"] = RetrievalEnsemble(
+            models, keyed, key_layer, size, retrieval.step
+        )
         extra_options["vocabulary_size"] = size + len(extra_pieces)
         extra_options["patient"] = self.controller.uses_memory
         options["seq_gen_cls"] = RetrievalGenerator
@@ -130,6 +136,11 @@ class KnnTranslationTask(TranslationTask):
                 f"but the data is {' to '.join(asked)}"
             )
 
+    def _view_of(self, keyed: Any) -> ModelView:
+        if isinstance(keyed, WrappedModel):
+            return keyed.host
+        return _NativeView(self.store, self._vocabularies, keyed)
+
     def _keyed_model(self, models: list[Any]) -> Any:
         """The member of the ensemble that made the store's keys."""
         manifest = self.store.manifest
@@ -149,6 +160,15 @@ class KnnTranslationTask(TranslationTask):
                 f"{self.store.path}; make it with paec prepare"
             )
         return model
+
+
+class _NativeView:
+    def __init__(
+        self, store: Store, vocabularies: tuple[Vocabulary, Vocabulary], model: Any
+    ) -> None:
+        spec, folder = store.manifest.model, store.path / MODEL_FILES
+        self.tokenizer: Tokenizer = FairseqTokenizer(spec, folder, *vocabularies)
+        self.target_embeddings = model.decoder.embed_tokens.weight
 
 
 def _task_of(spec: ModelSpec) -> tuple[object, ...]:

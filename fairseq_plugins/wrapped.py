@@ -53,6 +53,7 @@ class _Encoder(FairseqEncoder):
     def __init__(self, host: Any, source: Renumbering) -> None:
         super().__init__(source.dictionary)
         self.host, self.renumbering = host, source
+        self.watch_attention = False
 
     def content(self, src_tokens: Tensor) -> list[list[int]]:
         """The model's own ids, without padding or the end mark."""
@@ -62,7 +63,7 @@ class _Encoder(FairseqEncoder):
         return [to_model[row[(row != marks[0]) & (row != marks[1])]].tolist() for row in rows]
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None) -> dict[str, Any]:
-        return {"run": self.host.start(self.content(src_tokens), _CAPACITY)}
+        return {"run": self.host.start(self.content(src_tokens), _CAPACITY, self.watch_attention)}
 
     def reorder_encoder_out(self, encoder_out: dict[str, Any], new_order: Tensor) -> dict[str, Any]:
         if encoder_out["run"].position:  # the call before the first step only repeats each source

@@ -22,12 +22,14 @@ class Translator:
 
     Args:
         store: the folder that `paec build` made.
-        controller: "none", "vanilla" (the default), "module:Class", or a `Controller` subclass.
+        controller: the name of a built-in one, "module:Class", or a `Controller` subclass.
         beam: 1 is greedy search.
         batch_size: sentences decoded at once. It changes the speed, not the result.
         model: where the store's model is, if it has moved.
         exact_matches: whether a source that is in the memory gets its stored translation.
         k, mix_weight, temperature, index: replace the store's own.
+        latency_budget, memory_budget: milliseconds for a decoding step, and gigabytes for the
+            process. Retrieval gives way as either comes near.
 
     Raises:
         PaecError: if the store, the model or an argument cannot be used.
@@ -46,6 +48,8 @@ class Translator:
         mix_weight: float | None = None,
         temperature: float | None = None,
         index: str | None = None,
+        latency_budget: float | None = None,
+        memory_budget: float | None = None,
     ) -> None:
         require_count("beam", beam)
         require_count("batch_size", batch_size)
@@ -57,6 +61,8 @@ class Translator:
             mix_weight=mix_weight,
             temperature=temperature,
             index=index,
+            latency_budget=latency_budget,
+            memory_budget=memory_budget,
         )
         host = host_of(self._store, model)
         self._pipeline: TextPipeline | None = TextPipeline(

@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> None:
     from paec._hosts import host_of
     from paec_control.controllers.registry import make_controller
     from paec_control.evaluation.comparing import compare, score_table
-    from paec_control.files import write_text
+    from paec_control.files import write_json, write_text
     from paec_control.formats.pairs import read_pair
     from paec_control.store.store import Store
 
@@ -51,7 +51,7 @@ def run(arguments: Namespace) -> None:
         if not any(pair[side].strip() for pair in pairs):  # type: ignore[union-attr]
             raise PaecError(f"{path} has only empty lines")
     with closing(Store.open(arguments.store)) as store:
-        retrieval = options.retrieval_options(arguments)
+        retrieval = options.controller_options(arguments)
         controllers = {name: make_controller(store.path, name, **retrieval) for name in names}
         files = _hypothesis_files(arguments.save_hypotheses, names)
         inputs = arguments.source, arguments.reference
@@ -64,7 +64,7 @@ def run(arguments: Namespace) -> None:
         write_text(path, "".join(f"{line}\n" for line in results[name].hypotheses))
     if arguments.stats:
         counts = {name: result.statistics for name, result in results.items()}
-        write_text(arguments.stats, json.dumps(counts, indent=2) + "\n")
+        write_json(arguments.stats, counts)
     scores = {name: result.scores for name, result in results.items()}
     print(json.dumps(scores, indent=2) if arguments.json else score_table(scores))
 

@@ -43,6 +43,11 @@ def retrieval_options(arguments: Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in ("k", "mix_weight", "temperature", "index")}
 
 
+def controller_options(arguments: Namespace) -> dict[str, Any]:
+    budgets = {name: getattr(arguments, name) for name in ("latency_budget", "memory_budget")}
+    return retrieval_options(arguments) | budgets
+
+
 def add_decoding(parser: ArgumentParser) -> None:
     """What `translate` and `evaluate` have in common."""
     parser.add_argument("--beam", type=count, default=1, metavar="N", help="(default: 1, greedy)")
@@ -54,6 +59,15 @@ def add_decoding(parser: ArgumentParser) -> None:
         dest="exact_matches",
         action="store_false",
         help="run the model even on a source that is in the memory",
+    )
+    parser.add_argument(
+        "--latency-budget",
+        type=float,
+        metavar="MS",
+        help="for a decoding step; retrieval gives way as steps come near it",
+    )
+    parser.add_argument(
+        "--memory-budget", type=float, metavar="GB", help="likewise, for the process"
     )
     parser.add_argument("--stats", type=Path, metavar="FILE.json", help="save counts and times")
     add_moved_model(parser)

@@ -1,6 +1,5 @@
 """`paec translate`."""
 
-import json
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, closing
@@ -20,7 +19,9 @@ def configure(parser: ArgumentParser) -> None:
         "-o", "--output", type=Path, metavar="OUT", help="(default: standard output)"
     )
     parser.add_argument(
-        "--controller", metavar="NAME", help="none, vanilla or module:Class (default: vanilla)"
+        "--controller",
+        metavar="NAME",
+        help="none, vanilla (the default), adaptive, paec, paec-online or module:Class",
     )
     options.add_decoding(parser)
 
@@ -28,7 +29,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from paec._hosts import host_of
     from paec_control.controllers.registry import make_controller
-    from paec_control.files import is_stream, replacing, write_text
+    from paec_control.files import is_stream, replacing, write_json
     from paec_control.formats.lines import STANDARD_INPUT, read_line_blocks, read_lines
     from paec_control.progress import progress_bar
     from paec_control.store.store import Store
@@ -38,7 +39,7 @@ def run(arguments: Namespace) -> None:
     options.check_outputs([output, arguments.stats], [path], arguments.store)
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store.open(arguments.store)))
-        retrieval = options.retrieval_options(arguments)
+        retrieval = options.controller_options(arguments)
         controller = make_controller(store.path, arguments.controller, **retrieval)
         # A file is read twice, so that a fault far down shows before any work is done.
         streams = path == STANDARD_INPUT or is_stream(path)
@@ -56,4 +57,4 @@ def run(arguments: Namespace) -> None:
             )
             sink.flush()
     if arguments.stats:
-        write_text(arguments.stats, json.dumps(pipeline.statistics.as_dict(), indent=2) + "\n")
+        write_json(arguments.stats, pipeline.statistics.as_dict())

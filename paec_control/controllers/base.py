@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from paec_control.errors import PaecError, is_finite_number, require_count
+from paec_control.sensing.pressure import Load, Pressure, pressure_of
 from paec_control.store.indexes import check_index_name
 from paec_control.store.neighbours import Neighbours
 
 MAX_K = 1024
+_IDLE = pressure_of(Load())
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class RetrievalSettings:
     """T: a neighbour counts exp(−squared distance / T)."""
     index: str | None = None
     """"exact", "hnsw" or "ivfpq". None is the store's default."""
+    latency_budget: float | None = None
+    """Milliseconds for a decoding step."""
+    memory_budget: float | None = None
+    """Gigabytes for the process."""
 
     def __post_init__(self) -> None:
         require_count("k", self.k)
@@ -35,6 +41,9 @@ class RetrievalSettings:
             raise PaecError(f"the temperature must be above 0, got {self.temperature!r}")
         if self.index is not None:
             check_index_name(self.index)
+        for name, budget in (("latency", self.latency_budget), ("memory", self.memory_budget)):
+            if budget is not None and not (is_finite_number(budget) and budget > 0):
+                raise PaecError(f"the {name} budget must be above 0, got {budget!r}")
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,14 @@ class Observation:
     """[rows]: which of the sources given to `Controller.start` each translates."""
     state: dict[str, Tensor]
     """The controller's own tensors, [rows, ...]. Assign to it; the values follow the beams."""
+    pressure: Pressure = _IDLE
+    """Of latency, memory and throughput against the budgets; constant without them."""
+    overloaded: bool = False
+    """The safety valve is shut: whatever the controller decides, nothing is searched."""
+    attention: Tensor | None = None
+    """[rows, source tokens], from the last decoder layer, if the controller needs attention."""
+    context: Tensor | None = None
+    """[rows, encoder width]: the source's states, weighted by that attention."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +89,8 @@ class Controller:
 
     uses_memory: bool = True
     """False switches off everything that the memory adds, exact matches included."""
+    needs_attention: bool = False
+    """True fills `Observation.attention` and `Observation.context`."""
 
     def __init__(self, settings: RetrievalSettings) -> None:
         self.settings = settings

@@ -7,22 +7,20 @@ Likelihood is the usual aim, but it favours a λ too low to change what a search
 
 import itertools
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from paec_control.controllers.base import RetrievalSettings
-from paec_control.decoding.batching import length_sorted_batches
+from paec_control.controllers.lessons import Lesson, teacher_forced
 from paec_control.decoding.host import Host
-from paec_control.store.keying import tokenise
 from paec_control.store.store import Store
 
 SAMPLE_SEGMENTS = 1500
 SAMPLE_TOKENS = 16_000
-_BATCH_TOKENS = 1024  # each brings a whole distribution with it
-_ENOUGH_TOKENS = 500
+ENOUGH_TOKENS = 500
 _KS = (8, 16)
 _MAX_K = 64  # the fit's memory grows with its square, and further neighbours hardly count
 _MIX_WEIGHTS = [step / 20 for step in range(6, 17)]  # below 0.3 a memory hardly changes a word
@@ -44,27 +42,14 @@ class Evidence(NamedTuple):
     key_variance: float
 
 
-def gather_evidence(store: Store, host: Host, k: int | None = None) -> Evidence:
+def gather_evidence(store: Store, host: Host, lessons: Sequence[Lesson], k: int = 0) -> Evidence:
     """`k` is the one that the user fixed, if any."""
     vocabulary, k = host.tokenizer.target_vocabulary, min(k or max(_KS), _MAX_K)
-    sample, total = [], 0
-    for number, segment in store.segments.sample(SAMPLE_SEGMENTS):
-        if total < SAMPLE_TOKENS and (pair := tokenise(segment, host)):
-            sample.append((number, pair.source, vocabulary.ids(pair.target_pieces)))
-            total += len(pair.target_pieces) + 1
     columns, variances = [], []
-    lengths = [max(len(source), len(target)) + 1 for _, source, target in sample]
-    for batch in length_sorted_batches(lengths, max_tokens=_BATCH_TOKENS):
-        numbers, sources, targets = zip(*(sample[i] for i in batch), strict=True)
-        keys, log_probs = host.teacher_force(sources, targets, score=True)
-        assert log_probs is not None
-        hidden = []
-        for number, target in zip(numbers, targets, strict=True):
-            hidden += [store.segments.duplicates_of(number)] * (len(target) + 1)
+    for _, keys, log_probs, truth, hidden in teacher_forced(host, lessons):
         neighbours = store.search(keys, k, hidden)
         seen_as = neighbours.tokens.where(neighbours.tokens < len(vocabulary), vocabulary.unk)
         candidates = torch.cat([seen_as, log_probs.argmax(1, keepdim=True)], 1)
-        truth = torch.tensor([token for target in targets for token in (*target, vocabulary.eos)])
         probs = log_probs.gather(1, candidates).exp()
         columns.append((neighbours.distances, candidates, probs, truth))
         variances.append(float(keys.var(0, correction=0).sum()))
@@ -80,7 +65,7 @@ def fit_vanilla(
 ) -> tuple[RetrievalSettings, dict[str, float]]:
     """The best constants, but for those in `fixed`, and a record of the fit."""
     usable = evidence.distances[:, 0].isfinite()
-    if usable.sum() < _ENOUGH_TOKENS:
+    if usable.sum() < ENOUGH_TOKENS:
         # Too little to fit on. These lie amid the values fitted on larger memories.
         temperature = _rounded(max(evidence.key_variance, 1e-6) / 10)
         defaults: dict = {"k": 8, "mix_weight": 0.45, "temperature": temperature, **fixed}

@@ -7,12 +7,22 @@ import runpy
 import sys
 from pathlib import Path
 
+from paec_control.controllers.adaptive import Adaptive
 from paec_control.controllers.base import Controller, RetrievalSettings
 from paec_control.controllers.none import NoRetrieval
+from paec_control.controllers.paec import Paec, PaecOnline
+from paec_control.controllers.trained import TrainedController
 from paec_control.controllers.vanilla import Vanilla, load_settings
 from paec_control.errors import PaecError, first_line
+from paec_control.progress import log
 
-_BUILT_IN: dict[str, type[Controller]] = {"none": NoRetrieval, "vanilla": Vanilla}
+_BUILT_IN: dict[str, type[Controller]] = {
+    "none": NoRetrieval,
+    "vanilla": Vanilla,
+    "adaptive": Adaptive,
+    "paec": Paec,
+    "paec-online": PaecOnline,
+}
 DEFAULT_CONTROLLER = "vanilla"
 
 
@@ -24,16 +34,23 @@ def make_controller(
     mix_weight: float | None = None,
     temperature: float | None = None,
     index: str | None = None,
+    latency_budget: float | None = None,
+    memory_budget: float | None = None,
 ) -> Controller:
     """`name` is built in, "module:Class", "file.py:Class" or a class. None keeps a default."""
     given: dict = {"k": k, "mix_weight": mix_weight, "temperature": temperature, "index": index}
+    given |= {"latency_budget": latency_budget, "memory_budget": memory_budget}
     changes = {field: value for field, value in given.items() if value is not None}
     settings = dataclasses.replace(load_settings(store), **changes)
     name = DEFAULT_CONTROLLER if name is None else name
     kind = _find(name) if isinstance(name, str) else name
     if not (isinstance(kind, type) and issubclass(kind, Controller)):
         raise PaecError(f"controller {name!r} is not a subclass of paec.Controller")
-    return _construct(kind, settings)
+    if not issubclass(kind, TrainedController):
+        return _construct(kind, settings)
+    if ignored := [field for field in ("k", "mix_weight", "temperature") if field in changes]:
+        log.warning("%s was trained to choose for itself, and ignores %s", name, ", ".join(ignored))
+    return kind.load(store, settings)
 
 
 def _construct(kind: type[Controller], settings: RetrievalSettings) -> Controller:

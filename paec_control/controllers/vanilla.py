@@ -5,7 +5,7 @@ from pathlib import Path
 
 from paec_control.controllers.base import Controller, RetrievalSettings
 from paec_control.errors import PaecError, first_line
-from paec_control.files import write_text
+from paec_control.files import write_json
 from paec_control.store.manifest import check_version, damaged
 
 FORMAT_VERSION = 1
@@ -24,7 +24,7 @@ def save_settings(store: Path, settings: RetrievalSettings, fit: dict[str, float
     constants = {name: getattr(settings, name) for name in _FIELDS}
     (store / _FILE).parent.mkdir(exist_ok=True)
     content = {"format_version": FORMAT_VERSION, **constants, "fit": fit}
-    write_text(store / _FILE, json.dumps(content, indent=2) + "\n")
+    write_json(store / _FILE, content)
 
 
 def load_settings(store: Path) -> RetrievalSettings:

@@ -24,6 +24,15 @@ class Forced(NamedTuple):
     """[rows, vocabulary], if asked for."""
 
 
+class Attended(NamedTuple):
+    """The last decoder layer's attention to the source, averaged over its heads."""
+
+    weights: Tensor
+    """[rows, at least the longest source]: column i is the source's token i."""
+    context: Tensor
+    """[rows, encoder width]: the encoder's states, so weighted."""
+
+
 class Step(Protocol):
     """What a host calls while it decodes; see `RetrievalStep`."""
 
@@ -33,13 +42,25 @@ class Step(Protocol):
     @property
     def extra_pieces(self) -> int: ...
 
-    def mix(self, tokens: Tensor, keys: Tensor, log_probs: Tensor) -> Tensor: ...
+    @property
+    def needs_attention(self) -> bool: ...
+
+    def mix(
+        self, tokens: Tensor, keys: Tensor, log_probs: Tensor, attended: Attended | None = None
+    ) -> Tensor: ...
 
     def reorder(self, order: Tensor) -> None: ...
 
 
-class Host(Protocol):
+class ModelView(Protocol):
+    """What a built-in controller may read of the model."""
+
     tokenizer: Tokenizer
+    target_embeddings: Tensor
+    """[vocabulary, width]"""
+
+
+class Host(ModelView, Protocol):
     fingerprint: str
     """Of the weights and the vocabularies."""
     key_layer: int

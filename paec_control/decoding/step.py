@@ -8,13 +8,17 @@ import torch
 from torch import Tensor
 
 from paec_control.controllers.base import MAX_K, Controller, Decision, Observation
-from paec_control.decoding.host import Sequences
+from paec_control.decoding.host import Attended, Sequences
 from paec_control.decoding.mixing import mix, widen
+from paec_control.decoding.trace import Trace
 from paec_control.errors import PaecError
+from paec_control.sensing.gauges import Gauge
 from paec_control.store.neighbours import Neighbours
 from paec_control.store.store import Store
 
 _ROUNDING = 1e-4
+Groups = dict[tuple[str | None, int], list[int]]
+"""The rows that search, by index and k."""
 
 
 @dataclass
@@ -23,6 +27,7 @@ class SearchCounts:
 
     steps: int = 0
     searched: int = 0
+    overloaded: int = 0
 
 
 class RetrievalStep:
@@ -30,6 +35,8 @@ class RetrievalStep:
 
     Args:
         hidden: for each source, the segments that it must not retrieve.
+        gauge: the source of pressure. Its safety valve overrides the controller.
+        trace: receives what is done at each step.
     """
 
     def __init__(
@@ -40,8 +47,13 @@ class RetrievalStep:
         beam: int = 1,
         counts: SearchCounts | None = None,
         hidden: Sequence[np.ndarray] | None = None,
+        gauge: Gauge | None = None,
+        trace: Trace | None = None,
     ) -> None:
         self._store, self._controller, self._hidden = store, controller, hidden
+        self._gauge, self._trace = gauge or Gauge(), trace
+        self._gauge.start_batch()
+        self._searched = 0.0
         self._counts = counts or SearchCounts()
         self._sentences = torch.arange(len(sources)).repeat_interleave(beam)
         state = controller.start(sources)
@@ -57,7 +69,13 @@ class RetrievalStep:
         """How many columns `mix` adds to the vocabulary."""
         return len(self._store.extra_pieces) if self._controller.uses_memory else 0
 
-    def mix(self, tokens: Tensor, keys: Tensor, log_probs: Tensor) -> Tensor:
+    @property
+    def needs_attention(self) -> bool:
+        return self._controller.needs_attention and self._controller.uses_memory
+
+    def mix(
+        self, tokens: Tensor, keys: Tensor, log_probs: Tensor, attended: Attended | None = None
+    ) -> Tensor:
         """Log-probabilities of the next token, with the memory mixed in.
 
         Args:
@@ -67,12 +85,27 @@ class RetrievalStep:
         """
         self._counts.steps += len(keys)
         if not self._controller.uses_memory:
+            self._record(tokens, log_probs, {}, None)
             return log_probs
-        observation = Observation(tokens, keys.float(), log_probs, self._sentences, self._state)
-        neighbours = self._search(observation.keys, self._controller.decide(observation))
-        if neighbours is None:
+        gauge = self._gauge
+        gauge.advance(self._searched)
+        observation = Observation(
+            *(tokens, keys.float(), log_probs, self._sentences, self._state),
+            *(gauge.pressure, gauge.overloaded, *(attended or ())),
+        )
+        groups = self._groups(self._controller.decide(observation), len(keys))
+        if gauge.overloaded:
+            self._counts.overloaded += len(keys)
+            groups = {}
+        searched = sum(map(len, groups.values()))
+        self._counts.searched += searched
+        self._searched = searched / len(keys)
+        if not groups:
+            self._record(tokens, log_probs, groups, None)
             return widen(log_probs, self.extra_pieces)
+        neighbours = self._search(observation.keys, groups)
         shares = self._checked(self._controller.weigh(observation, neighbours), neighbours)
+        self._record(tokens, log_probs, groups, shares)
         unk = self._store.manifest.unk
         return mix(log_probs, neighbours.tokens, shares.to(log_probs), unk, self.extra_pieces)
 
@@ -83,20 +116,31 @@ class RetrievalStep:
         self._sentences = self._sentences[order]
         self._state = {name: value[order] for name, value in self._state.items()}
 
-    def _search(self, keys: Tensor, decision: Decision) -> Neighbours | None:
-        groups = self._groups(decision, len(keys))
-        if not groups:
-            return None
-        found = []
+    def _record(
+        self, tokens: Tensor, log_probs: Tensor, groups: Groups, shares: Tensor | None
+    ) -> None:
+        if self._trace is not None:
+            default = self._store.manifest.default_index
+            searches = {
+                row: (name or default, k) for (name, k), rows in groups.items() for row in rows
+            }
+            self._trace.record(self._sentences, tokens, log_probs, searches, shares)
+
+    def _search(self, keys: Tensor, groups: Groups) -> Neighbours:
+        """One search for each index, as wide as its widest row asks."""
+        by_index: dict[str | None, dict[int, int]] = {}
         for (index, k), rows in groups.items():
-            self._counts.searched += len(rows)
+            by_index.setdefault(index, {}).update(dict.fromkeys(rows, k))
+        found = []
+        for index, wanted in by_index.items():
+            rows = sorted(wanted)
+            ks = [wanted[row] for row in rows]
             hidden = self._hidden and [self._hidden[i] for i in self._sentences[rows].tolist()]
             queries = keys if len(rows) == len(keys) else keys[rows]
-            found.append((rows, self._store.search(queries, k, hidden, index)))
+            found.append((rows, self._store.search(queries, ks, hidden, index)))
         return Neighbours.merge(found, len(keys)).to(keys.device)
 
-    def _groups(self, decision: Decision, rows: int) -> dict[tuple[str | None, int], list[int]]:
-        """The rows that search, by index and k."""
+    def _groups(self, decision: Decision, rows: int) -> Groups:
         if not isinstance(decision, Decision):
             raise self._fault(f"decide must return a Decision, got {type(decision).__name__}")
         ks = torch.as_tensor(decision.k).tolist()
@@ -105,7 +149,7 @@ class RetrievalStep:
         indexes = [index] * rows if index is None or isinstance(index, str) else list(index)
         if len(ks) != rows or len(indexes) != rows:
             raise self._fault(f"decide must give one k and index, or one for each of {rows} rows")
-        groups: dict[tuple[str | None, int], list[int]] = {}
+        groups: Groups = {}
         for row, (name, k) in enumerate(zip(indexes, ks, strict=True)):
             if not isinstance(k, int) or not 0 <= k <= MAX_K:
                 raise self._fault(f"decide must give a whole k from 0 to {MAX_K}, got {k!r}")

@@ -8,7 +8,14 @@ from torch import Tensor
 
 from paec_control.decoding.batching import padded
 from paec_control.decoding.fingerprint import fingerprint
-from paec_control.decoding.host import Forced, Sequences, Step, length_limit, resolve_key_layer
+from paec_control.decoding.host import (
+    Attended,
+    Forced,
+    Sequences,
+    Step,
+    length_limit,
+    resolve_key_layer,
+)
 from paec_control.errors import PaecError
 from paec_control.models.incremental import DecoderRun
 from paec_control.models.layouts import network_of
@@ -31,6 +38,7 @@ class TransformersHost:
         )
         vocabularies = self.tokenizer.source_vocabulary, self.tokenizer.target_vocabulary
         self.fingerprint = fingerprint(model, *vocabularies)
+        self.target_embeddings: Tensor = model.get_decoder().embed_tokens.weight.detach()
         self.pad: int = config.pad_token_id
         self.network = network_of(model)
         self.key_layer = resolve_key_layer(spec.key_layer, len(self.network.decoder.layers))
@@ -39,11 +47,18 @@ class TransformersHost:
         self.max_target_length = self.network.max_positions - len(start)
         self._check_against(model, spec.name)
 
-    def start(self, sources: Sequences, capacity: int) -> DecoderRun:
+    def start(self, sources: Sequences, capacity: int, watch: bool = False) -> DecoderRun:
         """Encode a batch. The run expects `prompt.before_target` first."""
         before, after, start = self.prompt
         tokens, present = padded([[*before, *source, *after] for source in sources], self.pad)
-        return DecoderRun(self.network, tokens, present, self.key_layer, capacity + len(start))
+        return DecoderRun(
+            self.network, tokens, present, self.key_layer, capacity + len(start), watch
+        )
+
+    def attended(self, run: DecoderRun) -> Attended:
+        """Of a run that was started with `watch`."""
+        weights, context = run.attention()
+        return Attended(weights[:, len(self.prompt.before_source) :], context)
 
     def predict(self, run: DecoderRun, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """Logits [rows, vocabulary] and keys [rows, width] for what follows `tokens`."""
@@ -68,7 +83,8 @@ class TransformersHost:
     @torch.inference_mode()
     def decode(self, sources: Sequences, step: Step, beam: int) -> list[list[int]]:
         limits = [length_limit(source, self.max_target_length) for source in sources]
-        scorer = _Scorer(self, self.start(sources, max(limits) * 2 // 3), step, beam)
+        run = self.start(sources, max(limits) * 2 // 3, step.needs_attention)
+        scorer = _Scorer(self, run, step, beam)
         return search(scorer, limits, beam, self.tokenizer.target_vocabulary.eos, step.uses_memory)
 
     @torch.inference_mode()
@@ -95,9 +111,9 @@ class _Scorer:
 
     def next_log_probs(self, tokens: Tensor) -> Tensor:
         logits, keys = self._host.predict(self._run, tokens)
-        log_probs = self._step.mix(
-            tokens, keys, logits.log_softmax(1) if self._normalise else logits
-        )
+        attended = self._host.attended(self._run) if self._step.needs_attention else None
+        scores = logits.log_softmax(1) if self._normalise else logits
+        log_probs = self._step.mix(tokens, keys, scores, attended)
         log_probs[:, self._host.pad] = -math.inf
         return log_probs
 

@@ -15,10 +15,17 @@ class DecoderRun:
         source: tokens [sentences, length], padded on the right.
         present: [sentences, length], false on padding.
         capacity: the positions to make room for at first.
+        watch: keep the last layer's attention to the source, for `attention`.
     """
 
     def __init__(
-        self, network: Network, source: Tensor, present: Tensor, key_layer: int, capacity: int
+        self,
+        network: Network,
+        source: Tensor,
+        present: Tensor,
+        key_layer: int,
+        capacity: int,
+        watch: bool = False,
     ) -> None:
         self._stack = stack = network.decoder
         self._key_layer, self._capacity = key_layer, capacity
@@ -28,6 +35,8 @@ class DecoderRun:
                 :, None, None
             ]
         encoded = network.encode(source, self._padding)
+        self._encoded = encoded if watch else None
+        self._queries = torch.empty(0)
         # For each layer: [keys and values, sentences, heads, length, head width].
         self._sources = []
         for layer in stack.layers:
@@ -66,6 +75,15 @@ class DecoderRun:
         self.position = stop
         return states, keys
 
+    def attention(self) -> tuple[Tensor, Tensor]:
+        """At the newest position: weights [rows, source length], and the source so weighted."""
+        assert self._encoded is not None
+        keys = self._sources[-1][0]
+        queries = self._queries[:, -1].reshape(len(keys), -1, self._queries.shape[2])
+        scores = self._stack.split_heads(queries, 1)[0] @ keys.transpose(2, 3) * self._stack.scale
+        weights = (scores if self._padding is None else scores + self._padding).softmax(3).mean(1)
+        return weights.flatten(0, 1), (weights @ self._encoded).flatten(0, 1)
+
     def reorder(self, order: Tensor) -> None:
         """New row i continues old row `order[i]`. Only the rows that move are copied."""
         beam = self._past[0].shape[1] // self._sources[0].shape[1]
@@ -74,10 +92,12 @@ class DecoderRun:
         self._sources = _rearranged(self._sources, sentences, None)
         if self._padding is not None:
             self._padding = self._padding[sentences]
+        if self._encoded is not None and len(sentences) < len(self._encoded):
+            self._encoded = self._encoded[sentences]
 
     def _attend_source(self, attention: Attention, source: Tensor, states: Tensor) -> Tensor:
         stack = self._stack
-        queries = attention.project(stack.before(attention.norm, states))
+        self._queries = queries = attention.project(stack.before(attention.norm, states))
         # A sentence's beams are so many more queries on one copy of its source.
         grouped = stack.split_heads(queries.view(source.shape[1], -1, queries.shape[2]), 1)[0]
         attended = stack.attend(grouped, source[0], source[1], self._padding)

@@ -37,7 +37,7 @@ def load_weights(name: str) -> Any:
 
 def _load(kind: Any, name: str, **options: Any) -> Any:
     """A copy in the local cache is used as it is: a newer one would not fit the store."""
-    with _quietly():
+    with quiet_transformers():
         try:
             if _is_cached(name):
                 return kind.from_pretrained(name, local_files_only=True, **options)
@@ -59,7 +59,7 @@ def _is_cached(name: str) -> bool:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     verbosity = transformers_logging.get_verbosity()
     bars = transformers_logging.is_progress_bar_enabled()
     transformers_logging.set_verbosity_error()

@@ -4,7 +4,13 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from paec_control.controllers.fitting import fit_vanilla, gather_evidence
+from paec_control.controllers.fitting import (
+    SAMPLE_SEGMENTS,
+    SAMPLE_TOKENS,
+    fit_vanilla,
+    gather_evidence,
+)
+from paec_control.controllers.lessons import first_tokens, lessons_from
 from paec_control.controllers.vanilla import save_settings
 from paec_control.decoding.host import Host
 from paec_control.errors import PaecError
@@ -65,7 +71,9 @@ def finish_store(
     store = Store(folder, database, manifest)
     store.index()
     log.info("Fitting k, λ and the temperature")
-    settings, record = fit_vanilla(gather_evidence(store, host, int(fixed.get("k", 0))), fixed)
+    lessons = first_tokens(lessons_from(store, host, None, SAMPLE_SEGMENTS), SAMPLE_TOKENS)
+    evidence = gather_evidence(store, host, lessons, int(fixed.get("k", 0)))
+    settings, record = fit_vanilla(evidence, fixed)
     if not record["tokens"]:
         log.info("The memory is too small to fit on, so they keep their defaults")
     save_settings(folder, settings, record)

@@ -9,7 +9,7 @@ import faiss
 import numpy as np
 
 from paec_control.errors import PaecError
-from paec_control.files import replacing, write_text
+from paec_control.files import replacing, write_json
 from paec_control.progress import log
 from paec_control.store.indexes import INDEX_NAMES, Index, layout_for
 from paec_control.store.shard import Shard
@@ -77,4 +77,4 @@ def _save(store: Path, shard: Shard, name: str, index: Index) -> None:
         "crc32": zlib.crc32(data),
         **{key: getattr(index, key) for key in _SETTINGS},
     }
-    write_text(_path(store, shard, name, "json"), json.dumps(settings, indent=2) + "\n")
+    write_json(_path(store, shard, name, "json"), settings)

@@ -8,8 +8,10 @@ from typing import Any
 
 import faiss
 import numpy as np
+import torch
 
 from paec_control.errors import PaecError
+from paec_control.models.linear import linear
 from paec_control.store.shard import Shard
 
 INDEX_NAMES = ("exact", "hnsw", "ivfpq")
@@ -21,6 +23,7 @@ _MIN_TRAINING_POINTS = 1000  # below this PCA and the quantiser have too little 
 _TRAINING_POINTS = 20_000
 _MAX_EFFORT = 4096
 _PARALLEL_QUERIES = 256
+_SCANNED_QUERIES = 64
 
 
 def check_index_name(name: str) -> None:
@@ -46,6 +49,27 @@ def layout_for(name: str, entries: int, width: int) -> str:
     return f"PCAR{kept},IVF{lists},PQ{kept // 2}x4fs"
 
 
+class _Scan:
+    """Exact search as a matrix product: for a batch, many times quicker than FAISS's flat index."""
+
+    def __init__(self, shard: Shard) -> None:
+        self._centre = shard.keys(shard.sample_rows(1000)).mean(0)  # or rounding swamps distances
+        self._blocks = [
+            linear(block, (block - self._centre).square_().sum(1) / -2)
+            for block in shard.key_blocks()
+        ]
+
+    def search(self, queries: np.ndarray, count: int) -> np.ndarray:
+        result = np.full((len(queries), count), -1)
+        for start in range(0, len(queries), _SCANNED_QUERIES):
+            rows = slice(start, start + _SCANNED_QUERIES)
+            centred = torch.from_numpy(queries[rows]) - self._centre
+            scores = torch.cat([block(centred) for block in self._blocks], 1)
+            best = scores.topk(min(count, scores.shape[1])).indices
+            result[rows, : best.shape[1]] = best.numpy()
+        return result
+
+
 @dataclass
 class Index:
     faiss_index: Any
@@ -60,6 +84,8 @@ class Index:
     @classmethod
     def build(cls, name: str, shard: Shard) -> "Index":
         layout = layout_for(name, len(shard), shard.key_width)
+        if layout == "Flat":
+            return cls(_Scan(shard), layout)
         index = faiss.index_factory(shard.key_width, layout)
         if not index.is_trained:
             lists = faiss.try_extract_index_ivf(index)
@@ -82,8 +108,8 @@ class Index:
         """Entry numbers [queries, count], with −1 where FAISS found too few."""
         effort = self.effort * widening
         if self.is_exact:
-            parameters = None
-        elif "IVF" in self.layout:
+            return self.faiss_index.search(queries, count)
+        if "IVF" in self.layout:
             parameters = faiss.SearchParametersIVF(nprobe=effort)
         else:
             parameters = faiss.SearchParametersHNSW(efSearch=max(effort, count))

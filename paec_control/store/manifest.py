@@ -13,6 +13,8 @@ DATABASE = "store.sqlite"
 MODEL_FILES = "model"
 CONTENTS = (
     *(DATABASE, "shards/*.npy", "controllers/vanilla.json", "model/dict.*.txt", "model/subwords"),
+    *("controllers/*.safetensors", "controllers/.*.partial"),
+    *("training/*/*.safetensors", "training/*/.*.partial", "training/lock"),
     *("indexes/*.faiss", "indexes/*.json", "indexes/.*.partial", "**/.DS_Store"),
 )
 """Patterns of the files that belong to a store."""

@@ -16,13 +16,19 @@ _RANKED_VALUES = 1 << 18  # key values held at once while ranking: what fits in 
 
 
 def nearest(
-    shard: Shard, index: Index, queries: Tensor, k: int, hidden: Sequence[np.ndarray] | None = None
+    shard: Shard,
+    index: Index,
+    queries: Tensor,
+    k: int | Sequence[int],
+    hidden: Sequence[np.ndarray] | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Squared distances and entry numbers, [queries, k]; (inf, −1) where there are too few.
 
     Args:
+        k: one for all queries, or one for each.
         hidden: for each query, the ids of the segments that it must not find.
     """
+    ks, k = np.asarray(k), int(np.max(k))
     wanted = k + index.surplus
     finite = np.nan_to_num(queries.numpy(), posinf=0, neginf=0)
     if hidden is None:
@@ -33,11 +39,15 @@ def nearest(
             candidates[short] = _visible_candidates(shard, index, finite[short], wanted, nothing)
     else:
         candidates = _visible_candidates(shard, index, finite, wanted, hidden)
+    if uneven := ks.min() < k:  # what a query finds must not depend on its company
+        candidates[np.arange(wanted) >= ks[:, None] + index.surplus] = -1
     candidates.sort(axis=1)  # so that equal distances rank the same way in every batch
     distances = _distances(shard, queries, candidates)
     order = distances.argsort(axis=1, kind="stable")[:, :k]
     rows = np.arange(len(order))[:, None]
     distances = distances[rows, order]
+    if uneven:
+        distances[np.arange(k) >= ks[:, None]] = np.inf
     return distances, np.where(distances < np.inf, candidates[rows, order], -1)
 
 

@@ -127,13 +127,11 @@ class SegmentDatabase:
                 return segment.target
         return None
 
-    def duplicates_of(self, segment: int) -> np.ndarray:
-        """Its id, and those with its source or its target, case and punctuation aside."""
+    def duplicates_of(self, segment: Segment) -> np.ndarray:
+        """The ids of those with its source or its target, case and punctuation aside."""
         rows = self._query(
-            "SELECT other.id FROM segments one JOIN segments other ON "
-            "other.source_hash = one.source_hash OR other.target_hash = one.target_hash "
-            "WHERE one.id = ?",
-            segment,
+            "SELECT id FROM segments WHERE source_hash = ? OR target_hash = ?",
+            *map(_loose_hash, (segment.source, segment.target)),
         )
         return np.array([number for (number,) in rows], dtype=np.int64)
 

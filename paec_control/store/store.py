@@ -35,6 +35,10 @@ class Store:
 
     def close(self) -> None:
         self.segments.close()
+        self.release_indexes()
+
+    def release_indexes(self) -> None:
+        """Free their memory. They are loaded again when they are needed."""
         self._indexes.clear()
 
     def verify(self) -> None:
@@ -53,13 +57,14 @@ class Store:
     def search(
         self,
         queries: Tensor,
-        k: int,
+        k: int | Sequence[int],
         exclude: Sequence[np.ndarray] | None = None,
         index: str | None = None,
     ) -> Neighbours:
         """The k nearest entries to each of `queries`, [rows, key width].
 
         Args:
+            k: one for all queries, or one for each.
             exclude: for each query, the ids of the segments that it must not find.
         """
         queries = queries.detach().float().cpu().contiguous()

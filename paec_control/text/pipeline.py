@@ -9,8 +9,11 @@ from paec_control.controllers.base import Controller
 from paec_control.controllers.none import NoRetrieval
 from paec_control.decoding.batching import length_sorted_batches
 from paec_control.decoding.host import Host, length_limit
-from paec_control.decoding.step import RetrievalStep, SearchCounts
+from paec_control.decoding.retrieval import Retrieval
+from paec_control.decoding.step import SearchCounts
+from paec_control.decoding.trace import Trace, TracedSentence
 from paec_control.progress import log
+from paec_control.sensing.gauges import Gauge
 from paec_control.store.store import Store
 from paec_control.text.masking import STAND_IN
 from paec_control.text.normalising import normalise
@@ -36,6 +39,7 @@ class Statistics:
             "tokens": self.tokens,
             "decode_seconds": self.decode_seconds,
             "retrieval_rate": self.searches.searched / max(self.searches.steps, 1),
+            "overload_rate": self.searches.overloaded / max(self.searches.steps, 1),
         }
 
 
@@ -47,9 +51,16 @@ class _Part:
     text: str
     """The translation."""
     pieces: list[str] | None = None
+    traced: list[TracedSentence] = field(default_factory=list)
 
 
 class TextPipeline:
+    """
+    Args:
+        gauge: replaces the one that the controller's budgets ask for.
+        trace: keep in `traces`, for each line, what was done while the model translated it.
+    """
+
     def __init__(
         self,
         store: Store,
@@ -58,19 +69,21 @@ class TextPipeline:
         beam: int = 1,
         batch_size: int = 32,
         exact_matches: bool = True,
+        gauge: Gauge | None = None,
+        trace: bool = False,
     ) -> None:
-        self.statistics = Statistics()
+        self._retrieval = Retrieval(store, controller, host, gauge)
+        self.statistics = Statistics(searches=self._retrieval.counts)
+        self.traces: list[list[TracedSentence]] = []
+        self._trace = trace
         self._store, self._host, self._controller = store, host, controller
         self._beam, self._batch_size = beam, batch_size
         self._exact_matches = exact_matches and controller.uses_memory
         self._spellings = store.segments.spellings() if controller.uses_memory else Spellings()
         self._limit = min(SENTENCE_PIECES, host.max_source_length, host.max_target_length // 2)
         vocabulary = host.tokenizer.target_vocabulary
-        self._output_pieces = [*vocabulary.pieces, *store.extra_pieces]
-        for token in vocabulary.special:
-            self._output_pieces[token] = STAND_IN if token == vocabulary.unk else ""
-        if controller.uses_memory:
-            store.index(controller.settings.index)  # loading it is not decoding time
+        self._output_pieces = vocabulary.printable(store.extra_pieces)
+        self._output_pieces[vocabulary.unk] = STAND_IN
 
     def translate(
         self, lines: Sequence[str], advance: Callable[[int], object] = lambda lines: None
@@ -80,12 +93,14 @@ class TextPipeline:
         plans = [[(cell, self._plan(cell)) for cell in self._cells(line)] for line in lines]
         parts = [part for plan in plans for _, cell_parts in plan for part in cell_parts]
         reported = 0
-        for share in self._decode(parts, self._controller):
+        for share in self._decode(parts, self._retrieval):
             advance(int(share * len(lines)) - reported)
             reported = int(share * len(lines))
         self._recover(parts)
         advance(len(lines) - reported)
         translations = ["".join(self._assemble(*cell) for cell in plan) for plan in plans]
+        if self._trace:
+            self.traces += [[t for _, own in plan for p in own for t in p.traced] for plan in plans]
         self.statistics.sentences += len(lines)
         self.statistics.decode_seconds += time.perf_counter() - start
         return translations
@@ -127,7 +142,7 @@ class TextPipeline:
         has_words = any(map(str.isalnum, text)) and any(map(str.isalnum, "".join(readable)))
         return _Part(text, text, pieces if has_words else None)
 
-    def _decode(self, parts: list[_Part], controller: Controller) -> Iterator[float]:
+    def _decode(self, parts: list[_Part], retrieval: Retrieval) -> Iterator[float]:
         """Translate the parts that need it. Yields the share that is done after each batch."""
         parts = [part for part in parts if part.pieces is not None]
         tokenizer = self._host.tokenizer
@@ -136,10 +151,13 @@ class TextPipeline:
         done, total = 0, sum(lengths)
         for batch in length_sorted_batches(lengths, max_size=self._batch_size):
             batch_sources = [sources[i] for i in batch]
-            step = RetrievalStep(
-                self._store, controller, batch_sources, self._beam, self.statistics.searches
-            )
+            trace = Trace() if self._trace else None
+            step = retrieval.step(batch_sources, self._beam, trace=trace)
             outputs = self._host.decode(batch_sources, step, self._beam)
+            if trace:
+                for i, traced in zip(batch, trace.sentences(outputs), strict=True):
+                    parts[i].traced = [traced]
+                self.statistics.decode_seconds -= trace.seconds
             for i, tokens in zip(batch, outputs, strict=True):
                 pieces = [piece for token in tokens if (piece := self._output_pieces[token])]
                 parts[i].text = restore(parts[i].pieces or (), pieces, tokenizer, self._spellings)
@@ -162,12 +180,14 @@ class TextPipeline:
             if len(sentences) > len(split_sentences(part.text, model.target_language)):
                 retries.append((part, [self._part(sentence) for sentence in sentences]))
         singles = [single for _, own in retries for single in own]
-        list(self._decode(singles, self._controller))
+        list(self._decode(singles, self._retrieval))
         if self._controller.uses_memory:
             wordless = [part for part in parts + singles if not any(map(str.isalnum, part.text))]
-            list(self._decode(wordless, NoRetrieval(self._controller.settings)))
+            alone = Retrieval(self._store, NoRetrieval(self._controller.settings), self._host)
+            list(self._decode(wordless, alone))
         for part, own in retries:
             part.text = join_parts([single.text for single in own], model.target_language)
+            part.traced = [traced for single in own for traced in single.traced]
 
     def _assemble(self, cell: str, parts: list[_Part]) -> str:
         if not parts:

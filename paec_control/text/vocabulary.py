@@ -24,6 +24,11 @@ class Vocabulary:
         """Every character of every ordinary piece."""
         return set("".join(self._ids))
 
+    def printable(self, extra_pieces: Sequence[str] = ()) -> list[str]:
+        """The pieces by id, a store's extra ones after them, and "" for each special one."""
+        plain = ("" if i in self.special else piece for i, piece in enumerate(self.pieces))
+        return [*plain, *extra_pieces]
+
     def __len__(self) -> int:
         return len(self.pieces)
 

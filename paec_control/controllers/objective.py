@@ -1,0 +1,42 @@
+"""What the networks that weigh neighbours are trained for."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+SHARPNESS = 4
+_BATCH = 512
+_EPOCHS = 24
+
+
+def first_place_loss(shares: Tensor, candidates: Tensor, probs: Tensor, truth: Tensor) -> Tensor:
+    """How surely the true token does not come first after mixing, with a little of its likelihood.
+
+    Likelihood alone favours shares too low to change what a search picks.
+
+    Args:
+        shares: [rows, k].
+        candidates: [rows, k + 1], the neighbours' tokens and the model's own choice.
+        probs: [rows, k + 1], the model's, of the candidates.
+    """
+    same = (candidates[:, :, None] == candidates[:, None, :]).float()
+    kept = (1 - shares.sum(1, keepdim=True)).clamp(min=1e-6)
+    mixed = (kept * probs + (same[:, :, :-1] @ shares[:, :, None])[:, :, 0] + 1e-9).log()
+    correct, repeats = candidates == truth[:, None], same.sum(2)
+    first = (torch.softmax(SHARPNESS * mixed - repeats.log(), 1) * correct).sum(1)
+    likelihood = (mixed * correct / repeats).sum(1).where(correct.any(1), kept[:, 0].log())
+    return -(first + 0.1 * likelihood).mean()
+
+
+def minimise(loss: Callable[[Tensor], Tensor], network: nn.Module, rows: int) -> None:
+    """`loss` takes the numbers of a batch's rows."""
+    steps = max(_EPOCHS * rows // _BATCH, 200)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.01)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        loss(torch.randint(rows, (_BATCH,))).backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()

@@ -1,0 +1,93 @@
+"""`paec` and `paec-online`: the paper's distilled student, and its planner."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from paec_control.controllers.base import Decision, Observation, RetrievalSettings
+from paec_control.controllers.trained import Saved, TrainedController
+from paec_control.decoding.host import ModelView
+from paec_control.dynamics import actions
+from paec_control.dynamics.networks import Situation, extended
+from paec_control.dynamics.parts import Parts
+from paec_control.dynamics.planner import Planner
+from paec_control.dynamics.recipe import Recipe
+from paec_control.sensing.meaning import MeaningSensors
+from paec_control.sensing.sensor import Sensed, StateSensor
+from paec_control.sensing.state import SIZE
+from paec_control.store.neighbours import Neighbours
+from paec_control.store.store import Store
+
+
+def auxiliary_of(sensed: Sensed, recipe: Recipe) -> Tensor:
+    text = [sensed.text] if recipe.text_inputs and sensed.text is not None else []
+    return torch.cat([sensed.clues if recipe.clues else sensed.clues[:, :0], *text], 1)
+
+
+class Paec(TrainedController):
+    """Senses the state, lets `choose` pick an action, and carries it out."""
+
+    trained_as = "paec"
+    needs_attention = True
+
+    def __init__(self, settings: RetrievalSettings, parts: Parts) -> None:
+        super().__init__(settings)
+        self.parts, self.recipe = parts, parts.recipe
+        self.published_pressure = parts.recipe.published_pressure
+        self._measures = parts.recipe.true_sensors
+        self._skip = actions.encode([actions.SKIP])
+
+    @classmethod
+    def from_saved(cls, settings: RetrievalSettings, saved: Saved) -> Self:
+        return cls(settings, Parts.from_saved(saved))
+
+    def attach(self, store: Store, model: ModelView) -> None:
+        super().attach(store, model)
+        recipe, spec, meaning = self.recipe, store.manifest.model, None
+        if self._measures:
+            meaning = MeaningSensors(spec.source_language, spec.target_language, recipe.encoder)
+        self._sensor = StateSensor(
+            store, model, self.parts.estimator, meaning, recipe.temperature, recipe.mixed_surprisal
+        )
+        for name in [self.settings.index] if self.settings.index else self.parts.indexes:
+            store.index(name)
+
+    def start(self, sources: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+        history = torch.zeros(len(sources), self.recipe.window, SIZE + actions.SIZE)
+        return {"history": history, **self._sensor.start(sources)}
+
+    def decide(self, observation: Observation) -> Decision:
+        sensed, own = self._sensor.sense(observation), observation.state
+        measured = sensed.true_state if self.recipe.true_sensors else None
+        state = self.parts.scaler(sensed.state if measured is None else measured)
+        situation = Situation(state, own["history"], auxiliary_of(sensed, self.recipe))
+        if observation.overloaded:
+            chosen = self._skip.expand(len(state), -1)
+        else:
+            chosen = self.choose(situation, sensed)
+        self.observe(observation, sensed, chosen)
+        own["history"] = extended(own["history"], state, chosen)
+        return actions.decision_of(chosen, self.settings.index)
+
+    def weigh(self, observation: Observation, neighbours: Neighbours) -> Tensor:
+        mix_weights = observation.state["history"][:, -1, -1:].to(neighbours.distances)
+        shares = mix_weights * neighbours.softmax(self.recipe.temperature)
+        self._sensor.note_search(observation, neighbours, shares)
+        return shares
+
+    def choose(self, situation: Situation, sensed: Sensed) -> Tensor:
+        return self.parts.student.act(situation)
+
+    def observe(self, observation: Observation, sensed: Sensed, chosen: Tensor) -> None:
+        """For a subclass that keeps a record."""
+
+
+class PaecOnline(Paec):
+    def __init__(self, settings: RetrievalSettings, parts: Parts) -> None:
+        super().__init__(settings, parts)
+        self._planner = Planner(parts)
+
+    def choose(self, situation: Situation, sensed: Sensed) -> Tensor:
+        return self._planner.plan(situation, sensed.clues)

@@ -1,0 +1,91 @@
+"""Training a store's controllers, and saving them in it."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+
+from paec_control.controllers import adaptive
+from paec_control.controllers.fitting import ENOUGH_TOKENS, gather_evidence
+from paec_control.controllers.lessons import Lesson, first_tokens, lessons_from
+from paec_control.controllers.trained import controller_file, key_space, save
+from paec_control.controllers.vanilla import load_settings
+from paec_control.decoding.host import Host
+from paec_control.dynamics.pipeline import Training
+from paec_control.dynamics.recipe import Recipe
+from paec_control.dynamics.workshop import Workshop
+from paec_control.errors import PaecError
+from paec_control.formats.segment import Segment
+from paec_control.progress import counted
+from paec_control.store.store import Store
+from paec_control.text.splitting import PARAGRAPH_PIECES
+
+_MOST_LESSONS = 20_000
+_FEWEST_LESSONS = 20
+
+
+@contextmanager
+def sole_trainer(store: Path) -> Iterator[None]:
+    try:
+        (store / "training").mkdir(exist_ok=True)
+        lock = FileLock(store / "training" / "lock").acquire(timeout=0)
+    except Timeout:
+        raise PaecError(f"another paec train is at work on {store}") from None
+    except OSError as error:
+        raise PaecError(f"cannot write in {store}: {error.strerror}") from error
+    with lock, torch.random.fork_rng():
+        yield
+
+
+def train_adaptive(store: Store, host: Host, dev: Sequence[Segment] | None) -> None:
+    lessons = first_tokens(lessons_from(store, host, dev, _MOST_LESSONS), adaptive.TRAINING_TOKENS)
+    _require_enough(lessons, dev)
+    evidence = gather_evidence(store, host, lessons, adaptive.K)
+    network = adaptive.fit_meta_k(evidence, load_settings(store.path).temperature)
+    facts = {"key_space": key_space(store), "tokens": len(evidence.truth)}
+    save(controller_file(store.path, "adaptive"), network.state_dict(), facts)
+
+
+def prepare_paec(
+    store: Store, host: Host, dev: Sequence[Segment] | None, recipe: Recipe, preset: str
+) -> Training:
+    if not recipe.temperature:
+        recipe = dataclasses.replace(recipe, temperature=load_settings(store.path).temperature)
+    wanted = recipe.strategy_tokens + recipe.probing_tokens + recipe.certificate_tokens
+    wanted += recipe.dagger_rounds * recipe.dagger_tokens
+    # The true sensors cost the square of a sentence's length, and longer lines are mostly split.
+    short = (
+        x for x in lessons_from(store, host, dev, _MOST_LESSONS) if 0 < len(x.source) <= PARAGRAPH_PIECES
+    )
+    lessons = first_tokens(short, max(wanted, 5 * recipe.certificate_tokens, ENOUGH_TOKENS * 4))
+    _require_enough(lessons, dev)
+    return Training(store, host, lessons, recipe, Workshop(store.path / "training" / preset))
+
+
+def train_paec(
+    store: Store, host: Host, dev: Sequence[Segment] | None, recipe: Recipe, preset: str
+) -> dict[str, Any]:
+    """Returns the certificate, which is saved with the controller."""
+    training = prepare_paec(store, host, dev, recipe, preset)
+    certificate = json.loads(json.dumps(training.run()))
+    facts = {"key_space": key_space(store), "preset": preset, "certificate": certificate}
+    save(
+        controller_file(store.path, "paec"),
+        training.parts.state_dict(),
+        facts | training.parts.facts(),
+    )
+    return certificate
+
+
+def _require_enough(lessons: Sequence[Lesson], dev: Sequence[Segment] | None) -> None:
+    if len(lessons) < _FEWEST_LESSONS:
+        place = "the memory; give a dev set with --dev" if dev is None else "the dev set"
+        raise PaecError(
+            f"training needs {_FEWEST_LESSONS} sentence pairs, "
+            f"and found {counted(len(lessons), 'usable one')} in {place}"
+        )

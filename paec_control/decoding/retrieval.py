@@ -1,0 +1,44 @@
+"""What lasts from batch to batch: a store, a controller, its pressure and its counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from paec_control.controllers.base import Controller
+from paec_control.controllers.trained import TrainedController
+from paec_control.decoding.host import ModelView, Sequences
+from paec_control.decoding.step import RetrievalStep, SearchCounts
+from paec_control.decoding.trace import Trace
+from paec_control.sensing.gauges import Gauge, MeasuredGauge
+from paec_control.store.store import Store
+
+
+class Retrieval:
+    """Making one loads all that the controller needs, which is then no part of decoding time."""
+
+    def __init__(
+        self, store: Store, controller: Controller, model: ModelView, gauge: Gauge | None = None
+    ) -> None:
+        self._store, self._controller = store, controller
+        self.counts = SearchCounts()
+        settings, published = controller.settings, False
+        if isinstance(controller, TrainedController):
+            controller.attach(store, model)
+            published = controller.published_pressure
+        elif controller.uses_memory:
+            store.index(settings.index)
+        budgets = settings.latency_budget, settings.memory_budget
+        if gauge is None and any(budgets):
+            gauge = MeasuredGauge(*budgets, store.release_indexes, published)
+        self.gauge = gauge or Gauge(published)
+
+    def step(
+        self,
+        sources: Sequences,
+        beam: int = 1,
+        hidden: Sequence[np.ndarray] | None = None,
+        trace: Trace | None = None,
+    ) -> RetrievalStep:
+        return RetrievalStep(
+            self._store, self._controller, sources, beam, self.counts, hidden, self.gauge, trace
+        )

@@ -1,0 +1,1 @@
+"""The paper's pipeline: trajectories, dynamics model, planner, student and certificate."""
