@@ -35,5 +35,6 @@ $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet pip==23.2.1 wheel
 	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(TORCH)
-	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check -e '.[fairseq,dev]'
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check -e '.[fairseq,sensors,dev]'
+	-sh .ci/spacy-models $(VENV)
 	touch $@

@@ -43,15 +43,19 @@ def require_fairseq(purpose: str) -> None:
         root.removeHandler(guard)
 
 
-def load_host(spec: ModelSpec, store: Path) -> Host:
+def load_host(spec: ModelSpec, store: Path, precision: str = "float32") -> Host:
     if spec.host == "fairseq":
+        if precision != "float32":
+            raise PaecError(
+                f"precision {precision!r} is for Hugging Face models, not for {spec.name}"
+            )
         require_fairseq(f"the checkpoint {spec.name}")
         from fairseq_plugins.host import FairseqHost
 
         return FairseqHost(spec, store / MODEL_FILES)
     from paec_control.models.host import TransformersHost
 
-    return TransformersHost(spec)
+    return TransformersHost(spec, precision)
 
 
 def model_of(store: Store, model: str | os.PathLike[str] | None) -> ModelSpec:
@@ -65,11 +69,13 @@ def model_of(store: Store, model: str | os.PathLike[str] | None) -> ModelSpec:
     return dataclasses.replace(spec, name=name)
 
 
-def host_of(store: Store, model: str | os.PathLike[str] | None = None) -> Host:
+def host_of(
+    store: Store, model: str | os.PathLike[str] | None = None, precision: str = "float32"
+) -> Host:
     """Load the store's model, and refuse any other."""
     spec, own = model_of(store, model), store.manifest.model.name
     try:
-        host = load_host(spec, store.path)
+        host = load_host(spec, store.path, precision)
     except PaecError as error:
         if spec.name == own:
             raise

@@ -30,6 +30,7 @@ class Translator:
         k, mix_weight, temperature, index: replace the store's own.
         latency_budget, memory_budget: milliseconds for a decoding step, and gigabytes for the
             process. Retrieval gives way as either comes near.
+        precision: "int8" is quicker, and rounds differently with each batch.
 
     Raises:
         PaecError: if the store, the model or an argument cannot be used.
@@ -50,6 +51,7 @@ class Translator:
         index: str | None = None,
         latency_budget: float | None = None,
         memory_budget: float | None = None,
+        precision: str = "float32",
     ) -> None:
         require_count("beam", beam)
         require_count("batch_size", batch_size)
@@ -64,7 +66,7 @@ class Translator:
             latency_budget=latency_budget,
             memory_budget=memory_budget,
         )
-        host = host_of(self._store, model)
+        host = host_of(self._store, model, precision)
         self._pipeline: TextPipeline | None = TextPipeline(
             self._store, host, steering, beam, batch_size, exact_matches
         )

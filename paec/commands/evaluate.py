@@ -22,9 +22,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--controllers",
         "--controller",
-        default="none,vanilla",
         metavar="A,B",
-        help="the first is the baseline of the paired bootstrap (default: none,vanilla)",
+        help="the first is the baseline of the paired bootstrap "
+        "(default: none, vanilla and those that the store has trained)",
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument(
@@ -34,18 +34,29 @@ def configure(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="write DIR/CONTROLLER.txt for each",
     )
+    parser.add_argument(
+        "--report",
+        type=Path,
+        metavar="FILE.html",
+        help="also measure V, and write a page of tables and plots",
+    )
     options.add_decoding(parser)
 
 
 def run(arguments: Namespace) -> None:
     from paec._hosts import host_of
-    from paec_control.controllers.registry import make_controller
+    from paec_control.controllers.registry import available_controllers, make_controller
     from paec_control.evaluation.comparing import compare, score_table
     from paec_control.files import write_json, write_text
     from paec_control.formats.pairs import read_pair
+    from paec_control.sensing.meaning import require_sensors
     from paec_control.store.store import Store
 
-    names = list(dict.fromkeys(name.strip() for name in arguments.controllers.split(",")))
+    names = available_controllers(arguments.store)
+    if arguments.controllers is not None:
+        names = list(dict.fromkeys(name.strip() for name in arguments.controllers.split(",")))
+    if arguments.report:
+        require_sensors("--report")
     pairs = list(read_pair(arguments.source, arguments.reference, arguments.encoding))
     for path, side in ((arguments.source, 0), (arguments.reference, 1)):
         if not any(pair[side].strip() for pair in pairs):  # type: ignore[union-attr]
@@ -55,13 +66,26 @@ def run(arguments: Namespace) -> None:
         controllers = {name: make_controller(store.path, name, **retrieval) for name in names}
         files = _hypothesis_files(arguments.save_hypotheses, names)
         inputs = arguments.source, arguments.reference
-        options.check_outputs([*files.values(), arguments.stats], inputs, store.path)
+        options.check_outputs(
+            [*files.values(), arguments.stats, arguments.report], inputs, store.path
+        )
         decoding: dict[str, Any] = {
             name: getattr(arguments, name) for name in ("beam", "batch_size", "exact_matches")
         }
-        results = compare(store, host_of(store, arguments.model), controllers, pairs, **decoding)
-    for name, path in files.items():
-        write_text(path, "".join(f"{line}\n" for line in results[name].hypotheses))
+        host = host_of(store, arguments.model, arguments.precision)
+        results = compare(store, host, controllers, pairs, trace=bool(arguments.report), **decoding)
+        for name, path in files.items():
+            write_text(path, "".join(f"{line}\n" for line in results[name].hypotheses))
+        if arguments.report:
+            from paec_control.evaluation.report import Report
+
+            certificates = (getattr(each, "certificate", None) for each in controllers.values())
+            page = Report(store, host, pairs, results).html(
+                title=arguments.source.name.encode(errors="replace").decode(),
+                settings=f"beam {arguments.beam}, batches of {arguments.batch_size}",
+                certificate=next(filter(None, certificates), None),
+            )
+            write_text(arguments.report, page)
     if arguments.stats:
         counts = {name: result.statistics for name, result in results.items()}
         write_json(arguments.stats, counts)

@@ -43,5 +43,6 @@ def summary(path: Path, facts: dict[str, Any]) -> str:
         "vanilla": "k {k}, λ {mix_weight:g}, temperature {temperature:g}".format(
             **facts["vanilla"]
         ),
+        "controllers": ", ".join(facts["controllers"]),
     }
-    return "\n".join(f"{name:<11}{value}" for name, value in rows.items())
+    return "\n".join(f"{name:<13}{value}" for name, value in rows.items())

@@ -69,6 +69,12 @@ def add_decoding(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--memory-budget", type=float, metavar="GB", help="likewise, for the process"
     )
+    parser.add_argument(
+        "--precision",
+        choices=["float32", "int8"],
+        default="float32",
+        help="int8 is quicker, and changes some words (default: float32)",
+    )
     parser.add_argument("--stats", type=Path, metavar="FILE.json", help="save counts and times")
     add_moved_model(parser)
     add_encoding(parser)

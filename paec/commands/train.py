@@ -16,7 +16,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--controller",
         required=True,
-        choices=["adaptive", "paec", "paec-online"],
+        choices=["auto", "adaptive", "paec", "paec-online"],
         help="paec and paec-online are trained together",
     )
     parser.add_argument(
@@ -59,7 +59,9 @@ def run(arguments: Namespace) -> None:
     dev = arguments.dev and list(read_pair(arguments.dev[0], arguments.dev[1], arguments.encoding))
     with closing(Store.open(arguments.store)) as store, training.sole_trainer(store.path):
         host = host_of(store, arguments.model)
-        if name == "adaptive":
+        if name == "auto":
+            training.train_auto(store, host, dev)
+        elif name == "adaptive":
             training.train_adaptive(store, host, dev)
         else:
             certificate = training.train_paec(store, host, dev, recipe, preset)

@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--controller",
         metavar="NAME",
-        help="none, vanilla (the default), adaptive, paec, paec-online or module:Class",
+        help="auto (the default), none, vanilla, adaptive, paec, paec-online or module:Class",
     )
     options.add_decoding(parser)
 
@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> None:
         # A file is read twice, so that a fault far down shows before any work is done.
         streams = path == STANDARD_INPUT or is_stream(path)
         total = None if streams else sum(1 for _ in read_lines(path, arguments.encoding))
-        host = host_of(store, arguments.model)
+        host = host_of(store, arguments.model, arguments.precision)
         pipeline = TextPipeline(
             store, host, controller, arguments.beam, arguments.batch_size, arguments.exact_matches
         )

@@ -33,11 +33,17 @@ def lessons_from(
     else:
         usable = [pair for pair in dev if pair.source.strip() and pair.target.strip()]
         segments = random.Random(0).sample(usable, min(most, len(usable)))
-    vocabulary = host.tokenizer.target_vocabulary
     for segment in segments:
-        if pair := tokenise(segment, host):
-            target = vocabulary.ids(pair.target_pieces)
-            yield Lesson(pair.source, target, store.segments.duplicates_of(segment))
+        if lesson := lesson_of(segment, host, store.segments.duplicates_of(segment)):
+            yield lesson
+
+
+def lesson_of(segment: Segment, host: Host, hidden: np.ndarray) -> Lesson | None:
+    """None if it is longer than the model can take."""
+    pair = tokenise(segment, host)
+    return pair and Lesson(
+        pair.source, host.tokenizer.target_vocabulary.ids(pair.target_pieces), hidden
+    )
 
 
 def first_tokens(lessons: Iterable[Lesson], tokens: int) -> list[Lesson]:

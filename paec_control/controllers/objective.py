@@ -5,28 +5,38 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-SHARPNESS = 4
+SHARPNESS, LIKELIHOOD = 4, 0.1
 _BATCH = 512
-_EPOCHS = 24
+_EPOCHS = 12
 
 
-def first_place_loss(shares: Tensor, candidates: Tensor, probs: Tensor, truth: Tensor) -> Tensor:
-    """How surely the true token does not come first after mixing, with a little of its likelihood.
-
-    Likelihood alone favours shares too low to change what a search picks.
+def mixed_probs(shares: Tensor, candidates: Tensor, probs: Tensor) -> Tensor:
+    """Of the candidates, after mixing. Only one of them can then come first.
 
     Args:
         shares: [rows, k].
         candidates: [rows, k + 1], the neighbours' tokens and the model's own choice.
         probs: [rows, k + 1], the model's, of the candidates.
     """
-    same = (candidates[:, :, None] == candidates[:, None, :]).float()
-    kept = (1 - shares.sum(1, keepdim=True)).clamp(min=1e-6)
-    mixed = (kept * probs + (same[:, :, :-1] @ shares[:, :, None])[:, :, 0] + 1e-9).log()
-    correct, repeats = candidates == truth[:, None], same.sum(2)
+    holds = (candidates[:, :, None] == candidates[:, None, :-1]).float()
+    return _kept(shares) * probs + (holds * shares[:, None]).sum(2)
+
+
+def first_place_loss(shares: Tensor, candidates: Tensor, probs: Tensor, truth: Tensor) -> Tensor:
+    """How surely the true token does not come first after mixing, with a little of its likelihood.
+
+    Likelihood alone favours shares too low to change what a search picks.
+    """
+    mixed = (mixed_probs(shares, candidates, probs) + 1e-9).log()
+    repeats = (candidates[:, :, None] == candidates[:, None, :]).sum(2)
+    correct = candidates == truth[:, None]
     first = (torch.softmax(SHARPNESS * mixed - repeats.log(), 1) * correct).sum(1)
-    likelihood = (mixed * correct / repeats).sum(1).where(correct.any(1), kept[:, 0].log())
-    return -(first + 0.1 * likelihood).mean()
+    likelihood = (mixed * correct / repeats).sum(1).where(correct.any(1), _kept(shares)[:, 0].log())
+    return -(first + LIKELIHOOD * likelihood).mean()
+
+
+def _kept(shares: Tensor) -> Tensor:
+    return (1 - shares.sum(1, keepdim=True)).clamp(min=1e-6)
 
 
 def minimise(loss: Callable[[Tensor], Tensor], network: nn.Module, rows: int) -> None:

@@ -1,7 +1,7 @@
 """`paec` and `paec-online`: the paper's distilled student, and its planner."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -31,6 +31,7 @@ class Paec(TrainedController):
 
     trained_as = "paec"
     needs_attention = True
+    certificate: dict[str, Any] | None = None
 
     def __init__(self, settings: RetrievalSettings, parts: Parts) -> None:
         super().__init__(settings)
@@ -41,7 +42,9 @@ class Paec(TrainedController):
 
     @classmethod
     def from_saved(cls, settings: RetrievalSettings, saved: Saved) -> Self:
-        return cls(settings, Parts.from_saved(saved))
+        controller = cls(settings, Parts.from_saved(saved))
+        controller.certificate = saved.facts["certificate"]
+        return controller
 
     def attach(self, store: Store, model: ModelView) -> None:
         super().attach(store, model)

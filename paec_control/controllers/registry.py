@@ -8,10 +8,11 @@ import sys
 from pathlib import Path
 
 from paec_control.controllers.adaptive import Adaptive
+from paec_control.controllers.auto import Auto
 from paec_control.controllers.base import Controller, RetrievalSettings
 from paec_control.controllers.none import NoRetrieval
 from paec_control.controllers.paec import Paec, PaecOnline
-from paec_control.controllers.trained import TrainedController
+from paec_control.controllers.trained import TrainedController, trained_names
 from paec_control.controllers.vanilla import Vanilla, load_settings
 from paec_control.errors import PaecError, first_line
 from paec_control.progress import log
@@ -22,8 +23,18 @@ _BUILT_IN: dict[str, type[Controller]] = {
     "adaptive": Adaptive,
     "paec": Paec,
     "paec-online": PaecOnline,
+    "auto": Auto,
 }
-DEFAULT_CONTROLLER = "vanilla"
+
+
+def available_controllers(store: Path) -> list[str]:
+    """The built-in ones that the store can use as it is."""
+    trained = trained_names(store)
+    return [
+        name
+        for name, kind in _BUILT_IN.items()
+        if not issubclass(kind, TrainedController) or kind.trained_as in trained
+    ]
 
 
 def make_controller(
@@ -42,14 +53,18 @@ def make_controller(
     given |= {"latency_budget": latency_budget, "memory_budget": memory_budget}
     changes = {field: value for field, value in given.items() if value is not None}
     settings = dataclasses.replace(load_settings(store), **changes)
-    name = DEFAULT_CONTROLLER if name is None else name
+    constants = [field for field in ("k", "mix_weight", "temperature") if field in changes]
+    if name is None:  # a store from before auto has none
+        name = "auto" if "auto" in trained_names(store) and not constants else "vanilla"
     kind = _find(name) if isinstance(name, str) else name
     if not (isinstance(kind, type) and issubclass(kind, Controller)):
         raise PaecError(f"controller {name!r} is not a subclass of paec.Controller")
     if not issubclass(kind, TrainedController):
         return _construct(kind, settings)
-    if ignored := [field for field in ("k", "mix_weight", "temperature") if field in changes]:
-        log.warning("%s was trained to choose for itself, and ignores %s", name, ", ".join(ignored))
+    if constants:
+        log.warning(
+            "%s was trained to choose for itself, and ignores %s", name, ", ".join(constants)
+        )
     return kind.load(store, settings)
 
 

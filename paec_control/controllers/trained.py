@@ -2,20 +2,23 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from paec_control.controllers.base import Controller, RetrievalSettings
+from paec_control.controllers.base import Controller, Observation, RetrievalSettings
 from paec_control.decoding.host import ModelView
 from paec_control.errors import PaecError, first_line
 from paec_control.files import replacing
 from paec_control.store.manifest import check_version
+from paec_control.store.neighbours import Neighbours
 from paec_control.store.store import Store
 
 FORMAT_VERSION = 1
@@ -28,18 +31,29 @@ class Saved(NamedTuple):
 
 def save(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
     """Tensors and their settings go in one file, so a crash cannot leave them mismatched."""
-    metadata = {"paec": json.dumps({"format_version": FORMAT_VERSION, **facts})}
     copies = {name: tensor.detach().clone().contiguous() for name, tensor in tensors.items()}
+    header = {"format_version": FORMAT_VERSION, "crc32": _checksum(copies), **facts}
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
-        file.write(safetensors.torch.save(copies, metadata))
+        file.write(safetensors.torch.save(copies, {"paec": json.dumps(header)}))
 
 
 def load(path: Path) -> Saved:
     with safetensors.safe_open(path, "pt") as file:
         facts = json.loads(file.metadata()["paec"])
         check_version(path, facts["format_version"], FORMAT_VERSION)
-        return Saved({name: file.get_tensor(name).clone() for name in file.keys()}, facts)  # noqa: SIM118
+        names = file.keys()
+        tensors = {name: file.get_tensor(name).clone() for name in names}
+    if facts["crc32"] != _checksum(tensors):
+        raise ValueError("it fails its checksum")
+    return Saved(tensors, facts)
+
+
+def _checksum(tensors: Mapping[str, Tensor]) -> int:
+    total = 0
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].numpy().tobytes(), total)
+    return total
 
 
 UNREADABLE = (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError)
@@ -77,8 +91,6 @@ class TrainedController(Controller):
             raise PaecError(f"{cls.trained_as} is not trained yet; run: {cls._command(store)}")
         with cls._reading(path, store):
             saved = load(path)
-            if not all(tensor.isfinite().all() for tensor in saved.tensors.values()):
-                raise ValueError("it holds NaN or infinity")
             controller = cls.from_saved(settings, saved)
             controller._key_space = saved.facts["key_space"]
         return controller
@@ -89,6 +101,16 @@ class TrainedController(Controller):
                 f"{self.trained_as} was trained for another model or key layer; "
                 f"run: {self._command(store.path)}"
             )
+
+    def search(
+        self, observation: Observation, rows: list[int], hidden: Sequence[np.ndarray] | None
+    ) -> Neighbours | None:
+        """For one with a search of its own: the neighbours of all rows, of which `rows` look."""
+        return None
+
+    def draft(self, state: dict[str, Tensor], tokens: Tensor) -> list[int]:
+        """A guess at the tokens after `tokens`, for a lone hypothesis, before its next step."""
+        return []
 
     @classmethod
     def _command(cls, store: Path) -> str:

@@ -21,9 +21,10 @@ from paec_control.dynamics.recipe import Recipe
 from paec_control.dynamics.workshop import Workshop
 from paec_control.errors import PaecError
 from paec_control.formats.segment import Segment
-from paec_control.progress import counted
+from paec_control.progress import counted, log
 from paec_control.store.store import Store
 from paec_control.text.splitting import PARAGRAPH_PIECES
+from paec_control.weighing.fitting import fit_auto
 
 _MOST_LESSONS = 20_000
 _FEWEST_LESSONS = 20
@@ -40,6 +41,14 @@ def sole_trainer(store: Path) -> Iterator[None]:
         raise PaecError(f"cannot write in {store}: {error.strerror}") from error
     with lock, torch.random.fork_rng():
         yield
+
+
+def train_auto(store: Store, host: Host, dev: Sequence[Segment] | None = None) -> None:
+    networks, record = fit_auto(store, host, dev)
+    if not record["tokens"]:
+        log.info("There is too little text to fit auto on, so it trusts only close matches")
+    facts = {"key_space": key_space(store), "fit": record, "dev": dev is not None}
+    save(controller_file(store.path, "auto"), networks.state_dict(), facts)
 
 
 def train_adaptive(store: Store, host: Host, dev: Sequence[Segment] | None) -> None:
@@ -60,7 +69,9 @@ def prepare_paec(
     wanted += recipe.dagger_rounds * recipe.dagger_tokens
     # The true sensors cost the square of a sentence's length, and longer lines are mostly split.
     short = (
-        x for x in lessons_from(store, host, dev, _MOST_LESSONS) if 0 < len(x.source) <= PARAGRAPH_PIECES
+        x
+        for x in lessons_from(store, host, dev, _MOST_LESSONS)
+        if 0 < len(x.source) <= PARAGRAPH_PIECES
     )
     lessons = first_tokens(short, max(wanted, 5 * recipe.certificate_tokens, ENOUGH_TOKENS * 4))
     _require_enough(lessons, dev)

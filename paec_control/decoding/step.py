@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from paec_control.controllers.base import MAX_K, Controller, Decision, Observation
+from paec_control.controllers.trained import TrainedController
 from paec_control.decoding.host import Attended, Sequences
 from paec_control.decoding.mixing import mix, widen
 from paec_control.decoding.trace import Trace
@@ -51,6 +52,7 @@ class RetrievalStep:
         trace: Trace | None = None,
     ) -> None:
         self._store, self._controller, self._hidden = store, controller, hidden
+        self._trained = controller if isinstance(controller, TrainedController) else None
         self._gauge, self._trace = gauge or Gauge(), trace
         self._gauge.start_batch()
         self._searched = 0.0
@@ -91,7 +93,8 @@ class RetrievalStep:
         gauge.advance(self._searched)
         observation = Observation(
             *(tokens, keys.float(), log_probs, self._sentences, self._state),
-            *(gauge.pressure, gauge.overloaded, *(attended or ())),
+            *(gauge.pressure, gauge.overloaded),
+            *(attended or (None, None)),
         )
         groups = self._groups(self._controller.decide(observation), len(keys))
         if gauge.overloaded:
@@ -103,11 +106,15 @@ class RetrievalStep:
         if not groups:
             self._record(tokens, log_probs, groups, None)
             return widen(log_probs, self.extra_pieces)
-        neighbours = self._search(observation.keys, groups)
+        neighbours = self._search(observation, groups)
         shares = self._checked(self._controller.weigh(observation, neighbours), neighbours)
         self._record(tokens, log_probs, groups, shares)
         unk = self._store.manifest.unk
         return mix(log_probs, neighbours.tokens, shares.to(log_probs), unk, self.extra_pieces)
+
+    def draft(self, tokens: Tensor) -> list[int]:
+        """What the memory expects after `tokens`, [1, position]. It changes nothing."""
+        return self._trained.draft(self._state, tokens) if self._trained else []
 
     def reorder(self, order: Tensor) -> None:
         """Follow the search: new row i continues old row `order[i]`. Rows may repeat or vanish."""
@@ -126,8 +133,9 @@ class RetrievalStep:
             }
             self._trace.record(self._sentences, tokens, log_probs, searches, shares)
 
-    def _search(self, keys: Tensor, groups: Groups) -> Neighbours:
+    def _search(self, observation: Observation, groups: Groups) -> Neighbours:
         """One search for each index, as wide as its widest row asks."""
+        keys = observation.keys
         by_index: dict[str | None, dict[int, int]] = {}
         for (index, k), rows in groups.items():
             by_index.setdefault(index, {}).update(dict.fromkeys(rows, k))
@@ -136,6 +144,8 @@ class RetrievalStep:
             rows = sorted(wanted)
             ks = [wanted[row] for row in rows]
             hidden = self._hidden and [self._hidden[i] for i in self._sentences[rows].tolist()]
+            if self._trained and (own := self._trained.search(observation, rows, hidden)):
+                return own.to(keys.device)
             queries = keys if len(rows) == len(keys) else keys[rows]
             found.append((rows, self._store.search(queries, ks, hidden, index)))
         return Neighbours.merge(found, len(keys)).to(keys.device)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from torch import Tensor
@@ -10,7 +11,8 @@ from paec_control.decoding.host import Sequences
 from paec_control.sensing import signals
 
 
-class TracedStep(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class TracedStep:
     index: str | None
     """None where nothing was searched."""
     k: int

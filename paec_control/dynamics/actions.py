@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
@@ -20,7 +20,8 @@ MIX_WEIGHTS = (0.2, 0.35, 0.5, 0.65, 0.8)
 _PERTURBATION = 0.25
 
 
-class Action(NamedTuple):
+@dataclass(frozen=True)
+class Action:
     index: str
     k: int
     mix_weight: float

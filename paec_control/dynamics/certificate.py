@@ -8,6 +8,7 @@ import warnings
 from typing import Any
 
 import torch
+from numpy.typing import ArrayLike
 from scipy import stats
 from torch import Tensor
 
@@ -85,7 +86,7 @@ def certify(
         "estimates": _estimates(steered),
         "distillation": distillation,
         "actions": _actions(steered),
-        "energy_chrf_correlation": _correlation(
+        "energy_chrf_correlation": correlation(
             values[~steered.continues], steered.chrf[~steered.continues]
         ),
     }
@@ -181,12 +182,12 @@ def _actions(data: Trajectories) -> dict[str, Any]:
         "mix_weight_mean": float(mix_weights.mean()),
         "mix_weight_deviation": float(mix_weights.std(correction=0)),
         "mix_weight_correlations": {
-            name: _correlation(mix_weights, v) for name, v in inputs.items()
+            name: correlation(mix_weights, v) for name, v in inputs.items()
         },
     }
 
 
-def _correlation(first: Tensor, second: Tensor) -> float | None:
+def correlation(first: ArrayLike, second: ArrayLike) -> float | None:
     """Spearman's; None if either is constant."""
     with warnings.catch_warnings(action="ignore"):
         value = float(stats.spearmanr(first, second).statistic)

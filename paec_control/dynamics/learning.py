@@ -139,7 +139,7 @@ def _train(
     # The log-variances have several units to travel, and few steps to do it in.
     quick = [p for name, p in network.named_parameters() if name == "log_variances"]
     others = [p for name, p in network.named_parameters() if name != "log_variances"]
-    groups = [{"params": others}, {"params": quick, "lr": 10 * rate}]
+    groups: list[dict] = [{"params": others}, {"params": quick, "lr": 10 * rate}]
     optimiser = torch.optim.AdamW(groups, rate, weight_decay=1e-4, fused=True)
     steps = epochs * math.ceil(rows / _BATCH)
     decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)

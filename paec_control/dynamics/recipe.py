@@ -24,11 +24,11 @@ class Recipe:
     temperature: float = 0.0
 
     # Data, in target tokens
-    strategy_tokens: int = 12_000
+    strategy_tokens: int = 8000
     probing_tokens: int = 6000
     dagger_rounds: int = 3
     dagger_tokens: int = 14_000
-    certificate_tokens: int = 4000
+    certificate_tokens: int = 3000
 
     # The dynamics model
     width: int = 64
@@ -42,8 +42,8 @@ class Recipe:
     attention_fusion: bool = True
 
     # Its training
-    epochs: int = 10
-    prediction_epochs: int = 6
+    epochs: int = 16
+    prediction_epochs: int = 12
     warmup_epochs: int = 2
     learning_rate: float = 2e-3
     uncertainty_weighting: bool = True

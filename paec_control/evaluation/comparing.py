@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from paec_control.controllers.base import Controller
 from paec_control.decoding.host import Host
+from paec_control.decoding.trace import TracedSentence
 from paec_control.evaluation.scores import RESAMPLES, score_systems
 from paec_control.formats.segment import Segment
 from paec_control.progress import log, progress_bar
@@ -16,6 +17,8 @@ class Result(NamedTuple):
     hypotheses: list[str]
     statistics: dict[str, float]
     scores: dict[str, Any]
+    traces: list[list[TracedSentence]]
+    """For each line, if `trace` was asked for."""
 
 
 def compare(
@@ -31,19 +34,19 @@ def compare(
         log.warning(
             "%d of the %d sources are in the memory, which flatters it", known, len(sources)
         )
-    hypotheses, statistics = {}, {}
+    hypotheses, statistics, traces = {}, {}, {}
     for name, controller in controllers.items():
         TextPipeline(store, host, controller, **decoding).translate(sources[:1])  # warm up
         pipeline = TextPipeline(store, host, controller, **decoding)
         with progress_bar(name, len(sources), "lines") as bar:
             hypotheses[name] = pipeline.translate(sources, bar.update)
-        statistics[name] = pipeline.statistics.as_dict()
+        statistics[name], traces[name] = pipeline.statistics.as_dict(), pipeline.traces
     references = [segment.target for segment in test]
     scores = score_systems(hypotheses, references, store.manifest.model.target_language)
     for name, counts in statistics.items():
         scores[name]["ms_per_sentence"] = 1000 * counts["decode_seconds"] / len(sources)
         scores[name]["retrieval_rate"] = counts["retrieval_rate"]
-    return {name: Result(hypotheses[name], statistics[name], scores[name]) for name in controllers}
+    return {n: Result(hypotheses[n], statistics[n], scores[n], traces[n]) for n in controllers}
 
 
 def score_table(scores: Mapping[str, Mapping[str, Any]]) -> str:

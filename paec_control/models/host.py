@@ -1,6 +1,7 @@
 """The transformers host."""
 
 import math
+from collections import deque
 from typing import Any
 
 import torch
@@ -19,6 +20,7 @@ from paec_control.decoding.host import (
 from paec_control.errors import PaecError
 from paec_control.models.incremental import DecoderRun
 from paec_control.models.layouts import network_of
+from paec_control.models.linear import kernel_of
 from paec_control.models.loading import load_config_and_tokenizer, load_weights
 from paec_control.models.prompts import prompt_for
 from paec_control.models.search import search
@@ -28,7 +30,8 @@ from paec_control.text.vocabulary import Tokenizer
 
 
 class TransformersHost:
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, precision: str = "float32") -> None:
+        kernel = kernel_of(precision)
         config, tokenizer = load_config_and_tokenizer(spec.name)
         self.prompt = prompt_for(config, tokenizer, spec)
         model = load_weights(spec.name)
@@ -40,12 +43,13 @@ class TransformersHost:
         self.fingerprint = fingerprint(model, *vocabularies)
         self.target_embeddings: Tensor = model.get_decoder().embed_tokens.weight.detach()
         self.pad: int = config.pad_token_id
-        self.network = network_of(model)
+        self.network = network_of(model, kernel)
         self.key_layer = resolve_key_layer(spec.key_layer, len(self.network.decoder.layers))
         before, after, start = self.prompt
         self.max_source_length = self.network.max_positions - len(before) - len(after)
         self.max_target_length = self.network.max_positions - len(start)
-        self._check_against(model, spec.name)
+        if precision == "float32":  # as every store is built
+            self._check_against(model, spec.name)
 
     def start(self, sources: Sequences, capacity: int, watch: bool = False) -> DecoderRun:
         """Encode a batch. The run expects `prompt.before_target` first."""
@@ -70,6 +74,13 @@ class TransformersHost:
             inputs = torch.tensor(self.prompt.before_target).expand(len(tokens), -1)
         states, keys = run.advance(inputs)
         return self.network.logits(states[:, -1]), keys[:, -1]
+
+    def predict_each(self, run: DecoderRun, tokens: list[int]) -> tuple[Tensor, Tensor]:
+        """Logits and keys after each of a lone hypothesis's next `tokens`."""
+        vocabulary = self.tokenizer.target_vocabulary
+        known = [token if token < len(vocabulary) else vocabulary.unk for token in tokens]
+        states, keys = run.advance(torch.tensor([known]))
+        return self.network.logits(states[0]), keys[0]
 
     @torch.inference_mode()
     def teacher_force(self, sources: Sequences, targets: Sequences, score: bool = False) -> Forced:
@@ -108,9 +119,11 @@ class _Scorer:
     def __init__(self, host: TransformersHost, run: DecoderRun, step: Step, beam: int) -> None:
         self._host, self._run, self._step = host, run, step
         self._normalise = beam > 1 or step.uses_memory  # else only the highest score matters
+        self._ahead: deque[tuple[int, Tensor, Tensor]] = deque()
+        """Drafted tokens, each with the logits and the key that follow it."""
 
     def next_log_probs(self, tokens: Tensor) -> Tensor:
-        logits, keys = self._host.predict(self._run, tokens)
+        logits, keys = self._predict(tokens)
         attended = self._host.attended(self._run) if self._step.needs_attention else None
         scores = logits.log_softmax(1) if self._normalise else logits
         log_probs = self._step.mix(tokens, keys, scores, attended)
@@ -120,3 +133,18 @@ class _Scorer:
     def reorder(self, order: Tensor) -> None:
         self._run.reorder(order)
         self._step.reorder(order)
+
+    def _predict(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """A lone hypothesis is run together with its draft, for little more than the cost of one
+        position. The step still sees one position at a time, so the output is the same."""
+        if self._ahead and self._ahead[0][0] == int(tokens[0, -1]):
+            return self._ahead.popleft()[1:]
+        self._run.position -= len(self._ahead)
+        self._ahead.clear()
+        draft = self._step.draft(tokens) if len(tokens) == 1 and tokens.shape[1] else []
+        draft = draft[: max(self._host.max_target_length - tokens.shape[1], 0)]
+        if not draft:
+            return self._host.predict(self._run, tokens)
+        logits, keys = self._host.predict_each(self._run, [int(tokens[0, -1]), *draft])
+        self._ahead.extend(zip(draft, logits[1:, None], keys[1:, None], strict=True))
+        return logits[:1], keys[:1]

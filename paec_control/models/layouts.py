@@ -8,15 +8,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from paec_control.models.linear import Function, fused_linear, linear
+from paec_control.models.linear import Function, Kernel, fuse, linear
 from paec_control.models.network import Attention, Layer, Network, Stack
 
 # T5's positions are relative, so it has no limit of its own. It was trained on this many.
 _T5_POSITIONS = 512
 
 
-def _t5(model: Any) -> Network:
-    config = model.config
+def _t5(model: Any, kernel: Kernel) -> Network:
+    config, fused_linear = model.config, functools.partial(fuse, kernel)
 
     def norm(module: Any) -> Function:
         weight = module.weight.detach()
@@ -77,7 +77,9 @@ def _relative_bias(attention: Any) -> Callable[[int], Tensor]:
     return lambda length: table(max(64, 1 << (length - 1).bit_length()))[:, :, :length, :length]
 
 
-def _bart_like(model: Any, norm_first: bool, position_offset: int) -> Network:
+def _bart_like(model: Any, kernel: Kernel, norm_first: bool, position_offset: int) -> Network:
+    fused_linear = functools.partial(fuse, kernel)
+
     def norm(module: Any) -> Function:
         if module is None:
             return lambda x: x
@@ -126,7 +128,7 @@ def _bart_like(model: Any, norm_first: bool, position_offset: int) -> Network:
         )
 
     bias = getattr(model, "final_logits_bias", None)
-    head = linear(model.lm_head.weight.detach(), None if bias is None else bias.flatten())
+    head = kernel(model.lm_head.weight.detach(), None if bias is None else bias.flatten())
     decoder = stack(model.model.decoder)
     return Network(
         stack(model.model.encoder),
@@ -136,16 +138,16 @@ def _bart_like(model: Any, norm_first: bool, position_offset: int) -> Network:
     )
 
 
-LAYOUTS: dict[str, Callable[[Any], Network]] = {
+LAYOUTS: dict[str, Callable[[Any, Kernel], Network]] = {
     "t5": _t5,
     "mt5": _t5,
-    "marian": lambda model: _bart_like(model, norm_first=False, position_offset=0),
-    "m2m_100": lambda model: _bart_like(model, True, model.config.pad_token_id + 1),
-    "mbart": lambda model: _bart_like(model, norm_first=True, position_offset=2),
+    "marian": functools.partial(_bart_like, norm_first=False, position_offset=0),
+    "m2m_100": lambda model, kernel: _bart_like(model, kernel, True, model.config.pad_token_id + 1),
+    "mbart": functools.partial(_bart_like, norm_first=True, position_offset=2),
 }
 """By the `model_type` of a model's config. NLLB is an m2m_100."""
 
 
 @torch.no_grad()
-def network_of(model: Any) -> Network:
-    return LAYOUTS[model.config.model_type](model)
+def network_of(model: Any, kernel: Kernel = linear) -> Network:
+    return LAYOUTS[model.config.model_type](model, kernel)

@@ -91,15 +91,17 @@ def covered(
 
 
 def pieces_of(entities: Sequence[Entity], text: str, pieces: Sequence[str]) -> np.ndarray:
-    """[entities, pieces]: true where a piece is part of an entity of `text`, their joined form.
+    """True for each piece that is part of an entity of `text`, their joined form.
 
     Tokenisers add and drop spaces and marks, so places are counted in letters and digits.
     """
     before = [0, *itertools.accumulate(map(str.isalnum, text))]
     ends = np.cumsum([sum(map(str.isalnum, html.unescape(piece))) for piece in pieces], dtype=int)
     starts = np.concatenate([[0], ends[:-1]])[: len(ends)]
-    rows = [(ends > before[e.start]) & (starts < before[e.end]) for e in entities]
-    return np.array(rows, bool).reshape(len(entities), len(pieces))
+    inside = np.zeros(len(pieces), bool)
+    for entity in entities:
+        inside |= (ends > before[entity.start]) & (starts < before[entity.end])
+    return inside
 
 
 def _numbers(text: str) -> list[Entity]:

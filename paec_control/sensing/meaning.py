@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from paec_control.errors import PaecError, first_line
-from paec_control.models.loading import quiet_transformers
+from paec_control.models.linear import brain_float, has_brain_float, linear
 from paec_control.sensing.entities import Entity, covered, finder_for
 
 _REMEMBERED = 20_000
@@ -89,8 +89,16 @@ def _load_encoder(name: str) -> Any:
     require_sensors("measuring semantic drift")
     from sentence_transformers import SentenceTransformer
 
+    from paec_control.models.loading import quiet_transformers
+
     try:
         with quiet_transformers():
-            return SentenceTransformer(name, device="cpu")
+            model = SentenceTransformer(name, device="cpu")
     except Exception as error:  # the hub and the loaders raise all sorts
         raise PaecError(f"cannot load the sentence encoder {name}: {first_line(error)}") from error
+    # The encoder is most of the cost of training. bfloat16 moves a drift by about 0.001.
+    kernel = brain_float if has_brain_float() else linear
+    for module in model.requires_grad_(False).modules():
+        if isinstance(module, torch.nn.Linear):
+            module.forward = kernel(module.weight, module.bias)  # type: ignore[assignment,method-assign]
+    return model

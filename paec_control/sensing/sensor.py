@@ -66,7 +66,7 @@ class StateSensor:
         self._texts = [self._tokenizer.join([p for p in pieces if p]) for pieces in self._pieces]
         awaited = []
         for text, pieces in zip(self._texts, self._pieces, strict=True):
-            named = pieces_of(find_by_rules(text, self._language), text, pieces).any(0)
+            named = pieces_of(find_by_rules(text, self._language), text, pieces)
             awaited.append([*np.where(named, self._target.ids(pieces), -1).tolist(), -1])
         tokens, _ = padded(awaited, -1)
         count = len(sources)
@@ -145,7 +145,7 @@ class StateSensor:
             absent = [
                 e for e, done in zip(reading.entities, reading.covered, strict=True) if not done
             ]
-            places = pieces_of(absent, self._texts[sentence], self._pieces[sentence]).any(0)
+            places = pieces_of(absent, self._texts[sentence], self._pieces[sentence])
             rows.append((reading.drift, reading.uncovered, weights[: len(places)] @ places))
         embeddings = np.concatenate([meaning.embed(sources), meaning.embed(outputs)], 1)
         return torch.tensor(rows, dtype=torch.float32), torch.from_numpy(embeddings)

@@ -11,6 +11,7 @@ from paec_control.controllers.fitting import (
     gather_evidence,
 )
 from paec_control.controllers.lessons import first_tokens, lessons_from
+from paec_control.controllers.training import train_auto
 from paec_control.controllers.vanilla import save_settings
 from paec_control.decoding.host import Host
 from paec_control.errors import PaecError
@@ -77,4 +78,5 @@ def finish_store(
     if not record["tokens"]:
         log.info("The memory is too small to fit on, so they keep their defaults")
     save_settings(folder, settings, record)
+    train_auto(store, host)
     database.commit(manifest)

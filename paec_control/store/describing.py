@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from paec_control.controllers.registry import available_controllers
 from paec_control.controllers.vanilla import load_settings
 from paec_control.store.index_cache import cached_indexes
 from paec_control.store.store import Store
@@ -28,5 +29,6 @@ def describe(store: Store) -> dict[str, Any]:
             "mix_weight": settings.mix_weight,
             "temperature": settings.temperature,
         },
+        "controllers": available_controllers(store.path),
         "bytes": sum(file.stat().st_size for file in store.path.rglob("*") if file.is_file()),
     }

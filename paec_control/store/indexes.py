@@ -104,9 +104,9 @@ class Index:
         lists = faiss.try_extract_index_ivf(self.faiss_index)
         return lists.nlist if lists else _MAX_EFFORT
 
-    def candidates(self, queries: np.ndarray, count: int, widening: int = 1) -> np.ndarray:
+    def candidates(self, queries: np.ndarray, count: int, widening: float = 1) -> np.ndarray:
         """Entry numbers [queries, count], with −1 where FAISS found too few."""
-        effort = self.effort * widening
+        effort = math.ceil(self.effort * widening)
         if self.is_exact:
             return self.faiss_index.search(queries, count)
         if "IVF" in self.layout:

@@ -15,7 +15,13 @@ CONTENTS = (
     *(DATABASE, "shards/*.npy", "controllers/vanilla.json", "model/dict.*.txt", "model/subwords"),
     *("controllers/*.safetensors", "controllers/.*.partial"),
     *("training/*/*.safetensors", "training/*/.*.partial", "training/lock"),
-    *("indexes/*.faiss", "indexes/*.json", "indexes/.*.partial", "**/.DS_Store"),
+    *(
+        "indexes/*.faiss",
+        "indexes/*.json",
+        "indexes/*.safetensors",
+        "indexes/.*.partial",
+        "**/.DS_Store",
+    ),
 )
 """Patterns of the files that belong to a store."""
 

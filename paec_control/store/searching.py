@@ -36,9 +36,9 @@ def nearest(
         short = np.flatnonzero(candidates[:, min(k, len(shard)) - 1] < 0)
         if len(short):  # the lists that IVF probed were nearly empty
             nothing = [np.empty(0, int)] * len(short)
-            candidates[short] = _visible_candidates(shard, index, finite[short], wanted, nothing)
+            candidates[short] = visible_candidates(shard, index, finite[short], wanted, nothing)
     else:
-        candidates = _visible_candidates(shard, index, finite, wanted, hidden)
+        candidates = visible_candidates(shard, index, finite, wanted, hidden)
     if uneven := ks.min() < k:  # what a query finds must not depend on its company
         candidates[np.arange(wanted) >= ks[:, None] + index.surplus] = -1
     candidates.sort(axis=1)  # so that equal distances rank the same way in every batch
@@ -64,7 +64,7 @@ def _distances(shard: Shard, queries: Tensor, candidates: np.ndarray) -> np.ndar
     return distances
 
 
-def _visible_candidates(
+def visible_candidates(
     shard: Shard, index: Index, queries: np.ndarray, wanted: int, hidden: Sequence[np.ndarray]
 ) -> np.ndarray:
     """Ask for more and more, until each query has `wanted` candidates that are not hidden."""

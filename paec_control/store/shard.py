@@ -71,7 +71,7 @@ class ShardWriter:
 class Shard:
     def __init__(self, store: Path, info: ShardInfo, key_width: int) -> None:
         self._store, self.info, self.key_width = store, info, key_width
-        self._keys = self._map("keys", KEY, (info.entries, key_width))
+        self.key_bits = self._map("keys", KEY, (info.entries, key_width))
         self.entries = self._map("entries", ENTRY, (info.entries,))
         self._check("entries", self.entries, info.entries_crc32)
 
@@ -80,7 +80,7 @@ class Shard:
 
     def keys(self, rows: np.ndarray) -> Tensor:
         """The float32 keys of `rows`, which may have any shape."""
-        return torch.from_numpy(self._keys.take(rows, axis=0)).view(torch.bfloat16).float()
+        return torch.from_numpy(self.key_bits.take(rows, axis=0)).view(torch.bfloat16).float()
 
     def key_blocks(self) -> Iterator[Tensor]:
         for start in range(0, len(self), _BLOCK_ROWS):
@@ -92,7 +92,7 @@ class Shard:
 
     def verify(self) -> None:
         """Read every key. Opening checks only their number."""
-        self._check("keys", self._keys, self.info.keys_crc32)
+        self._check("keys", self.key_bits, self.info.keys_crc32)
 
     def _check(self, part: str, rows: np.ndarray, crc32: int) -> None:
         if zlib.crc32(rows.view(np.uint8).data) != crc32:

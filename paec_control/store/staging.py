@@ -34,12 +34,20 @@ def staged_store(path: Path, overwrite: bool) -> Iterator[Path]:
             new.mkdir()
             yield new
             _check_replaceable(path, overwrite)
+            _carry_controllers(target, new)
             if target.exists() and any(target.iterdir()):
                 target.rename(old)
             new.replace(target)
         finally:
             _recover(old, target)
             shutil.rmtree(workshop, ignore_errors=True)
+
+
+def _carry_controllers(old: Path, new: Path) -> None:
+    """Trained controllers are the user's, and outlive a rebuild."""
+    for file in old.glob("controllers/*.safetensors"):
+        if not (copy := new / "controllers" / file.name).exists():
+            shutil.copy2(file, copy)
 
 
 def _recover(old: Path, target: Path) -> None:

@@ -69,6 +69,10 @@ class Store:
         """
         queries = queries.detach().float().cpu().contiguous()
         distances, numbers = nearest(self.shard, self.index(index), queries, k, exclude)
+        return self.neighbours(numbers, distances)
+
+    def neighbours(self, numbers: np.ndarray, distances: np.ndarray) -> Neighbours:
+        """The entries of those numbers; −1 is none."""
         entries = self.shard.entries[numbers]
         entries[numbers < 0] = (0, -1, 0)
         columns = (entries[name].astype(np.int64) for name in ("token", "segment", "position"))

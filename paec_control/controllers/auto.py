@@ -1,0 +1,119 @@
+"""`auto`: searches where that may change the token, and weighs each neighbour on its evidence."""
+
+import math
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from paec_control.controllers.base import Decision, Observation, RetrievalSettings
+from paec_control.controllers.trained import Saved, TrainedController
+from paec_control.decoding.host import ModelView
+from paec_control.store.neighbours import Neighbours
+from paec_control.store.searching import visible_candidates
+from paec_control.store.store import Store
+from paec_control.weighing.layout import K
+from paec_control.weighing.networks import Networks, arrays_of
+
+# From each pressure on: the chance of a change that is worth a search, and the share of the
+# index's usual effort. With none, only the followers are looked at.
+_STEPS_DOWN = ((0.0, 0.015, 1.0), (0.6, 0.06, 0.5), (0.72, 0.15, 0.25), (0.82, 0.15, 0.0))
+
+
+class Auto(TrainedController):
+    trained_as = "auto"
+
+    def __init__(self, settings: RetrievalSettings, networks: Networks) -> None:
+        super().__init__(settings)
+        self._networks = networks
+        self._gate, self._weigher = arrays_of(networks.gate), arrays_of(networks.weigher)
+
+    @classmethod
+    def from_saved(cls, settings: RetrievalSettings, saved: Saved) -> Self:
+        networks = Networks()
+        networks.load_state_dict(saved.tensors)
+        return cls(settings, networks)
+
+    def attach(self, store: Store, model: ModelView) -> None:
+        from paec_control.weighing import (
+            drafting,
+            examiner,
+            kernels,
+            lexicon,
+        )  # Numba is slow to load
+
+        super().attach(store, model)
+        self._store, self._kernels = store, kernels
+        self._hypotheses, self._position = examiner.Hypotheses, examiner.Position
+        words = lexicon.lexicon_of(store, model.tokenizer)
+        self._examiner = examiner.Examiner(store, words, float(self._networks.unit))
+        self._drafter = drafting.Drafter(
+            self._examiner.entries, model.tokenizer.target_vocabulary.eos
+        )
+        store.index(self.settings.index)
+
+    def start(self, sources: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+        lexicon = self._examiner.lexicon
+        forms = [lexicon.forms_of(source) for source in sources]
+        hypotheses = self._examiner.begin(forms, [lexicon.novelty(each) for each in forms])
+        return {name: torch.from_numpy(array) for name, array in hypotheses._asdict().items()}
+
+    def decide(self, observation: Observation) -> Decision:
+        hypotheses = self._hypotheses(*(tensor.numpy() for tensor in observation.state.values()))
+        written = np.ascontiguousarray(observation.tokens.cpu().numpy())
+        log_probs = np.ascontiguousarray(observation.log_probs.float().cpu().numpy())
+        position = self._position(written, log_probs, log_probs.argmax(1))
+        if len(written) == 1 and (follower := hypotheses.followers[0, 0]) >= 0:
+            self._drafter.learn(follower, hypotheses.similarities[0, 0], written[0])
+        odds = self._kernels.gate(self._examiner.advance(hypotheses, position), *self._gate)
+
+        pressure = max(observation.pressure)
+        _, chance, effort = next(step for step in _STEPS_DOWN[::-1] if pressure >= step[0])
+        # Only the memory knows what an <unk> stands for.
+        wanted = (odds > math.log(chance / (1 - chance))) | (
+            position.choices == self._store.manifest.unk
+        )
+        if not effort:
+            wanted &= hypotheses.followers[:, 0] >= 0
+        elif not written.shape[1]:  # the first search tells how near the memory is
+            wanted[:] = True
+        self._now = hypotheses, position, effort
+        return Decision(torch.from_numpy(wanted * K))
+
+    def search(
+        self, observation: Observation, rows: list[int], hidden: Sequence[np.ndarray] | None
+    ) -> Neighbours:
+        (hypotheses, position, effort), chosen = self._now, np.array(rows)
+        queries, index = (
+            observation.keys.cpu().numpy()[chosen],
+            self._store.index(self.settings.index),
+        )
+        finite = (
+            queries if np.isfinite(queries.sum()) else np.nan_to_num(queries, posinf=0, neginf=0)
+        )
+        if hidden is not None:
+            candidates = visible_candidates(
+                self._store.shard, index, finite, K + index.surplus, hidden
+            )
+        elif effort:
+            candidates = index.candidates(finite, K + int(index.surplus * effort), effort)
+        else:
+            candidates = np.empty((len(rows), 0), np.int64)
+        findings = self._examiner.examine(hypotheses, position, chosen, queries, candidates)
+        shape = len(observation.keys), K
+        self._shares, entries = np.zeros(shape, np.float32), np.full(shape, -1)
+        distances = np.full(shape, np.inf, np.float32)
+        self._shares[chosen] = self._kernels.weigh(
+            findings.features, findings.allowed, *self._weigher
+        )
+        entries[chosen], distances[chosen] = findings.entries, findings.distances
+        return self._store.neighbours(entries, distances)
+
+    def weigh(self, observation: Observation, neighbours: Neighbours) -> Tensor:
+        return torch.from_numpy(self._shares).to(neighbours.tokens.device)
+
+    def draft(self, state: dict[str, Tensor], tokens: Tensor) -> list[int]:
+        followers, similarities = (state[name].numpy()[0] for name in ("followers", "similarities"))
+        return self._drafter.draft(followers, similarities, tokens.numpy()[0])

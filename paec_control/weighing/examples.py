@@ -1,0 +1,130 @@
+"""What `auto` would have seen on teacher-forced sentences, and what it should have written."""
+
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from paec_control.controllers.lessons import Forced, Lesson
+from paec_control.store.searching import visible_candidates
+from paec_control.store.store import Store
+from paec_control.weighing.examiner import Examiner, Hypotheses, Position
+from paec_control.weighing.kernels import SEGMENT, TOKEN
+from paec_control.weighing.layout import NEIGHBOUR_FEATURES, K
+
+_THIN_SHARES = (1 / 15, 1 / 40, 1 / 100)
+_THIN_ENTRIES = 24_000
+_RELATED = 0.4
+_SIMILARITY = NEIGHBOUR_FEATURES.index("similarity")
+
+
+class Examples(NamedTuple):
+    """A row is a target token."""
+
+    gate_features: Tensor
+    features: Tensor
+    allowed: Tensor
+    candidates: Tensor
+    """The neighbours' tokens, and the model's own choice."""
+    probs: Tensor
+    truth: Tensor
+
+    @staticmethod
+    def join(parts: Sequence["Examples"]) -> "Examples":
+        return Examples(*map(torch.cat, zip(*parts, strict=True)))
+
+    def take(self, rows: Tensor) -> "Examples":
+        return Examples(*(column[rows] for column in self))
+
+
+class _Thinned:
+    """A few of the store's segments. To them the memory's own sentences are as far off, and have
+    as many unknown words, as foreign text has to the whole."""
+
+    def __init__(self, store: Store, examiner: Examiner, share: float, seed: int) -> None:
+        owners = examiner.entries[:, SEGMENT]
+        segments = np.random.default_rng(seed).permutation(np.unique(owners))
+        share = min(share, _THIN_ENTRIES / len(owners))
+        self.segments = segments[: max(round(share * len(segments)), 4)]
+        self.counts = examiner.lexicon.counted(self.segments)
+        self._entries = np.flatnonzero(np.isin(owners, self.segments))
+        self._owners, self._keys = owners[self._entries], store.shard.keys(self._entries)
+        self._centre = self._keys.mean(0)
+        self._keys -= self._centre
+        self._halves = self._keys.square().sum(1) / -2
+
+    def candidates(self, queries: Tensor, hidden: np.ndarray) -> np.ndarray:
+        scores = torch.addmm(self._halves, queries - self._centre, self._keys.T)
+        scores[:, torch.from_numpy(np.isin(self._owners, hidden))] = -torch.inf
+        best, places = scores.topk(min(K, scores.shape[1]))
+        return np.where(best.isfinite(), self._entries[places.numpy()], -1)
+
+
+class Rehearsal:
+    def __init__(self, store: Store, examiner: Examiner) -> None:
+        self._store, self._examiner, self._random = store, examiner, random.Random(0)
+        self._thinned = [_Thinned(store, examiner, s, i) for i, s in enumerate(_THIN_SHARES)]
+
+    def familiar(self, batch: Forced) -> list[Examples]:
+        """Against the whole store, but for each lesson's hidden segments."""
+        index, lexicon = self._store.index(), self._examiner.lexicon
+        found = visible_candidates(
+            self._store.shard, index, batch.keys.float().numpy(), K + index.surplus, batch.hidden
+        )
+        return [
+            self._walk(lesson, batch, rows, found[rows], lexicon.counts, lesson.hidden)
+            for lesson, rows in _lessons(batch)
+        ]
+
+    def foreign(self, batch: Forced) -> list[Examples]:
+        """Against a thinned store. Here the model's own choice counts as right: the memory's
+        habits would help its own sentences even from afar, but they harm other text."""
+        result = []
+        for lesson, rows in _lessons(batch):
+            thin = self._random.choice(self._thinned)
+            found = thin.candidates(batch.keys[rows].float(), lesson.hidden)
+            hidden = np.intersect1d(lesson.hidden, thin.segments)
+            examples = self._walk(lesson, batch, rows, found, thin.counts, hidden)
+            if examples.features[:, :, _SIMILARITY].max() < _RELATED:
+                result.append(examples._replace(truth=examples.candidates[:, -1]))
+        return result
+
+    def _walk(
+        self,
+        lesson: Lesson,
+        batch: Forced,
+        rows: slice,
+        found: np.ndarray,
+        counts: np.ndarray,
+        hidden: np.ndarray,
+    ) -> Examples:
+        examiner, log_probs = self._examiner, batch.log_probs[rows].float()
+        forms = examiner.lexicon.forms_of(lesson.source)
+        hypothesis = examiner.begin([forms], [examiner.lexicon.novelty(forms, counts, hidden)])
+        keys, scores = batch.keys[rows].float().contiguous().numpy(), log_probs.numpy()
+        choices, written = scores.argmax(1), np.array([lesson.target], np.int64)
+        skipping, steps, row = self._random.random(), [], np.zeros(1, np.int64)
+        for t in range(len(keys)):
+            now = slice(t, t + 1)
+            position = Position(written[:, :t].copy(), scores[now], choices[now])
+            gate_features = examiner.advance(hypothesis, position)
+            # In use many steps are skipped, the surer ones most, and leave no mark on the next.
+            skipped = t and self._random.random() < skipping * (0.4 + 0.8 * gate_features[0, 0])
+            trial = Hypotheses(*(part.copy() for part in hypothesis)) if skipped else hypothesis
+            findings = examiner.examine(trial, position, row, keys[now], found[now])
+            steps.append((gate_features, findings.features, findings.allowed, findings.entries))
+        *columns, entries = map(np.concatenate, zip(*steps, strict=True))
+        tokens = examiner.entries[entries, TOKEN]
+        tokens = np.where(tokens < scores.shape[1], tokens, self._store.manifest.unk)
+        candidates = torch.from_numpy(np.column_stack([tokens, choices]))
+        gate_inputs, features, allowed = map(torch.from_numpy, columns)
+        probs = log_probs.gather(1, candidates).exp()
+        return Examples(gate_inputs, features, allowed, candidates, probs, batch.truth[rows])
+
+
+def _lessons(batch: Forced) -> list[tuple[Lesson, slice]]:
+    ends = np.cumsum([len(lesson.target) + 1 for lesson in batch.lessons]).tolist()
+    return list(zip(batch.lessons, map(slice, [0, *ends], ends), strict=False))
