@@ -1,61 +1,51 @@
-"""BLEU and chrF of t5-small without and with each memory. Stop it at any time: it resumes.
+"""BLEU of t5-small with each memory and controller. Stop it at any time: it resumes.
 
-    python benchmarks/paec_quality.py CORPORA WORK [--split dev] [--only law,news]
+    python benchmarks/paec_quality.py CORPORA WORK [--split dev] [--only law,news:law]
 
-CORPORA holds NAME/{memory,dev,test}.LANGUAGE. `news` has no memory, and uses the `law` store.
+CORPORA holds NAME/{memory,dev,test}.LANGUAGE. A run is TEXT, with its own store, or TEXT:STORE.
+The store `all` holds the four German memories.
 """
 
 import argparse
-import json
-import subprocess
-import sys
 from pathlib import Path
 
-RUNS = {  # text: (store, target language)
-    "law": ("law", "de"),
-    "medical": ("medical", "de"),
-    "it": ("it", "de"),
-    "koran": ("koran", "de"),
-    "medical-ro": ("medical-ro", "ro"),
-    "news": ("law", "de"),
-}
+from paec_stores import DOMAINS, built, language_of, lines_of, trained
+
+from paec import Translator
+from paec_control.evaluation.scores import score_systems
+
+RUNS = [*DOMAINS, "medical-ro", *(f"news:{d}" for d in DOMAINS), *(f"{d}:all" for d in DOMAINS)]
 
 
-def paec(*arguments: object) -> str:
-    command = [sys.executable, "-m", "paec", *map(str, arguments)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+def translations(corpora: Path, work: Path, text: str, split: str, store: str, name: str) -> list:
+    saved = work / "hypotheses" / f"{text}.{split}.{'any' if name == 'none' else store}.{name}.txt"
+    if not saved.exists():
+        path = built(corpora, work, store)
+        if name in ("adaptive", "auto"):
+            trained(path, name)
+        with Translator(path, controller=name, batch_size=64) as translator:
+            outputs = translator.translate(lines_of(corpora / text / f"{split}.en"))
+        saved.parent.mkdir(exist_ok=True)
+        saved.write_text("".join(f"{line}\n" for line in outputs), "utf-8")
+    return lines_of(saved)
 
 
-def row(text: str, corpora: Path, work: Path, split: str) -> str:
-    memory, language = RUNS[text]
-    store, result = work / memory, work / f"{text}.{split}.json"
-    if not store.exists():
-        files = [corpora / memory / f"memory.{side}" for side in ("en", language)]
-        paec(
-            "build",
-            store,
-            *files,
-            "--model",
-            "google-t5/t5-small",
-            "--from",
-            "en",
-            "--to",
-            language,
-        )
-    if not result.exists():
-        files = [corpora / text / f"{split}.{side}" for side in ("en", language)]
-        result.write_text(paec("evaluate", store, *files, "--json", "-o", work / f"{text}.{split}"))
-    none, vanilla = json.loads(result.read_text()).values()
-    facts = json.loads(paec("info", store, "--json"))
-    cells = [
-        text,
-        f"{facts['entries']:,}",
-        "{k}, {mix_weight}, {temperature:g}".format(**facts["vanilla"]),
-    ]
-    for metric in ("bleu", "chrf"):
-        cells.append(f"{none[metric]:.1f} → {vanilla[metric]:.1f}")
-        cells.append(f"{vanilla[f'{metric}_p_value']:.3f}")
-    return f"| {' | '.join(cells)} |"
+def row(run: str, corpora: Path, work: Path, split: str) -> str:
+    """Each p is against `auto`."""
+    text, _, store = run.partition(":")
+    systems = {"auto": (store or text, "auto")}
+    if store == "all":
+        systems["its own store"] = text, "auto"
+    else:
+        for name in ["none"] if store else ["none", "vanilla", "adaptive"]:
+            systems[name] = store or text, name
+    outputs = {n: translations(corpora, work, text, split, *how) for n, how in systems.items()}
+    references = lines_of(corpora / text / f"{split}.{language_of(text)}")
+    cells = []
+    for name, s in score_systems(outputs, references, language_of(text)).items():
+        p_value = "" if name == "auto" else f", p {s['bleu_p_value']:.3f}"
+        cells.append(f"{name} {s['bleu']:.2f} (chrF {s['chrf']:.1f}{p_value})")
+    return f"| {run} | {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -65,9 +55,8 @@ def main() -> None:
     parser.add_argument("--split", default="test")
     parser.add_argument("--only", default=",".join(RUNS))
     arguments = parser.parse_args()
-    print("| Text | Entries | k, λ, T | BLEU | p | chrF | p |\n" + "|---" * 7 + "|")
-    for text in arguments.only.split(","):
-        print(row(text, arguments.corpora, arguments.work, arguments.split), flush=True)
+    for run in arguments.only.split(","):
+        print(row(run, arguments.corpora, arguments.work, arguments.split), flush=True)
 
 
 if __name__ == "__main__":

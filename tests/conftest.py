@@ -1,12 +1,13 @@
 """Fixtures for the PAEC tests. Costly ones are made once, and shared between xdist workers."""
 
 import os
+import shutil
 import sys
 from typing import NamedTuple
 
 import pytest
 from filelock import FileLock
-from helpers import ROOT, T5, demo_pairs, run, short_sentences, write_pair
+from helpers import BRIEF_TRAINING, ROOT, T5, demo_pairs, run, short_sentences, write_pair
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -110,6 +111,19 @@ def t5_store(made_once):
         *short_sentences()[:120],
     ]
     return made_once("t5", lambda folder: _build(folder, pairs, T5)) / "store"
+
+
+@pytest.fixture(scope="session")
+def trained_store(made_once, t5_store):
+    """`t5_store` with every controller, briefly trained. Do not change it."""
+    from paec.cli import main
+
+    def make(folder):
+        store = str(shutil.copytree(t5_store, folder / "store"))
+        assert main(["train", store, "--controller", "paec", *BRIEF_TRAINING]) == 0
+        assert main(["train", store, "--controller", "adaptive"]) == 0
+
+    return made_once("trained", make) / "store"
 
 
 @pytest.fixture(scope="session")

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from paec_control.controllers.base import Decision, Observation, RetrievalSettings
 from paec_control.controllers.fitting import Evidence
 from paec_control.controllers.objective import first_place_loss, minimise
-from paec_control.controllers.trained import Saved, TrainedController
+from paec_control.controllers.trained import TrainedController
 from paec_control.decoding.host import ModelView
 from paec_control.store.neighbours import Neighbours
 from paec_control.store.store import Store
+from paec_control.store.tensor_files import Saved
 
 K = 16
 TRAINING_TOKENS = 32_000

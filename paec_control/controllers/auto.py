@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from paec_control.controllers.base import Decision, Observation, RetrievalSettings
-from paec_control.controllers.trained import Saved, TrainedController
+from paec_control.controllers.trained import TrainedController
 from paec_control.decoding.host import ModelView
 from paec_control.store.neighbours import Neighbours
 from paec_control.store.searching import visible_candidates
 from paec_control.store.store import Store
+from paec_control.store.tensor_files import Saved
 from paec_control.weighing.layout import K
 from paec_control.weighing.networks import Networks, arrays_of
 
@@ -24,6 +25,7 @@ _STEPS_DOWN = ((0.0, 0.015, 1.0), (0.6, 0.06, 0.5), (0.72, 0.15, 0.25), (0.82, 0
 
 class Auto(TrainedController):
     trained_as = "auto"
+    adapts_matches = True
 
     def __init__(self, settings: RetrievalSettings, networks: Networks) -> None:
         super().__init__(settings)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from paec_control.controllers.base import Decision, Observation, RetrievalSettings
-from paec_control.controllers.trained import Saved, TrainedController
+from paec_control.controllers.trained import TrainedController
 from paec_control.decoding.host import ModelView
 from paec_control.dynamics import actions
 from paec_control.dynamics.networks import Situation, extended
@@ -19,6 +19,7 @@ from paec_control.sensing.sensor import Sensed, StateSensor
 from paec_control.sensing.state import SIZE
 from paec_control.store.neighbours import Neighbours
 from paec_control.store.store import Store
+from paec_control.store.tensor_files import Saved
 
 
 def auxiliary_of(sensed: Sensed, recipe: Recipe) -> Tensor:

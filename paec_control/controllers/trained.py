@@ -1,62 +1,20 @@
 """Controllers that `paec train` makes, and the files that hold them."""
 
-import json
 import shlex
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
-import safetensors
-import safetensors.torch
 from torch import Tensor
 
 from paec_control.controllers.base import Controller, Observation, RetrievalSettings
 from paec_control.decoding.host import ModelView
 from paec_control.errors import PaecError, first_line
-from paec_control.files import replacing
-from paec_control.store.manifest import check_version
 from paec_control.store.neighbours import Neighbours
 from paec_control.store.store import Store
-
-FORMAT_VERSION = 1
-
-
-class Saved(NamedTuple):
-    tensors: dict[str, Tensor]
-    facts: dict[str, Any]
-
-
-def save(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
-    """Tensors and their settings go in one file, so a crash cannot leave them mismatched."""
-    copies = {name: tensor.detach().clone().contiguous() for name, tensor in tensors.items()}
-    header = {"format_version": FORMAT_VERSION, "crc32": _checksum(copies), **facts}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        file.write(safetensors.torch.save(copies, {"paec": json.dumps(header)}))
-
-
-def load(path: Path) -> Saved:
-    with safetensors.safe_open(path, "pt") as file:
-        facts = json.loads(file.metadata()["paec"])
-        check_version(path, facts["format_version"], FORMAT_VERSION)
-        names = file.keys()
-        tensors = {name: file.get_tensor(name).clone() for name in names}
-    if facts["crc32"] != _checksum(tensors):
-        raise ValueError("it fails its checksum")
-    return Saved(tensors, facts)
-
-
-def _checksum(tensors: Mapping[str, Tensor]) -> int:
-    total = 0
-    for name in sorted(tensors):
-        total = zlib.crc32(tensors[name].numpy().tobytes(), total)
-    return total
-
-
-UNREADABLE = (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError)
+from paec_control.store.tensor_files import UNREADABLE, Saved, load
 
 
 def controller_file(store: Path, name: str) -> Path:
@@ -78,6 +36,8 @@ class TrainedController(Controller):
     trained_as: str
     """The name of its file, and what `paec train --controller` takes."""
     published_pressure = False
+    adapts_matches = False
+    """Whether a source that differs from a stored one only in values gets its translation."""
     _key_space: str | None = None
 
     @classmethod

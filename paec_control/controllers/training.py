@@ -13,17 +13,18 @@ from filelock import FileLock, Timeout
 from paec_control.controllers import adaptive
 from paec_control.controllers.fitting import ENOUGH_TOKENS, gather_evidence
 from paec_control.controllers.lessons import Lesson, first_tokens, lessons_from
-from paec_control.controllers.trained import controller_file, key_space, save
+from paec_control.controllers.trained import controller_file, key_space
 from paec_control.controllers.vanilla import load_settings
 from paec_control.decoding.host import Host
 from paec_control.dynamics.pipeline import Training
 from paec_control.dynamics.recipe import Recipe
-from paec_control.dynamics.workshop import Workshop
 from paec_control.errors import PaecError
 from paec_control.formats.segment import Segment
 from paec_control.progress import counted, log
 from paec_control.store.store import Store
+from paec_control.store.tensor_files import save
 from paec_control.text.splitting import PARAGRAPH_PIECES
+from paec_control.text.templates import Templates
 from paec_control.weighing.fitting import fit_auto
 
 _MOST_LESSONS = 20_000
@@ -44,6 +45,7 @@ def sole_trainer(store: Path) -> Iterator[None]:
 
 
 def train_auto(store: Store, host: Host, dev: Sequence[Segment] | None = None) -> None:
+    Templates(store)  # made now, so that the first translation need not wait for it
     networks, record = fit_auto(store, host, dev)
     if not record["tokens"]:
         log.info("There is too little text to fit auto on, so it trusts only close matches")
@@ -75,7 +77,7 @@ def prepare_paec(
     )
     lessons = first_tokens(short, max(wanted, 5 * recipe.certificate_tokens, ENOUGH_TOKENS * 4))
     _require_enough(lessons, dev)
-    return Training(store, host, lessons, recipe, Workshop(store.path / "training" / preset))
+    return Training(store, host, lessons, recipe, store.path / "training" / preset)
 
 
 def train_paec(

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from paec_control.controllers.trained import Saved
 from paec_control.dynamics.gain import GainModel
 from paec_control.dynamics.networks import Dynamics, Student
 from paec_control.dynamics.recipe import Recipe
 from paec_control.sensing.estimator import Estimator
 from paec_control.sensing.scaler import Scaler
+from paec_control.store.tensor_files import Saved
 
 
 class Parts(nn.Module):

@@ -4,7 +4,8 @@ import dataclasses
 import functools
 import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -22,12 +23,12 @@ from paec_control.dynamics.networks import Dynamics
 from paec_control.dynamics.parts import Parts
 from paec_control.dynamics.recipe import Recipe
 from paec_control.dynamics.trajectories import Trajectories
-from paec_control.dynamics.workshop import Workshop, digest
 from paec_control.progress import progress_bar
 from paec_control.sensing.clues import CLUES
 from paec_control.sensing.gauges import Gauge, SimulatedGauge
 from paec_control.sensing.meaning import MeaningSensors
 from paec_control.store.store import Store
+from paec_control.store.tensor_files import cached, digest
 
 _BATCH = 48
 _SENSING = (
@@ -43,7 +44,10 @@ _LEVELS, _PUBLISHED_SCALE = (0.2, 0.55, 0.35, 0.7), 0.6
 
 
 class Training:
-    """`lessons` are split between training and the certificate; `recipe.temperature` is not 0."""
+    """`lessons` are split between training and the certificate; `recipe.temperature` is not 0.
+
+    What is done is kept in `workshop`, so a stopped run goes on, and a changed one reuses it.
+    """
 
     def __init__(
         self,
@@ -51,7 +55,7 @@ class Training:
         host: Host,
         lessons: Sequence[Lesson],
         recipe: Recipe,
-        workshop: Workshop,
+        workshop: Path,
     ) -> None:
         self._store, self._host, self._recipe, self._workshop = store, host, recipe, workshop
         total = sum(len(lesson.target) + 1 for lesson in lessons)
@@ -112,13 +116,18 @@ class Training:
         settings = {n: v for n, v in dataclasses.asdict(self._recipe).items() if n not in _ACTING}
         model = Dynamics(self._recipe, self.parts.auxiliary_width)
         model.load_state_dict(
-            self._workshop.kept(
+            self._kept(
                 "dynamics-shuffled" if shuffle_actions else "dynamics",
                 [self._inputs, settings],
                 lambda: learn_dynamics(self.parts, data, shuffle_actions).state_dict(),
             )
         )
         return model.eval().requires_grad_(False)
+
+    def _kept(
+        self, name: str, inputs: object, make: Callable[[], dict[str, torch.Tensor]]
+    ) -> dict[str, torch.Tensor]:
+        return cached(self._workshop / f"{name}.safetensors", inputs, make)
 
     def _next(self, tokens: int) -> list[Lesson]:
         return first_tokens(self._supply, min(tokens, self._supplied))
@@ -158,7 +167,7 @@ class Training:
                 seed = int(digest([recipe.seed, name])[:8], 16)
                 make = functools.partial(collect, batch, number, seed)
                 tables.append(
-                    Trajectories(**self._workshop.kept(name, [self._inputs, settings, texts], make))
+                    Trajectories(**self._kept(name, [self._inputs, settings, texts], make))
                 )
                 bar.update(len(batch))
         return Trajectories.join(tables)

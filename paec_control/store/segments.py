@@ -116,6 +116,9 @@ class SegmentDatabase:
         chosen = random.Random(0).sample(range(len(ids)), min(size, len(ids)))
         return [self._select("id = ?", int(ids[i]))[0] for i in chosen]
 
+    def segment(self, number: int) -> Segment:
+        return self._select("id = ?", number)[0][1]
+
     def translation_of(self, source: str) -> str | None:
         """The newest translation of exactly this text, white space aside."""
         wanted = normalise(source)

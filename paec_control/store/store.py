@@ -1,6 +1,6 @@
 """An open store."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from paec_control.store.neighbours import Neighbours
 from paec_control.store.searching import nearest
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.shard import Shard
+from paec_control.store.tensor_files import cached
 
 
 class Store:
@@ -53,6 +54,18 @@ class Store:
             check_index_name(name)
             self._indexes[name] = load_or_build(self.path, self.shard, name)
         return self._indexes[name]
+
+    def derived(
+        self, name: str, make: Callable[[], dict[str, np.ndarray]]
+    ) -> dict[str, np.ndarray]:
+        """Arrays that follow from the store's contents, cached beside its indexes."""
+        shard = self.shard.info
+        tensors = cached(
+            self.path / "indexes" / f"{shard.name}.{name}.safetensors",
+            [shard.keys_crc32, shard.entries_crc32, self.manifest.segments],
+            lambda: {key: torch.from_numpy(array) for key, array in make().items()},
+        )
+        return {key: tensor.numpy() for key, tensor in tensors.items()}
 
     def search(
         self,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from paec_control.controllers.base import Controller
 from paec_control.controllers.none import NoRetrieval
+from paec_control.controllers.trained import TrainedController
 from paec_control.decoding.batching import length_sorted_batches
 from paec_control.decoding.host import Host, length_limit
 from paec_control.decoding.retrieval import Retrieval
@@ -20,6 +21,7 @@ from paec_control.text.normalising import normalise
 from paec_control.text.restoring import restore
 from paec_control.text.spellings import Spellings
 from paec_control.text.splitting import SENTENCE_PIECES, join_parts, split_line, split_sentences
+from paec_control.text.templates import Adapted, Templates, holds
 
 _TABS = re.compile(r"(\t+)")
 
@@ -28,6 +30,7 @@ _TABS = re.compile(r"(\t+)")
 class Statistics:
     sentences: int = 0
     exact_matches: int = 0
+    adapted_matches: int = 0
     tokens: int = 0
     decode_seconds: float = 0.0
     searches: SearchCounts = field(default_factory=SearchCounts)
@@ -36,6 +39,7 @@ class Statistics:
         return {
             "sentences": self.sentences,
             "exact_matches": self.exact_matches,
+            "adapted_matches": self.adapted_matches,
             "tokens": self.tokens,
             "decode_seconds": self.decode_seconds,
             "retrieval_rate": self.searches.searched / max(self.searches.steps, 1),
@@ -51,6 +55,8 @@ class _Part:
     text: str
     """The translation."""
     pieces: list[str] | None = None
+    adapted: Adapted | None = None
+    """A stored translation that fits, if the model agrees that its new names stay as they are."""
     traced: list[TracedSentence] = field(default_factory=list)
 
 
@@ -73,12 +79,15 @@ class TextPipeline:
         trace: bool = False,
     ) -> None:
         self._retrieval = Retrieval(store, controller, host, gauge)
+        self._alone = Retrieval(store, NoRetrieval(controller.settings), host)
         self.statistics = Statistics(searches=self._retrieval.counts)
         self.traces: list[list[TracedSentence]] = []
         self._trace = trace
         self._store, self._host, self._controller = store, host, controller
         self._beam, self._batch_size = beam, batch_size
         self._exact_matches = exact_matches and controller.uses_memory
+        adapts = isinstance(controller, TrainedController) and controller.adapts_matches
+        self._templates = Templates(store) if adapts and exact_matches else None
         self._spellings = store.segments.spellings() if controller.uses_memory else Spellings()
         self._limit = min(SENTENCE_PIECES, host.max_source_length, host.max_target_length // 2)
         vocabulary = host.tokenizer.target_vocabulary
@@ -97,6 +106,7 @@ class TextPipeline:
             advance(int(share * len(lines)) - reported)
             reported = int(share * len(lines))
         self._recover(parts)
+        self._settle_names([part for part in parts if part.adapted and part.pieces])
         advance(len(lines) - reported)
         translations = ["".join(self._assemble(*cell) for cell in plan) for plan in plans]
         if self._trace:
@@ -135,12 +145,16 @@ class TextPipeline:
         if stored := self._stored(text):
             self.statistics.exact_matches += 1
             return _Part(text, stored)
+        adapted = self._templates and self._templates.adapted(text)
+        if adapted and not adapted.names:
+            self.statistics.adapted_matches += 1
+            return _Part(text, adapted.text)
         tokenizer = self._host.tokenizer
         pieces = tokenizer.split_source(text)
         readable = (piece for piece in pieces if piece in tokenizer.source_vocabulary)
         # Given nothing that it can read, a model makes something up.
         has_words = any(map(str.isalnum, text)) and any(map(str.isalnum, "".join(readable)))
-        return _Part(text, text, pieces if has_words else None)
+        return _Part(text, text, pieces if has_words else None, adapted)
 
     def _decode(self, parts: list[_Part], retrieval: Retrieval) -> Iterator[float]:
         """Translate the parts that need it. Yields the share that is done after each batch."""
@@ -183,11 +197,27 @@ class TextPipeline:
         list(self._decode(singles, self._retrieval))
         if self._controller.uses_memory:
             wordless = [part for part in parts + singles if not any(map(str.isalnum, part.text))]
-            alone = Retrieval(self._store, NoRetrieval(self._controller.settings), self._host)
-            list(self._decode(wordless, alone))
+            list(self._decode(wordless, self._alone))
         for part, own in retries:
             part.text = join_parts([single.text for single in own], model.target_language)
             part.traced = [traced for single in own for traced in single.traced]
+
+    def _settle_names(self, parts: list[_Part]) -> None:
+        """A new name that the model copies, with the memory or alone, goes into the stored
+        translation. One that it translates stays as it has it, but never beside the old name."""
+        doubtful = [part for part in parts if part.adapted and not part.adapted.fits(part.text)]
+        alone = [_Part(part.source, "", part.pieces) for part in doubtful]
+        list(self._decode(alone, self._alone))
+        for part, plain in zip(doubtful, alone, strict=True):
+            assert part.adapted
+            if part.adapted.fits(plain.text) or any(
+                holds(part.text, n) for n in part.adapted.names
+            ):
+                part.text = plain.text
+        for part in parts:
+            if part.adapted and part.adapted.fits(part.text):
+                part.text = part.adapted.text
+                self.statistics.adapted_matches += 1
 
     def _assemble(self, cell: str, parts: list[_Part]) -> str:
         if not parts:

@@ -8,7 +8,7 @@ from paec_control.weighing.kernels import LONGEST_RUN, SEGMENT, TOKEN
 _LONGEST_DRAFT = 7
 _WORTHWHILE = 0.2  # about what one more position costs, as a share of a pass
 _LEVELS = 5
-_FADING = 0.995
+_FADING = 0.985
 
 
 class Drafter:

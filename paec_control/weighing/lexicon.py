@@ -11,11 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from paec_control.controllers.trained import UNREADABLE, load, save
-from paec_control.errors import PaecError
-from paec_control.progress import log
 from paec_control.store.keying import CHUNK_SEGMENTS
 from paec_control.store.store import Store
 from paec_control.text.normalising import normalise
@@ -65,23 +61,7 @@ class Lexicon(NamedTuple):
 
 
 def lexicon_of(store: Store, tokenizer: Tokenizer) -> Lexicon:
-    """It is a cache, like the indexes: one that is missing, stale or damaged is made again."""
-    shard = store.shard.info
-    path = store.path / "indexes" / f"{shard.name}.lexicon.safetensors"
-    made_for = [shard.keys_crc32, shard.entries_crc32]
-    try:
-        saved = load(path)
-        if saved.facts["made_for"] == made_for:
-            return Lexicon(**{name: tensor.numpy() for name, tensor in saved.tensors.items()})
-    except (*UNREADABLE, PaecError):
-        pass
-    lexicon = _make(store, tokenizer)
-    try:
-        tensors = {name: torch.from_numpy(array) for name, array in lexicon._asdict().items()}
-        save(path, tensors, {"made_for": made_for})
-    except (OSError, PaecError) as error:
-        log.warning("The lexicon could not be saved, and will be made again: %s", error)
-    return lexicon
+    return Lexicon(**store.derived("lexicon", lambda: _make(store, tokenizer)._asdict()))
 
 
 def _make(store: Store, tokenizer: Tokenizer) -> Lexicon:

@@ -4,7 +4,7 @@ import json
 import sys
 import zipfile
 
-from helpers import ROOT, run, short_sentences, write_lines, write_pair
+from helpers import BRIEF_TRAINING, ROOT, run, short_sentences, write_lines, write_pair
 
 
 def test_pretrained_model(tmp_path):
@@ -38,3 +38,13 @@ def test_demo_memory_from_catalogs(tmp_path):
         wheel.writestr("a/locale/de/LC_MESSAGES/django.po", catalog)
     result = run(sys.executable, ROOT / "examples/demo_memory_from_catalogs.py", tmp_path / "a.whl")
     assert result.stdout == "en\tde\nUp\tHoch\n"
+
+
+def test_paper_pipeline_with_the_published_preset(tmp_path):
+    write_pair(tmp_path / "memory", short_sentences()[:30])
+    write_pair(tmp_path / "test", short_sentences()[30:33])
+    flags = ["--preset", "published", *BRIEF_TRAINING, "--set", "dagger_rounds=0"]
+    result = run(ROOT / "examples/paper_pipeline.sh", tmp_path, tmp_path / "work", *flags)
+    assert "NOT CERTIFIED" in result.stdout and "none 0%" in result.stdout
+    assert "\npaec-online " in result.stdout
+    assert "The certificate of paec" in (tmp_path / "work/report.html").read_text("utf-8")

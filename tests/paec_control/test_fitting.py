@@ -7,6 +7,7 @@ from helpers import short_sentences
 from paec import build_store
 from paec._hosts import host_of
 from paec_control.controllers import fitting
+from paec_control.controllers.lessons import first_tokens, lessons_from
 from paec_control.store.store import Store
 
 
@@ -19,7 +20,8 @@ def test_no_sentence_retrieves_itself_or_a_duplicate(tmp_path, tiny_model):
     ]
     build_store(tmp_path / "s", pairs, model=tiny_model, source_language="en", target_language="de")
     store = Store.open(tmp_path / "s")
-    duplicates = [set(store.segments.duplicates_of(number).tolist()) for number in (1, 2, 3, 4)]
+    (chunk,) = store.segments.chunks(4)
+    duplicates = [set(store.segments.duplicates_of(segment).tolist()) for _, segment in chunk]
     assert duplicates == [{1, 2, 3}, {1, 2}, {1, 3}, {4}]
 
     asked, search = [], store.search
@@ -29,17 +31,19 @@ def test_no_sentence_retrieves_itself_or_a_duplicate(tmp_path, tiny_model):
         return asked[-1][1]
 
     store.search = spy
-    fitting.gather_evidence(store, host_of(store))
+    host = host_of(store)
+    fitting.gather_evidence(store, host, list(lessons_from(store, host, None, 4)))
     ((own, neighbours),) = asked
     assert set(own.tolist()) == {1, 2, 3, 4}
     for segment, found in zip(own.tolist(), neighbours.segments.tolist(), strict=True):
         assert not duplicates[segment - 1] & set(found)
 
 
-def test_the_sample_is_bounded(tiny_store, monkeypatch):
-    monkeypatch.setattr(fitting, "SAMPLE_TOKENS", 600)
+def test_the_sample_is_bounded(tiny_store):
     store = Store.open(tiny_store)
-    assert 600 <= len(fitting.gather_evidence(store, host_of(store)).model_probs) < 900
+    host = host_of(store)
+    lessons = first_tokens(lessons_from(store, host, None, 500), 600)
+    assert 600 <= len(fitting.gather_evidence(store, host, lessons).model_probs) < 900
 
 
 def test_the_weight_overrules_the_model_only_where_that_pays():

@@ -10,6 +10,14 @@ ROOT = Path(__file__).parents[2]
 T5 = "google-t5/t5-small"
 BIN = Path(sys.executable).parent
 ENVIRONMENT = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+BRIEF_TRAINING = [
+    f"--set={setting}"
+    for setting in (
+        *("strategy_tokens=200", "probing_tokens=200", "dagger_tokens=300", "dagger_rounds=1"),
+        *("certificate_tokens=100", "epochs=8", "prediction_epochs=4", "student_epochs=20"),
+        *("width=16", "layers=1"),
+    )
+]
 
 
 def demo_pairs():

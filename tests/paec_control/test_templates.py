@@ -1,0 +1,59 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from paec import Translator, build_store
+from paec_control.text.templates import adapt
+
+
+@pytest.mark.parametrize(
+    ("source", "old_source", "old_target", "expected"),
+    [
+        ("Take 7.25 mg", "Take 2.5 mg", "2,5 mg nehmen", "7,25 mg nehmen"),
+        ("5 mg for 3 days", "5 mg for 5 days", "5 mg für 5 Tage", "5 mg für 3 Tage"),
+        ("1 mg for 2 days", "2 mg for 1 days", "1 Tage lang 2 mg", "2 Tage lang 1 mg"),
+        ("Write to Ömer today", "Write to Anna today", "Schreib Anna", "Schreib Ömer"),
+        ("5 or 6, then 7", "5 or 5, then 7", "7 nach 5 oder 5", None),
+        ("Take 3 mg", "Take 2 mg", "Zwei mg nehmen", None),
+        ("Keep at 50 F", "Keep at 41 F", "Bei 41 F (5 C) lagern", None),
+        ("On 6 May", "On 5 May", "Am 5.5.", None),
+        ("Take 3 g", "Take 2 mg", "2 mg nehmen", None),
+        ("Write to Spain today", "Write to France today", "Schreib an Frankreich", None),
+        ("Open Folder", "Open Server", "Server öffnen", None),
+    ],
+)
+def test_a_value_is_replaced_only_where_its_place_is_sure(source, old_source, old_target, expected):
+    adapted = adapt(source, old_source, old_target)
+    assert (adapted and adapted.text) == expected
+
+
+@given(st.lists(st.integers(0, 3), min_size=6, max_size=6), st.permutations(range(3)))
+def test_an_adapted_translation_has_exactly_the_new_numbers(numbers, order):
+    old, new = numbers[:3], numbers[3:]
+    target = " und ".join(str(old[place]) for place in order)
+    if adapted := adapt("{} a {} b {}".format(*new), "{} a {} b {}".format(*old), target):
+        assert sorted(map(int, adapted.text.split(" und "))) == sorted(new)
+    else:
+        assert len(set(old)) < 3
+
+
+def test_numbers_and_copied_names_are_adapted_and_other_names_translated(tmp_path):
+    source, target = "We ship {} boxes to {} every week.", "Wöchentlich gehen {} Kisten nach {}."
+    pairs = [
+        (source.format(9, "Peru"), "Alt: 9 Peru"),
+        (source.format(12, "Portugal"), target.format(12, "Portugal")),
+    ]
+    store = tmp_path / "store"
+    build_store(
+        store, pairs, model="google-t5/t5-small", source_language="en", target_language="de"
+    )
+    translator = Translator(store)
+    for values in ((300, "Portugal"), (7, "Ecuador")):
+        assert translator.translate(source.format(*values)) == target.format(*values)
+    assert translator.stats["adapted_matches"] == 2
+    translated = translator.translate(source.format(12, "Germany"))
+    assert "Deutschland" in translated and "Portugal" not in translated
+    for options in ({"controller": "vanilla"}, {"exact_matches": False}):
+        other = Translator(store, **options)
+        other.translate(source.format(300, "Portugal"))
+        assert other.stats["adapted_matches"] == 0

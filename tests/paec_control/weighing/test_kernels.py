@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from paec import build_store
+from paec._hosts import host_of
+from paec_control.formats.segment import Segment
+from paec_control.store.store import Store
+from paec_control.weighing import kernels
+from paec_control.weighing.drafting import Drafter
+from paec_control.weighing.examiner import Examiner, Position
+from paec_control.weighing.layout import GATE_FEATURES, NEIGHBOUR_FEATURES, K
+from paec_control.weighing.lexicon import lexicon_of
+from paec_control.weighing.networks import Networks, arrays_of
+from paec_control.weighing.variants import variants_of
+
+seeds = st.integers(0, 99)
+
+
+@given(seeds)
+def test_the_compiled_networks_equal_the_trained_ones(seed):
+    networks = Networks().requires_grad_(False)
+    torch.manual_seed(seed)
+    for parameter in networks.parameters():
+        parameter.normal_(0, 0.2)
+    features, allowed = torch.randn(4, K, len(NEIGHBOUR_FEATURES)), torch.rand(4, K) < 0.7
+    allowed[0] = False
+    shares = kernels.weigh(features.numpy(), allowed.numpy(), *arrays_of(networks.weigher))
+    np.testing.assert_allclose(shares, networks.weigher(features, allowed), atol=1e-5)
+    inputs = torch.randn(4, len(GATE_FEATURES))
+    odds = kernels.gate(inputs.numpy(), *arrays_of(networks.gate))
+    np.testing.assert_allclose(odds, networks.gate(inputs)[:, 0], atol=1e-5)
+
+
+@given(seeds, st.integers(0, 40))
+def test_ranking_equals_a_sort(seed, count):
+    generator = np.random.default_rng(seed)
+    keys = torch.from_numpy(generator.integers(-2, 3, (60, 3))).bfloat16()  # with many ties
+    candidates, followers = generator.permutation(61)[None, :count] - 1, np.full((1, K), -1)
+    followers[0, :3] = generator.permutation(60)[:3]
+    query = np.ones((1, 3), np.float32)
+    found, distances = kernels.rank(keys.view(torch.uint16).numpy(), query, candidates, followers)
+    entries = {*candidates[0], *followers[0]} - {-1}
+    expected = sorted((float((keys[e].float() - 1).square().sum()), e) for e in entries)
+    expected += [(np.inf, -1)] * K
+    assert list(zip(distances[0], found[0], strict=True)) == expected[:K]
+
+
+# Token, segment, position: "7 8 9 end" and "7 5 end", where the end is 1.
+ENTRIES = np.array(
+    [[7, 1, 0], [8, 1, 1], [9, 1, 2], [1, 1, 3], [7, 2, 0], [5, 2, 1], [1, 2, 2]], np.int32
+)
+
+
+def followers_of(*entries):
+    return np.array([*entries, *[-1] * (K - len(entries))]), np.linspace(
+        0.8, 1, K, dtype=np.float32
+    )
+
+
+@pytest.mark.parametrize(
+    ("entries", "written", "after", "run"),
+    [((0, 4, 2), [7], [5, 1], 1), ((1, 5), [7, 8], [2], 2), ((3, 6), [9, 1], [], 0)],
+)
+def test_followers_keep_to_their_segment(entries, written, after, run):
+    followers, similarities = followers_of(*entries)
+    assert kernels.follow(ENTRIES, followers, similarities, np.array(written)) == run
+    assert followers[followers >= 0].tolist() == after
+
+
+def test_drafting_stops_where_it_misses_and_starts_again():
+    drafter = Drafter(ENTRIES, eos=1)
+    for token, expected in ((8, [8, 9]), (5, []), (8, [8, 9])):
+        for _ in range(200):
+            drafter.learn(1, 0.8, np.array([7, token]))
+        assert drafter.draft(*followers_of(0), np.array([7])) == expected
+
+
+@pytest.fixture(scope="module")
+def doses(tmp_path_factory):
+    path = tmp_path_factory.mktemp("doses") / "store"
+    pairs = [("Take 25 mg daily.", "Täglich 25 mg einnehmen."), ("Wait here.", "Hier warten.")]
+    build_store(path, pairs, model="google-t5/t5-small", source_language="en", target_language="de")
+    store = Store.open(path)
+    return store, host_of(store).tokenizer
+
+
+@pytest.mark.parametrize(
+    ("source", "choice", "voters"),
+    [
+        ("Take 25 mg daily.", "▁mg", {"▁25", "▁mg", "▁Hier"}),
+        ("Take 40 mg daily.", "▁mg", {"▁mg", "▁Hier"}),
+        ("Take 40 mg daily.", "▁40", set()),
+    ],
+)
+def test_no_neighbour_votes_for_an_old_number_or_against_a_new_one(doses, source, choice, voters):
+    store, tokenizer = doses
+    vocabulary, lexicon = tokenizer.target_vocabulary, lexicon_of(store, tokenizer)
+    examiner = Examiner(store, lexicon, 100.0)
+    forms = lexicon.forms_of(vocabulary.ids(tokenizer.split_source(source)))
+    log_probs = np.full((1, len(vocabulary)), -11, np.float32)
+    position = Position(np.empty((1, 0), int), log_probs, np.array(vocabulary.ids([choice])))
+    shown = np.isin(examiner.entries[:, 0], vocabulary.ids(["▁25", "▁mg", "▁Hier"]))
+    query = store.shard.keys(np.array([0])).numpy()
+    hypothesis = examiner.begin([forms], [lexicon.novelty(forms)])
+    found = examiner.examine(
+        hypothesis, position, np.array([0]), query, np.flatnonzero(shown)[None]
+    )
+    tokens = examiner.entries[found.entries[found.allowed], 0]
+    assert {vocabulary.pieces[token] for token in tokens} == voters
+
+
+def test_novelty_leaves_out_the_hidden_segments(doses):
+    lexicon = lexicon_of(*doses)
+    forms = lexicon.source(1)
+    assert max(lexicon.novelty(forms)) < 0.1
+    assert min(lexicon.novelty(forms, hidden=[1])) > 0.8
+    assert lexicon.novelty(forms, lexicon.counted([2])) == lexicon.novelty(forms, hidden=[1])
+
+
+@given(seeds)
+def test_a_variant_changes_one_value_on_both_sides(seed):
+    pairs = [("Take 25 of 2.5 mg, 7 or 7", "25 mal 2,5 mg, 7 oder 7"), ("Ask Anna", "Frag Anna")]
+    pairs += [("Call Peter", "Ruf Peter an"), ("Go home", "Geh heim")]
+    segments = [Segment(*pair, "memory", line) for line, pair in enumerate(pairs)]
+    for segment, old, new in variants_of(segments, seed):
+        assert old == ["25", "Anna", "Peter"][segment.line] != new
+        assert segment[:2] == tuple(side.replace(old, new) for side in pairs[segment.line])
