@@ -16,7 +16,7 @@ from paec_stores import built, first_lines, paec, trained
 
 SYSTEMS = "none,vanilla,adaptive,paec-online,paec"
 WEAK_PAIRS = 1000  # about the paper's 50,000 entries
-PUBLISHED_LINES = 150  # it embeds every prefix, which takes long
+PUBLISHED_LINES = 100  # it embeds every prefix, which takes long
 
 
 def published_copy(store: Path) -> Path:
@@ -39,7 +39,7 @@ def set_up(run: str, corpora: Path, work: Path, multi30k: Path) -> tuple[Path, l
         return store, test("multi30k", 1000, ("de", "en")), []
     law = trained(built(corpora, work, "law"), "adaptive")
     if run in ("law", "news"):
-        return trained(law, "paec"), test(run, 1000), []
+        return trained(law, "paec"), test(run, 1000 if run == "law" else 500), []
     if run == "published":
         return published_copy(law), test("law", PUBLISHED_LINES), []
     # As in the paper, vanilla is not tuned, and retrieval is forced.

@@ -11,7 +11,8 @@ import time
 from paec_stores import MODEL
 
 PROGRAMS = {
-    "transformers, loading": "from transformers import AutoModelForSeq2SeqLM as M, AutoTokenizer as T;"
+    "transformers, loading": "from transformers import AutoModelForSeq2SeqLM as M;"
+    "from transformers import AutoTokenizer as T;"
     f"M.from_pretrained({MODEL!r}, local_files_only=True);"
     f"T.from_pretrained({MODEL!r}, local_files_only=True)",
     "PAEC, loading": "from paec_control.models.host import TransformersHost, ModelSpec;"

@@ -39,7 +39,7 @@ paec build "$work/store" "$work/data" --split train --overwrite \
   --model "$work/model/checkpoint_best.pt" --from de --to en \
   --tokenizer moses --bpe subword_nmt --bpe-codes "$work/bpe.codes"
 
-for controller in none vanilla; do
+for controller in none vanilla auto; do
   fairseq-generate "$work/data" -s de -t en --path "$work/model/checkpoint_best.pt" \
     --user-dir "$(dirname "$0")/../user_dir" --task knn_translation \
     --knn-store "$work/store" --knn-controller "$controller" \

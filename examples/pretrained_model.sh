@@ -15,7 +15,7 @@ paec build "$work/store" "$corpus/memory.$FROM" "$corpus/memory.$TO" --overwrite
   --model "$MODEL" --from "$FROM" --to "$TO"
 
 paec evaluate "$work/store" "$corpus/test.$FROM" "$corpus/test.$TO" \
-  --controllers none,vanilla --save-hypotheses "$work/hypotheses"
+  --controllers none,auto --save-hypotheses "$work/hypotheses"
 
 if command -v fairseq-generate >/dev/null; then
   paec prepare "$work/store" "$corpus/test.$FROM" -o "$work/data" >"$work/generate.sh"

@@ -60,10 +60,10 @@ def run(arguments: Namespace) -> None:
         path, memory, model=MODEL, source_language="en", target_language="de", overwrite=True
     )
     with closing(Store.open(path)) as store:
-        controllers = {name: make_controller(path, name) for name in ("none", "vanilla")}
+        controllers = {name: make_controller(path, name) for name in ("none", "auto")}
         results = compare(store, host_of(store), controllers, held_out)
 
-    rows = zip(held_out, results["none"].hypotheses, results["vanilla"].hypotheses, strict=True)
+    rows = zip(held_out, results["none"].hypotheses, results["auto"].hypotheses, strict=True)
     changed = [row for row in rows if row[1] != row[2]]
     print(
         f"A memory of {len(memory):,} pairs changed {len(changed)} of {len(held_out)} held-out "
@@ -73,5 +73,4 @@ def run(arguments: Namespace) -> None:
         print(f"source        {segment.source}\nmodel alone   {alone}")
         print(f"with memory   {helped}\nreference     {segment.target}\n")
     print(score_table({name: result.scores for name, result in results.items()}))
-    print("\nThe memory helps on text like its own, and can harm other text.")
-    print(f"Try your own text:  echo 'Save this page.' | paec translate {shlex.quote(str(path))}")
+    print(f"\nTry your own text:  echo 'Save this page.' | paec translate {shlex.quote(str(path))}")

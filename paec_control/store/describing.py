@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from paec_control.controllers.registry import available_controllers
+from paec_control.controllers.registry import available_controllers, make_controller
 from paec_control.controllers.vanilla import load_settings
 from paec_control.store.index_cache import cached_indexes
 from paec_control.store.store import Store
@@ -10,6 +10,7 @@ from paec_control.store.store import Store
 
 def describe(store: Store) -> dict[str, Any]:
     manifest, settings = store.manifest, load_settings(store.path)
+    controllers = {n: make_controller(store.path, n) for n in available_controllers(store.path)}
     return {
         "format_version": manifest.format_version,
         "segments": manifest.segments,
@@ -29,6 +30,7 @@ def describe(store: Store) -> dict[str, Any]:
             "mix_weight": settings.mix_weight,
             "temperature": settings.temperature,
         },
-        "controllers": available_controllers(store.path),
+        "controllers": list(controllers),
+        "certificate": getattr(controllers.get("paec"), "certificate", None),
         "bytes": sum(file.stat().st_size for file in store.path.rglob("*") if file.is_file()),
     }

@@ -12,10 +12,10 @@ def test_pretrained_model(tmp_path):
     write_pair(tmp_path / "test", short_sentences()[30:34])
     work = tmp_path / "a folder"
     result = run(ROOT / "examples/pretrained_model.sh", tmp_path, work, cwd=tmp_path)
-    assert "\nvanilla " in result.stdout
+    assert "\nauto " in result.stdout
     assert result.stdout.splitlines()[-1].startswith("fairseq-generate: BLEU ")
     from_fairseq = (work / "hypotheses/fairseq.txt").read_text("utf-8").splitlines()
-    assert from_fairseq == (work / "hypotheses/vanilla.txt").read_text("utf-8").splitlines()
+    assert from_fairseq == (work / "hypotheses/auto.txt").read_text("utf-8").splitlines()
 
 
 def test_custom_controller(cli, t5_store, tmp_path, monkeypatch):

@@ -59,7 +59,7 @@ def released(fairseq_work, tmp_path_factory):
 
 def test_the_example_reports_both_scores(fairseq_work):
     report = (fairseq_work / "stdout").read_text("utf-8").splitlines()[-2:]
-    assert [line.split()[:2] for line in report] == [["none:", "BLEU"], ["vanilla:", "BLEU"]]
+    assert [line.split(": BLEU ")[0] for line in report] == ["none", "vanilla", "auto"]
     assert (fairseq_work / "none.en").read_text() != (fairseq_work / "vanilla.en").read_text()
 
 

@@ -14,7 +14,7 @@ def test_evaluate_gives_sacrebleu_s_scores_of_the_saved_hypotheses(cli, t5_store
     files = write_pair(tmp_path / "test", pairs)
     result = cli("evaluate", t5_store, *files, "--json", "--save-hypotheses", tmp_path / "out")
     scores = json.loads(result.out)
-    assert list(scores) == ["none", "vanilla"]
+    assert list(scores) == ["none", "vanilla", "auto"]
     references = [[target for _, target in pairs]]
     for name, score in scores.items():
         hypotheses = (tmp_path / f"out/{name}.txt").read_text("utf-8").splitlines()
@@ -54,7 +54,7 @@ def test_evaluate_refuses_files_that_do_not_match(cli, tiny_store, tmp_path):
 def test_demo_shows_sentences_and_both_scores(cli, tmp_path):
     result = cli("demo", "-o", tmp_path, "--pairs", 100)
     assert result.status == 0
-    for text in ("model alone", "with memory", "\nnone ", "\nvanilla "):
+    for text in ("model alone", "with memory", "\nnone ", "\nauto "):
         assert text in result.out
     assert "flatters" not in result.err
 
