@@ -23,7 +23,7 @@ LONGEST = 40  # words
 
 
 def count(value: str, text: str) -> int:
-    return len(re.findall(rf"\b{value}\b", text))
+    return len(re.findall(rf"\b{value.replace('.', '[.,]')}\b", text))
 
 
 def changed(source: str, target: str, pattern: re.Pattern, generator: random.Random) -> tuple:
@@ -35,9 +35,16 @@ def changed(source: str, target: str, pattern: re.Pattern, generator: random.Ran
     if pattern is NUMBER:
         near = int(old) + generator.choice([-10, -2, -1, 1, 2, 5, 10, 100, 9 * int(old)])
         new = str(abs(near)).zfill(len(old) * old.startswith("0"))
+        if generator.random() < 0.2 and len(old) > 1 and f" {old} " in source:
+            new = f"{old[:-1]}.{old[-1]}"  # 25 becomes 2.5
     if count(new, source) or count(new, target):
         return ()
-    return re.sub(rf"\b{old}\b", new, source), re.sub(rf"\b{old}\b", new, target), old, new
+    return (
+        re.sub(rf"\b{old}\b", new, source),
+        re.sub(rf"\b{old}\b", new.replace(".", ","), target),
+        old,
+        new,
+    )
 
 
 def main() -> None:

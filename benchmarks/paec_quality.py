@@ -30,14 +30,14 @@ def translations(corpora: Path, work: Path, text: str, split: str, store: str, n
     return lines_of(saved)
 
 
-def row(run: str, corpora: Path, work: Path, split: str) -> str:
+def row(run: str, corpora: Path, work: Path, split: str, names: list[str]) -> str:
     """Each p is against `auto`."""
     text, _, store = run.partition(":")
     systems = {"auto": (store or text, "auto")}
     if store == "all":
         systems["its own store"] = text, "auto"
     else:
-        for name in ["none"] if store else ["none", "vanilla", "adaptive"]:
+        for name in ["none"] if store else names:
             systems[name] = store or text, name
     outputs = {n: translations(corpora, work, text, split, *how) for n, how in systems.items()}
     references = lines_of(corpora / text / f"{split}.{language_of(text)}")
@@ -54,9 +54,11 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--split", default="test")
     parser.add_argument("--only", default=",".join(RUNS))
+    parser.add_argument("--rivals", default="none,vanilla,adaptive", help="on a store's own text")
     arguments = parser.parse_args()
+    rivals = arguments.rivals.split(",")
     for run in arguments.only.split(","):
-        print(row(run, arguments.corpora, arguments.work, arguments.split), flush=True)
+        print(row(run, arguments.corpora, arguments.work, arguments.split, rivals), flush=True)
 
 
 if __name__ == "__main__":

@@ -41,6 +41,7 @@ def build_store(
     k: int | None = None,
     mix_weight: float | None = None,
     temperature: float | None = None,
+    precision: str = "float32",
     **model_options: Any,
 ) -> None:
     """Make a store from a translation memory, as `paec build` does.
@@ -54,6 +55,7 @@ def build_store(
         key_layer: the decoder layer whose feed-forward input is the key.
         index: the default index; by default it follows the size of the store.
         k, mix_weight, temperature: fix these instead of fitting them.
+        precision: "bfloat16" and "int8" make the keys sooner, and less exactly.
         model_options: `prefix` for T5; for fairseq, `dictionaries`, `tokenizer`, `bpe`,
             `bpe_codes`, `sentencepiece_model`, `moses_no_dash_splits` and `moses_no_escape`.
 
@@ -95,7 +97,7 @@ def build_store(
                 checkpoint = Path(name.split(os.pathsep)[0])
                 options = collect(checkpoint, languages, folder / MODEL_FILES, data, **options)
             spec = ModelSpec(name, host_name, *languages, key_layer, options)
-            host = load_host(spec, folder)
+            host = load_host(spec, folder, precision)
             if data:
                 from fairseq_plugins.binarised import read_split
 

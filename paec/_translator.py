@@ -30,7 +30,7 @@ class Translator:
         k, mix_weight, temperature, index: replace the store's own.
         latency_budget, memory_budget: milliseconds for a decoding step, and gigabytes for the
             process. Retrieval gives way as either comes near.
-        precision: "int8" is quicker, and rounds differently with each batch.
+        precision: "bfloat16" and "int8" are quicker, and change some words.
 
     Raises:
         PaecError: if the store, the model or an argument cannot be used.

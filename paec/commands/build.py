@@ -34,6 +34,7 @@ def configure(parser: ArgumentParser) -> None:
         help="the decoder layer, from 0, whose feed-forward input is the key (default: the last)",
     )
     parser.add_argument("--prefix", help="for T5: the words before each source (default: its own)")
+    options.add_precision(parser)
     options.add_encoding(parser)
     options.add_retrieval(parser)
 
@@ -63,6 +64,7 @@ def run(arguments: Namespace) -> None:
         arguments.inputs,
         source_language=arguments.source,
         target_language=arguments.target,
+        precision=arguments.precision,
         **{name: getattr(arguments, name) for name in passed_on},
         **options.retrieval_options(arguments),
     )

@@ -47,14 +47,12 @@ def run(arguments: Namespace) -> None:
     from paec._hosts import host_of
     from paec_control.controllers.registry import available_controllers, make_controller
     from paec_control.evaluation.comparing import compare, score_table
+    from paec_control.evaluation.energies import EnergyMeter
     from paec_control.files import write_json, write_text
     from paec_control.formats.pairs import read_pair
     from paec_control.sensing.meaning import require_sensors
     from paec_control.store.store import Store
 
-    names = available_controllers(arguments.store)
-    if arguments.controllers is not None:
-        names = list(dict.fromkeys(name.strip() for name in arguments.controllers.split(",")))
     if arguments.report:
         require_sensors("--report")
     pairs = list(read_pair(arguments.source, arguments.reference, arguments.encoding))
@@ -62,6 +60,10 @@ def run(arguments: Namespace) -> None:
         if not any(pair[side].strip() for pair in pairs):  # type: ignore[union-attr]
             raise PaecError(f"{path} has only empty lines")
     with closing(Store.open(arguments.store)) as store:
+        if arguments.controllers is None:
+            names = available_controllers(store)
+        else:
+            names = list(dict.fromkeys(name.strip() for name in arguments.controllers.split(",")))
         retrieval = options.controller_options(arguments)
         controllers = {name: make_controller(store.path, name, **retrieval) for name in names}
         files = _hypothesis_files(arguments.save_hypotheses, names)
@@ -73,14 +75,15 @@ def run(arguments: Namespace) -> None:
             name: getattr(arguments, name) for name in ("beam", "batch_size", "exact_matches")
         }
         host = host_of(store, arguments.model, arguments.precision)
-        results = compare(store, host, controllers, pairs, trace=bool(arguments.report), **decoding)
+        meter = EnergyMeter(store, host) if arguments.report else None
+        results = compare(store, host, controllers, pairs, trace=bool(meter), **decoding)
         for name, path in files.items():
             write_text(path, "".join(f"{line}\n" for line in results[name].hypotheses))
-        if arguments.report:
+        if meter:
             from paec_control.evaluation.report import Report
 
             certificates = (getattr(each, "certificate", None) for each in controllers.values())
-            page = Report(store, host, pairs, results).html(
+            page = Report(store, meter, pairs, results).html(
                 title=arguments.source.name.encode(errors="replace").decode(),
                 settings=f"beam {arguments.beam}, batches of {arguments.batch_size}",
                 certificate=next(filter(None, certificates), None),

@@ -29,6 +29,15 @@ def add_moved_model(parser: ArgumentParser) -> None:
     parser.add_argument("--model", help="where the store's model is, if it has moved")
 
 
+def add_precision(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--precision",
+        choices=["float32", "bfloat16", "int8"],
+        default="float32",
+        help="of the model's arithmetic; the others are quicker and less exact (default: float32)",
+    )
+
+
 def add_retrieval(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("retrieval", "By default these are chosen by paec build.")
     group.add_argument("-k", "--k", type=count, help="how many neighbours to retrieve")
@@ -69,12 +78,7 @@ def add_decoding(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--memory-budget", type=float, metavar="GB", help="likewise, for the process"
     )
-    parser.add_argument(
-        "--precision",
-        choices=["float32", "int8"],
-        default="float32",
-        help="int8 is quicker, and changes some words (default: float32)",
-    )
+    add_precision(parser)
     parser.add_argument("--stats", type=Path, metavar="FILE.json", help="save counts and times")
     add_moved_model(parser)
     add_encoding(parser)

@@ -39,27 +39,26 @@ class Auto(TrainedController):
         return cls(settings, networks)
 
     def attach(self, store: Store, model: ModelView) -> None:
-        from paec_control.weighing import (
-            drafting,
-            examiner,
-            kernels,
-            lexicon,
-        )  # Numba is slow to load
+        from paec_control.weighing import drafting, examiner, kernels  # Numba is slow to load
 
         super().attach(store, model)
         self._store, self._kernels = store, kernels
         self._hypotheses, self._position = examiner.Hypotheses, examiner.Position
-        words = lexicon.lexicon_of(store, model.tokenizer)
-        self._examiner = examiner.Examiner(store, words, float(self._networks.unit))
-        self._drafter = drafting.Drafter(
-            self._examiner.entries, model.tokenizer.target_vocabulary.eos
-        )
-        store.index(self.settings.index)
+        self._examiner = examiner.Examiner(store, model.tokenizer, float(self._networks.unit))
+        vocabulary = model.tokenizer.target_vocabulary
+        self._drafter = drafting.Drafter(self._examiner.entries, vocabulary.eos)
+
+        # An idle step loads the kernels and the index, which a budget would take for slow decoding.
+        state, tokens = self.start([[]]), torch.zeros(1, 1, dtype=torch.long)
+        keys, log_probs = torch.zeros(1, store.manifest.key_width), torch.zeros(1, len(vocabulary))
+        idle = Observation(tokens, keys, log_probs, tokens[0], state)
+        self.decide(idle)
+        self.search(idle, [0], None)
+        self.draft(state, tokens)
+        kernels.run_length(self._examiner.entries, 0, tokens[0].numpy())
 
     def start(self, sources: Sequence[Sequence[int]]) -> dict[str, Tensor]:
-        lexicon = self._examiner.lexicon
-        forms = [lexicon.forms_of(source) for source in sources]
-        hypotheses = self._examiner.begin(forms, [lexicon.novelty(each) for each in forms])
+        hypotheses = self._examiner.begin(sources)
         return {name: torch.from_numpy(array) for name, array in hypotheses._asdict().items()}
 
     def decide(self, observation: Observation) -> Decision:

@@ -57,7 +57,7 @@ def first_tokens(lessons: Iterable[Lesson], tokens: int) -> list[Lesson]:
     return taken
 
 
-class Forced(NamedTuple):
+class ForcedBatch(NamedTuple):
     """A batch of lessons, teacher-forced. A row is a target token or an end mark."""
 
     lessons: list[Lesson]
@@ -67,7 +67,7 @@ class Forced(NamedTuple):
     hidden: list[np.ndarray]
 
 
-def teacher_forced(host: Host, lessons: Sequence[Lesson]) -> Iterator[Forced]:
+def teacher_forced(host: Host, lessons: Sequence[Lesson]) -> Iterator[ForcedBatch]:
     eos = host.tokenizer.target_vocabulary.eos
     lengths = [max(len(lesson.source), len(lesson.target)) + 1 for lesson in lessons]
     for places in length_sorted_batches(lengths, max_tokens=_BATCH_TOKENS):
@@ -77,4 +77,4 @@ def teacher_forced(host: Host, lessons: Sequence[Lesson]) -> Iterator[Forced]:
         assert log_probs is not None
         truth = torch.tensor([token for target in targets for token in (*target, eos)])
         hidden = [lesson.hidden for lesson in batch for _ in range(len(lesson.target) + 1)]
-        yield Forced(batch, keys, log_probs, truth, hidden)
+        yield ForcedBatch(batch, keys, log_probs, truth, hidden)

@@ -16,6 +16,7 @@ from paec_control.controllers.trained import TrainedController, trained_names
 from paec_control.controllers.vanilla import Vanilla, load_settings
 from paec_control.errors import PaecError, first_line
 from paec_control.progress import log
+from paec_control.store.store import Store
 
 _BUILT_IN: dict[str, type[Controller]] = {
     "none": NoRetrieval,
@@ -27,13 +28,14 @@ _BUILT_IN: dict[str, type[Controller]] = {
 }
 
 
-def available_controllers(store: Path) -> list[str]:
-    """The built-in ones that the store can use as it is."""
-    trained = trained_names(store)
+def available_controllers(store: Store) -> list[str]:
+    """The built-in ones that the store can use as it is. It raises if one is damaged."""
+    trained, settings = trained_names(store.path), load_settings(store.path)
     return [
         name
         for name, kind in _BUILT_IN.items()
-        if not issubclass(kind, TrainedController) or kind.trained_as in trained
+        if not issubclass(kind, TrainedController)
+        or (kind.trained_as in trained and kind.load(store.path, settings).suits(store))
     ]
 
 

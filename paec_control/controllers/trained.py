@@ -55,8 +55,11 @@ class TrainedController(Controller):
             controller._key_space = saved.facts["key_space"]
         return controller
 
+    def suits(self, store: Store) -> bool:
+        return self._key_space in (None, key_space(store))
+
     def attach(self, store: Store, model: ModelView) -> None:
-        if self._key_space not in (None, key_space(store)):
+        if not self.suits(store):
             raise PaecError(
                 f"{self.trained_as} was trained for another model or key layer; "
                 f"run: {self._command(store.path)}"

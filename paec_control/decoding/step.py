@@ -134,13 +134,15 @@ class RetrievalStep:
             self._trace.record(self._sentences, tokens, log_probs, searches, shares)
 
     def _search(self, observation: Observation, groups: Groups) -> Neighbours:
-        """One search for each index, as wide as its widest row asks."""
+        """One search for each index, as wide as its widest row asks. HNSW gets one for each k,
+        since what it finds depends on how much is asked of it."""
         keys = observation.keys
-        by_index: dict[str | None, dict[int, int]] = {}
+        by_index: dict[tuple[str | None, int], dict[int, int]] = {}
         for (index, k), rows in groups.items():
-            by_index.setdefault(index, {}).update(dict.fromkeys(rows, k))
+            apart = (index or self._store.manifest.default_index) == "hnsw"
+            by_index.setdefault((index, k * apart), {}).update(dict.fromkeys(rows, k))
         found = []
-        for index, wanted in by_index.items():
+        for (index, _), wanted in by_index.items():
             rows = sorted(wanted)
             ks = [wanted[row] for row in rows]
             hidden = self._hidden and [self._hidden[i] for i in self._sentences[rows].tolist()]

@@ -146,13 +146,17 @@ def prediction_errors(
 
 
 def _distillation(parts: Parts, data: Trajectories) -> tuple[dict[str, float], Tensor]:
-    """How the student differs from the planner, and at each step its gap in V (D.45)."""
+    """How the student differs from the planner, and at each step how far its predicted V is
+    above that of the best candidate (D.45)."""
     planner = Planner(parts)
     situations = data.situations(data.seen_state(parts.recipe), parts.scaler, parts.recipe.window)
     student, teacher = parts.student.act(situations), planner.plan(situations, data.clues)
     context = parts.dynamics.encoder(situations)
-    both = planner.predicted_energy(context, situations.state, torch.stack([student, teacher], 1))
-    gaps = both[:, 0] - both[:, 1]
+    chosen, lowest = (
+        planner.predicted_energy(context, situations.state, options).amin(1)
+        for options in (student[:, None], planner.candidates(situations))
+    )
+    gaps = chosen - lowest
     errors = (student - teacher)[:, actions.AMOUNTS].abs().mean(0)
     return {
         "same_index": _share((student == teacher)[:, actions.INDEX].all(1)),

@@ -22,6 +22,7 @@ from paec_control.sensing.gauges import Gauge
 from paec_control.sensing.sensor import Sensed
 from paec_control.sensing.state import State
 from paec_control.store.store import Store
+from paec_control.text.vocabulary import speller
 
 Strategy = Callable[[State, random.Random], actions.Action]
 
@@ -40,7 +41,7 @@ class Collector(Paec):
         self._store, self._host, self._strategy = store, host, strategy
         self._measures |= measure
         self._vocabulary = host.tokenizer.target_vocabulary
-        self._pieces = self._vocabulary.printable(store.extra_pieces)
+        self._text = speller(host.tokenizer, self._vocabulary.printable(store.extra_pieces))
 
     @torch.no_grad()
     def collect(self, lessons: Sequence[Lesson], gauge: Gauge, seed: int) -> Trajectories:
@@ -94,6 +95,3 @@ class Collector(Paec):
                 chrf=torch.zeros(len(chosen)),
             )
         )
-
-    def _text(self, tokens: Sequence[int]) -> str:
-        return self._host.tokenizer.join([p for token in tokens if (p := self._pieces[token])])

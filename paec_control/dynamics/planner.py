@@ -28,6 +28,13 @@ class Planner:
         blocks = (slice(start, start + _ROWS) for start in range(0, len(clues), _ROWS))
         return torch.cat([self._plan(situation.take(rows), clues[rows]) for rows in blocks])
 
+    def candidates(self, situation: Situation) -> Tensor:
+        if not self._recipe.local_candidates:
+            return self._grid
+        last = situation.history[:, -1, -actions.SIZE :]
+        searched = last[:, 1:4].sum(1, keepdim=True) > 0
+        return actions.local_candidates(last.where(searched, self._first))
+
     def predicted_energy(self, context: Tensor, state: Tensor, candidates: Tensor) -> Tensor:
         dynamics = self._parts.dynamics
         errors = dynamics.outcomes(context, state, candidates)[..., ERRORS]
@@ -52,12 +59,7 @@ class Planner:
 
     def _plan(self, situation: Situation, clues: Tensor) -> Tensor:
         context, state = self._parts.dynamics.encoder(situation), situation.state
-        candidates = self._grid
-        if self._recipe.local_candidates:
-            last = situation.history[:, -1, -actions.SIZE :]
-            searched = last[:, 1:4].sum(1, keepdim=True) > 0
-            candidates = actions.local_candidates(last.where(searched, self._first))
-        best = self._best(context, state, clues, candidates)
+        best = self._best(context, state, clues, self.candidates(situation))
         if self._recipe.refinement_steps:
             refined = self._refined(context, state, clues, best)
             best = self._best(context, state, clues, torch.stack([best, refined], 1))

@@ -56,5 +56,5 @@ def stability_loss(
             next_pressures = pressures + rise[:, None] * (1 - pressures)
         loss = loss + recipe.cbf_weight * losses.barrier(pressures, next_pressures)
         total = total + recipe.discount**step * loss
-        situation = situation.followed_by(action, state)
+        situation, pressures = situation.followed_by(action, state), next_pressures
     return total - recipe.entropy_weight * losses.choice_entropy(torch.cat(choices))

@@ -35,8 +35,9 @@ def compare(
             "%d of the %d sources are in the memory, which flatters it", known, len(sources)
         )
     hypotheses, statistics, traces = {}, {}, {}
+    for controller in controllers.values():  # a warm-up, which also finds any that cannot run
+        TextPipeline(store, host, controller, **decoding).translate(sources[:1])
     for name, controller in controllers.items():
-        TextPipeline(store, host, controller, **decoding).translate(sources[:1])  # warm up
         pipeline = TextPipeline(store, host, controller, **decoding)
         with progress_bar(name, len(sources), "lines") as bar:
             hypotheses[name] = pipeline.translate(sources, bar.update)

@@ -13,6 +13,7 @@ from paec_control.dynamics.recipe import Recipe
 from paec_control.sensing import signals
 from paec_control.sensing.meaning import MeaningSensors
 from paec_control.store.store import Store
+from paec_control.text.vocabulary import speller
 
 _BLOCK = 256
 
@@ -29,7 +30,7 @@ class EnergyMeter:
         spec = store.manifest.model
         self._meaning = MeaningSensors(spec.source_language, spec.target_language, Recipe.encoder)
         self._model, self._vocabulary = model, model.tokenizer.target_vocabulary
-        self._pieces = self._vocabulary.printable(store.extra_pieces)
+        self._text = speller(model.tokenizer, self._vocabulary.printable(store.extra_pieces))
 
     def at_start(self, sources: Sequence[str], traces: Sequence[list[TracedSentence]]) -> Start:
         surprisals = [trace[0].steps[0].surprisal if trace else 0.0 for trace in traces]
@@ -48,8 +49,7 @@ class EnergyMeter:
     def along(self, source: str, traced: TracedSentence) -> np.ndarray:
         """At each step."""
         prefixes = [traced.tokens[:length] for length in range(len(traced.steps))]
-        join = self._model.tokenizer.join
-        texts = [join([p for token in prefix if (p := self._pieces[token])]) for prefix in prefixes]
+        texts = [self._text(prefix) for prefix in prefixes]
         surprisals = [step.surprisal for step in traced.steps]
         return np.square(self._errors([source] * len(texts), texts, surprisals, prefixes)).sum(1)
 

@@ -8,7 +8,6 @@ import jinja2
 import numpy as np
 from sacrebleu.metrics import CHRF
 
-from paec_control.decoding.host import ModelView
 from paec_control.dynamics.certificate import correlation
 from paec_control.dynamics.verdict import findings, verdict
 from paec_control.evaluation import plots, risks
@@ -29,10 +28,14 @@ class Report:
     """
 
     def __init__(
-        self, store: Store, model: ModelView, test: Sequence[Segment], results: Mapping[str, Result]
+        self,
+        store: Store,
+        meter: EnergyMeter,
+        test: Sequence[Segment],
+        results: Mapping[str, Result],
     ) -> None:
         log.info("Measuring V")
-        self._store, self._results, self._meter = store, results, EnergyMeter(store, model)
+        self._store, self._results, self._meter = store, results, meter
         self._lines = [number for number, pair in enumerate(test) if pair.source.strip()]
         self._test, sources = test, [test[line].source for line in self._lines]
         self._energies: dict[str, np.ndarray] = {}

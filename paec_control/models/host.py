@@ -20,7 +20,7 @@ from paec_control.decoding.host import (
 from paec_control.errors import PaecError
 from paec_control.models.incremental import DecoderRun
 from paec_control.models.layouts import network_of
-from paec_control.models.linear import kernel_of
+from paec_control.models.linear import kernel_of, linear
 from paec_control.models.loading import load_config_and_tokenizer, load_weights
 from paec_control.models.prompts import prompt_for
 from paec_control.models.search import search
@@ -43,13 +43,14 @@ class TransformersHost:
         self.fingerprint = fingerprint(model, *vocabularies)
         self.target_embeddings: Tensor = model.get_decoder().embed_tokens.weight.detach()
         self.pad: int = config.pad_token_id
-        self.network = network_of(model, kernel)
+        self.network = network_of(model)
         self.key_layer = resolve_key_layer(spec.key_layer, len(self.network.decoder.layers))
         before, after, start = self.prompt
         self.max_source_length = self.network.max_positions - len(before) - len(after)
         self.max_target_length = self.network.max_positions - len(start)
-        if precision == "float32":  # as every store is built
-            self._check_against(model, spec.name)
+        self._check_against(model, spec.name)
+        if kernel is not linear:
+            self.network = network_of(model, kernel)
 
     def start(self, sources: Sequences, capacity: int, watch: bool = False) -> DecoderRun:
         """Encode a batch. The run expects `prompt.before_target` first."""

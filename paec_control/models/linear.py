@@ -18,7 +18,7 @@ from paec_control.errors import PaecError
 
 Function = Callable[[Tensor], Tensor]
 Kernel = Callable[[Tensor, Tensor | None], Function]
-PRECISIONS = ("float32", "int8")
+PRECISIONS = ("float32", "bfloat16", "int8")
 _TYPICAL_ROWS = 32
 _HALF_UNDERFLOW = 2.0**-25  # float16 rounds the very smallest weights by up to this
 
@@ -37,9 +37,11 @@ def linear(weight: Tensor, bias: Tensor | None) -> Function:
 
 def kernel_of(precision: str) -> Kernel:
     if precision not in PRECISIONS:
-        raise PaecError(f"unknown precision {precision!r}; choose {' or '.join(PRECISIONS)}")
+        raise PaecError(f"unknown precision {precision!r}; choose {', '.join(PRECISIONS)}")
     if precision == "int8" and not works(quantised, tolerance=0.2):
         raise PaecError("this build of PyTorch has no int8 kernels; leave out --precision int8")
+    if precision == "bfloat16" and has_brain_float():  # elsewhere it would be the slowest
+        return brain_float
     return quantised if precision == "int8" else linear
 
 

@@ -92,21 +92,18 @@ class MeasuredGauge(Gauge):
             memory = (self._used_bytes() + self._released) / self._bytes
             growth = max(memory - self._memory, 0) if self._memory else 0.0
             self._memory, self._memory_read_at = memory, now
-        was_overloaded = self.overloaded
         self._update(self._latencies.load(self._memory, growth))
         if not self.overloaded:
             self._released = 0
-        elif not was_overloaded:
-            self._on_overload()
-
-    def _on_overload(self) -> None:
-        if self.pressure.memory > VALVE:
+        elif self.pressure.memory <= VALVE:
+            self._warn("decoding is slower than --latency-budget")
+        elif not self._released:
             used = self._used_bytes()
             self._release()
-            self._released = max(used - self._used_bytes(), 0)
-            reason = f"{readable_size(used)} in use is over --memory-budget"
-        else:
-            reason = "decoding is slower than --latency-budget"
+            self._released = max(used - self._used_bytes(), 1)
+            self._warn(f"{readable_size(used)} in use is over --memory-budget")
+
+    def _warn(self, reason: str) -> None:
         if not self._warned:
             log.warning("Retrieval pauses while %s", reason)
             self._warned = True

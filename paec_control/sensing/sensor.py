@@ -1,6 +1,5 @@
 """Assembling each hypothesis's state, step by step."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from paec_control.sensing.meaning import MeaningSensors
 from paec_control.sensing.state import State
 from paec_control.store.neighbours import Neighbours
 from paec_control.store.store import Store
+from paec_control.text.vocabulary import speller
 
 COSTLY = [State._fields.index(name) for name in ("drift", "uncovered", "focus")]
 """The components that need `MeaningSensors`, or else an estimate."""
@@ -56,7 +56,7 @@ class StateSensor:
         self._temperature, self._mixed_surprisal = temperature, mixed_surprisal
         self._language = store.manifest.model.source_language
         self._target = self._tokenizer.target_vocabulary
-        self._output_pieces = self._target.printable(store.extra_pieces)
+        self._written = speller(model.tokenizer, self._target.printable(store.extra_pieces))
         self._source_pieces = self._tokenizer.source_vocabulary.printable()
         self._pieces: list[list[str]] = []
         self._texts: list[str] = []
@@ -149,6 +149,3 @@ class StateSensor:
             rows.append((reading.drift, reading.uncovered, weights[: len(places)] @ places))
         embeddings = np.concatenate([meaning.embed(sources), meaning.embed(outputs)], 1)
         return torch.tensor(rows, dtype=torch.float32), torch.from_numpy(embeddings)
-
-    def _written(self, tokens: Sequence[int]) -> str:
-        return self._tokenizer.join([p for token in tokens if (p := self._output_pieces[token])])

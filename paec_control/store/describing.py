@@ -10,7 +10,7 @@ from paec_control.store.store import Store
 
 def describe(store: Store) -> dict[str, Any]:
     manifest, settings = store.manifest, load_settings(store.path)
-    controllers = {n: make_controller(store.path, n) for n in available_controllers(store.path)}
+    controllers = {n: make_controller(store.path, n) for n in available_controllers(store)}
     return {
         "format_version": manifest.format_version,
         "segments": manifest.segments,

@@ -8,7 +8,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from paec_control.errors import PaecError
+from paec_control.progress import log
 from paec_control.store.manifest import CONTENTS, DATABASE
+from paec_control.store.tensor_files import UNREADABLE, load
 
 
 @contextmanager
@@ -44,10 +46,21 @@ def staged_store(path: Path, overwrite: bool) -> Iterator[Path]:
 
 
 def _carry_controllers(old: Path, new: Path) -> None:
-    """Trained controllers are the user's, and outlive a rebuild."""
-    for file in old.glob("controllers/*.safetensors"):
+    """Trained controllers are the user's, and outlive a rebuild. Where the build has fitted one of
+    the same name, an old one that had learned from a dev set is kept beside it."""
+    for file in sorted(old.glob("controllers/*.safetensors"), reverse=True):
         if not (copy := new / "controllers" / file.name).exists():
             shutil.copy2(file, copy)
+        elif _learned_from_dev(file):
+            shutil.copy2(file, kept := copy.with_suffix(".old.safetensors"))
+            log.warning("%s is new; the one trained with --dev is kept as %s", file.name, kept.name)
+
+
+def _learned_from_dev(file: Path) -> bool:
+    try:
+        return bool(load(file).facts.get("dev")) and ".old." not in file.name
+    except (*UNREADABLE, PaecError):
+        return False
 
 
 def _recover(old: Path, target: Path) -> None:

@@ -106,7 +106,7 @@ class TextPipeline:
             advance(int(share * len(lines)) - reported)
             reported = int(share * len(lines))
         self._recover(parts)
-        self._settle_names([part for part in parts if part.adapted and part.pieces])
+        self._settle_names(parts)
         advance(len(lines) - reported)
         translations = ["".join(self._assemble(*cell) for cell in plan) for plan in plans]
         if self._trace:
@@ -198,6 +198,7 @@ class TextPipeline:
         if self._controller.uses_memory:
             wordless = [part for part in parts + singles if not any(map(str.isalnum, part.text))]
             list(self._decode(wordless, self._alone))
+        self._settle_names(singles)
         for part, own in retries:
             part.text = join_parts([single.text for single in own], model.target_language)
             part.traced = [traced for single in own for traced in single.traced]
@@ -205,6 +206,7 @@ class TextPipeline:
     def _settle_names(self, parts: list[_Part]) -> None:
         """A new name that the model copies, with the memory or alone, goes into the stored
         translation. One that it translates stays as it has it, but never beside the old name."""
+        parts = [part for part in parts if part.pieces]
         doubtful = [part for part in parts if part.adapted and not part.adapted.fits(part.text)]
         alone = [_Part(part.source, "", part.pieces) for part in doubtful]
         list(self._decode(alone, self._alone))
@@ -213,10 +215,10 @@ class TextPipeline:
             if part.adapted.fits(plain.text) or any(
                 holds(part.text, n) for n in part.adapted.names
             ):
-                part.text = plain.text
+                part.text, part.traced = plain.text, plain.traced
         for part in parts:
             if part.adapted and part.adapted.fits(part.text):
-                part.text = part.adapted.text
+                part.text, part.traced = part.adapted.text, []
                 self.statistics.adapted_matches += 1
 
     def _assemble(self, cell: str, parts: list[_Part]) -> str:

@@ -11,7 +11,8 @@ from paec_control.store.keying import CHUNK_SEGMENTS
 from paec_control.store.store import Store
 from paec_control.text.normalising import normalise
 
-_RUN = re.compile(r"(\d+|[^\W\d_]+)")
+_RUN = re.compile(r"\d+|[^\W\d_]+")
+_VALUE = re.compile(r"\d+(?:[.,]\d+|\s\d{3}(?!\d))*|[^\W\d_]+")
 _MOST_NAMES = 2
 _FEWEST_KEPT_WORDS = 2  # or a short title would count as a name
 _MOST_CANDIDATES = 64
@@ -37,11 +38,10 @@ class Templates:
         keys, key = self._table["keys"], _key(source)
         numbers = self._table["segments"][keys.searchsorted(key) : keys.searchsorted(key, "right")]
         stored = map(self._segments.segment, numbers[::-1][:_MOST_CANDIDATES].tolist())
-        # Binarised data may have lost pieces, and then the text is not whole.
-        whole = (s for s in stored if "<unk>" not in f"{s.source_pieces} {s.target_pieces}".split())
         found = (
-            adapt(source, normalise(s.source), " ".join(s.target.strip().splitlines()))
-            for s in whole
+            adapt(source, old, " ".join(target.strip().splitlines()))
+            for old in dict.fromkeys(normalise(segment.source) for segment in stored)
+            if (target := self._segments.translation_of(old))  # never one that was superseded
         )
         return min(filter(None, found), key=lambda adapted: len(adapted.names), default=None)
 
@@ -56,45 +56,61 @@ def adapt(source: str, old_source: str, old_target: str) -> Adapted | None:
     """`old_target` with the values of `source`; None unless each has one sure place in it."""
     if _shape(source) != _shape(old_source):
         return None
-    pairs = list(zip(_RUN.findall(old_source), _RUN.findall(source), strict=True))
-    parts = _RUN.split(old_target)  # runs at odd places
+    pairs = list(zip(_values(old_source), _values(source), strict=True))
     changed = {old: new for old, new in pairs if old != new}
-    names = {old: new for old, new in changed.items() if not old.isdecimal()}
-    kept = sum(old == new and not old.isdecimal() for old, new in pairs)
+    names = {old[0]: new[0] for old, new in changed.items() if not _is_number(old)}
+    kept = sum(old == new and not _is_number(old) for old, new in pairs)
     if len(names) > _MOST_NAMES or (names and kept < _FEWEST_KEPT_WORDS):
         return None
-    numbers = [pair for pair in pairs if pair[0].isdecimal()]
-    places = [place for place in range(1, len(parts), 2) if parts[place].isdecimal()]
-    if [parts[place] for place in places] == [old for old, _ in numbers]:
-        for place, (_, new) in zip(
-            places, numbers, strict=True
-        ):  # the same order tells twins apart
-            parts[place] = new
-        changed = names
-    elif not {parts[place] for place in places} <= {old for old, _ in numbers}:
-        return (
-            None  # a number of the translation's own, such as a converted unit, may depend on them
-        )
-    counts = Counter(pairs)
-    if any(parts[1::2].count(old) != counts[old, new] for old, new in changed.items()):
+    olds, placed = Counter(old for old, _ in pairs), Counter(_values(old_target))
+    if (
+        # Nothing says which of two equal values is which: "5 mg for 5 days", or 5.5.2020.
+        any(changed.get(old, new) != new for old, new in pairs)
+        or any(len(old) > 2 and len(set(old)) < len(set(new)) for old, new in changed.items())
+        or any(placed[old] != olds[old] for old in changed)
+        # A number of the translation's own, such as a converted unit, may depend on the others.
+        or any(_is_number(value) and value not in olds for value in placed)
+    ):
         return None
-    if any(changed.get(old, new) != new for old, new in pairs):  # twins that part ways
-        return None
-    parts[1::2] = [changed.get(run, run) for run in parts[1::2]]
-    return Adapted("".join(parts), names)
+
+    def replace(match: re.Match[str]) -> str:
+        old = _runs(match[0])
+        runs = iter(changed.get(old, old))
+        return _RUN.sub(lambda _: next(runs), match[0])  # the separators stay the translation's
+
+    return Adapted(_VALUE.sub(replace, old_target), names)
 
 
 def holds(text: str, word: str) -> bool:
     return word in _RUN.findall(text)
 
 
-def _shape(text: str) -> list[str]:
-    return [
-        "0" if part.isdecimal() else "A" if place % 2 and part[0].isupper() else part
-        for place, part in enumerate(_RUN.split(text))
-    ]
+def _runs(value: str) -> tuple[str, ...]:
+    return tuple(_RUN.findall(value))
+
+
+def _values(text: str) -> list[tuple[str, ...]]:
+    """Each word, and each number as its runs of digits."""
+    return [_runs(value) for value in _VALUE.findall(text)]
+
+
+def _is_number(value: tuple[str, ...]) -> bool:
+    return value[0].isdecimal()
+
+
+def _shape(text: str) -> str:
+    """Three digits after a separator may be thousands, so they have a shape of their own."""
+
+    def blank(match: re.Match[str]) -> str:
+        if match[0][0].isdecimal():
+            return _RUN.sub(
+                lambda run: "000" if run.start() and len(run[0]) == 3 else "0", match[0]
+            )
+        return "A" if match[0][0].isupper() else match[0]
+
+    return _VALUE.sub(blank, text)
 
 
 def _key(text: str) -> int:
-    digest = hashlib.blake2b("".join(_shape(text)).encode(errors="replace"), digest_size=8).digest()
+    digest = hashlib.blake2b(_shape(text).encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)

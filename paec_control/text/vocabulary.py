@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 _BYTE = re.compile(r"<0x[0-9A-F]{2}>")
@@ -50,6 +50,11 @@ class Tokenizer(Protocol):
     def split_target(self, text: str) -> list[str]: ...
 
     def join(self, pieces: Sequence[str]) -> str: ...
+
+
+def speller(tokenizer: Tokenizer, pieces: Sequence[str]) -> Callable[[Iterable[int]], str]:
+    """From token ids to their text, given `Vocabulary.printable`."""
+    return lambda tokens: tokenizer.join([piece for token in tokens if (piece := pieces[token])])
 
 
 def join_sentencepiece(pieces: Sequence[str]) -> str:

@@ -1,13 +1,15 @@
 """The kernels, tied to a store. Decoding and fitting both go through this, so they see the same."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from paec_control.store.store import Store
+from paec_control.text.vocabulary import Tokenizer
 from paec_control.weighing import kernels, layout
-from paec_control.weighing.lexicon import Lexicon
+from paec_control.weighing.guard import NumberGuard
+from paec_control.weighing.lexicon import lexicon_of
 
 
 class Hypotheses(NamedTuple):
@@ -37,25 +39,29 @@ class Findings(NamedTuple):
 
 
 class Examiner:
-    def __init__(self, store: Store, lexicon: Lexicon, unit: float) -> None:
-        self.lexicon, self._unit, self._unk = lexicon, unit, store.manifest.unk
+    def __init__(self, store: Store, tokenizer: Tokenizer, unit: float) -> None:
+        self.lexicon = lexicon = lexicon_of(store, tokenizer)
+        self._guard, self._unit, self._unk = NumberGuard(store, tokenizer), unit, store.manifest.unk
         self.entries = store.shard.entries.view(np.int32).reshape(-1, 3)
         self._keys = store.shard.key_bits
         self._tables = tuple(lexicon[1:6])
         self._tally = np.zeros(len(lexicon.rarity), np.int32)
 
     def begin(
-        self, sources: Sequence[np.ndarray], novelties: Sequence[tuple[float, float]]
+        self,
+        sources: Sequence[Sequence[int]],
+        counts: np.ndarray | None = None,
+        hidden: Iterable[int] = (),
     ) -> Hypotheses:
-        """`sources` are forms."""
+        """Start a batch. For `counts` and `hidden`, see `Lexicon.novelty`."""
+        self._numbers = [self._guard.numbers_of(source) for source in sources]
         padded = np.zeros((len(sources), max(map(len, sources)) + 1), np.int32)
         carried = np.zeros((len(sources), layout.CARRIED), np.float32)
-        for row, (forms, novelty) in enumerate(zip(sources, novelties, strict=True)):
+        for row, forms in enumerate(map(self.lexicon.forms_of, sources)):
             padded[row, : len(forms)] = forms
-            carried[row, [layout.LENGTH, layout.NOVEL_FORMS, layout.NOVEL_PAIRS]] = (
-                len(forms),
-                *novelty,
-            )
+            carried[row, layout.SENTENCE], carried[row, layout.LENGTH] = row, len(forms)
+            novelty = self.lexicon.novelty(forms, counts, hidden)
+            carried[row, [layout.NOVEL_FORMS, layout.NOVEL_PAIRS]] = novelty
         followers = np.full((len(sources), layout.K), -1)
         return Hypotheses(padded, carried, followers, np.zeros(followers.shape, np.float32))
 
@@ -76,8 +82,16 @@ class Examiner:
         entries, distances = kernels.rank(
             self._keys, queries, candidates, hypotheses.followers[rows]
         )
-        features, allowed = kernels.examine(
+        features, at_number = kernels.examine(
             *(self.entries, self._tables, self._tally, self._unk, self._unit),
             *(rows, entries, distances, *hypotheses, *position),
         )
+        allowed = entries >= 0
+        for place in np.flatnonzero(at_number).tolist():
+            row, found = rows[place], allowed[place].copy()
+            ours = self._numbers[int(hypotheses.carried[row, layout.SENTENCE])]
+            neighbours = self.entries[entries[place, found], :2]
+            allowed[place, found] = self._guard.allows(
+                ours, position.written[row], int(position.choices[row]), neighbours
+            )
         return Findings(entries, distances, features, allowed)

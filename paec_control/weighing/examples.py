@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from paec_control.controllers.lessons import Forced, Lesson
+from paec_control.controllers.lessons import ForcedBatch, Lesson
 from paec_control.store.searching import visible_candidates
 from paec_control.store.store import Store
 from paec_control.weighing.examiner import Examiner, Hypotheses, Position
@@ -68,7 +68,7 @@ class Rehearsal:
         self._store, self._examiner, self._random = store, examiner, random.Random(0)
         self._thinned = [_Thinned(store, examiner, s, i) for i, s in enumerate(_THIN_SHARES)]
 
-    def familiar(self, batch: Forced) -> list[Examples]:
+    def familiar(self, batch: ForcedBatch) -> list[Examples]:
         """Against the whole store, but for each lesson's hidden segments."""
         index, lexicon = self._store.index(), self._examiner.lexicon
         found = visible_candidates(
@@ -79,7 +79,7 @@ class Rehearsal:
             for lesson, rows in _lessons(batch)
         ]
 
-    def foreign(self, batch: Forced) -> list[Examples]:
+    def foreign(self, batch: ForcedBatch) -> list[Examples]:
         """Against a thinned store. Here the model's own choice counts as right: the memory's
         habits would help its own sentences even from afar, but they harm other text."""
         result = []
@@ -95,15 +95,14 @@ class Rehearsal:
     def _walk(
         self,
         lesson: Lesson,
-        batch: Forced,
+        batch: ForcedBatch,
         rows: slice,
         found: np.ndarray,
         counts: np.ndarray,
         hidden: np.ndarray,
     ) -> Examples:
         examiner, log_probs = self._examiner, batch.log_probs[rows].float()
-        forms = examiner.lexicon.forms_of(lesson.source)
-        hypothesis = examiner.begin([forms], [examiner.lexicon.novelty(forms, counts, hidden)])
+        hypothesis = examiner.begin([lesson.source], counts, hidden)
         keys, scores = batch.keys[rows].float().contiguous().numpy(), log_probs.numpy()
         choices, written = scores.argmax(1), np.array([lesson.target], np.int64)
         skipping, steps, row = self._random.random(), [], np.zeros(1, np.int64)
@@ -125,6 +124,6 @@ class Rehearsal:
         return Examples(gate_inputs, features, allowed, candidates, probs, batch.truth[rows])
 
 
-def _lessons(batch: Forced) -> list[tuple[Lesson, slice]]:
+def _lessons(batch: ForcedBatch) -> list[tuple[Lesson, slice]]:
     ends = np.cumsum([len(lesson.target) + 1 for lesson in batch.lessons]).tolist()
     return list(zip(batch.lessons, map(slice, [0, *ends], ends), strict=False))

@@ -17,17 +17,17 @@ from paec_control.controllers.lessons import (
 )
 from paec_control.controllers.objective import first_place_loss, minimise, mixed_probs
 from paec_control.decoding.host import Host
+from paec_control.errors import PaecError
 from paec_control.formats.segment import Segment
 from paec_control.progress import progress_bar
 from paec_control.store.store import Store
 from paec_control.weighing.examiner import Examiner
 from paec_control.weighing.examples import Examples, Rehearsal
-from paec_control.weighing.lexicon import lexicon_of
 from paec_control.weighing.networks import Networks
 from paec_control.weighing.variants import variants_of
 
 MEMORY_TOKENS, VARIANT_TOKENS, DEV_TOKENS = 48_000, 6000, 64_000
-ENOUGH_TOKENS = 5000
+_FEWEST_TOKENS = 5000
 _MOST_LESSONS = 8000
 _FOREIGN_SHARE = 0.5
 _NOTHING = np.empty(0, np.int64)
@@ -41,11 +41,14 @@ def fit_auto(
     networks = Networks(unit=max(float(keys.var(0, correction=0).sum()), 1e-6) / 10)
     lessons = first_tokens(lessons_from(store, host, None, _MOST_LESSONS), MEMORY_TOKENS)
     if dev is not None:
-        lessons += first_tokens(lessons_from(store, host, dev, _MOST_LESSONS), DEV_TOKENS)
-    lexicon = lexicon_of(store, host.tokenizer)
-    if sum(len(lesson.target) + 1 for lesson in lessons) < ENOUGH_TOKENS:
+        extra = first_tokens(lessons_from(store, host, dev, _MOST_LESSONS), DEV_TOKENS)
+        if not extra:
+            raise PaecError("the dev set has no usable sentence pair")
+        lessons += extra
+    examiner = Examiner(store, host.tokenizer, float(networks.unit))
+    if sum(len(lesson.target) + 1 for lesson in lessons) < _FEWEST_TOKENS:
         return networks, {"tokens": 0}
-    rehearsal = Rehearsal(store, Examiner(store, lexicon, float(networks.unit)))
+    rehearsal = Rehearsal(store, examiner)
     familiar, others = gather_examples(store, host, rehearsal, lessons)
     with torch.random.fork_rng():
         torch.manual_seed(0)

@@ -201,10 +201,8 @@ def examine(
     log_probs: Array,
     choices: Array,
 ) -> tuple[Array, Array]:
-    """The features [len(rows), K, features] of what `rank` found, and which neighbours may vote.
-
-    A neighbour may not vote for a number that it copied from its own source and ours lacks, nor
-    against the model where that is writing a number of ours that the neighbour's source lacks.
+    """The features [len(rows), K, features] of what `rank` found, and for each row whether a
+    neighbour disputes the model in or next to a number.
 
     Args:
         lexicon: its target forms, target flags, starts, forms and rarity.
@@ -213,7 +211,7 @@ def examine(
     """
     target_forms, flags, starts, forms, rarity = lexicon
     features = np.zeros((len(rows), K, _NEIGHBOUR_FEATURES), np.float32)
-    allowed = found >= 0
+    at_number = np.zeros(len(rows), np.bool_)
     for place in range(len(rows)):
         row, out = rows[place], features[place]
         own, choice, past = carried[row], choices[row], written[row]
@@ -229,7 +227,9 @@ def examine(
             if i:
                 pairs[(ours[i - 1] * 31 + ours[i]) % _PAIR_SLOTS] = 1
         last = target_forms[past[-1]] if len(past) else -1
-        chosen = target_forms[choice]
+        chosen, in_number = target_forms[choice], False
+        for token in past[-2:]:  # a separator may be a piece of its own
+            in_number = flags[token] & DIGIT > 0 or (in_number and not flags[token] & LETTER)
         votes = np.exp((distances[place, 0] - distances[place, :count]) / unit)
         votes /= votes.sum()
         most_similar = 0.0
@@ -262,10 +262,7 @@ def examine(
             f[19], f[20] = flags[token] & DIGIT > 0, flags[token] & CAPITAL > 0
             f[21], f[22] = flags[token] & LETTER > 0, flags[token] & END > 0
             f[23], f[24] = flags[choice] & DIGIT > 0, flags[choice] & END > 0
-            in_number = len(past) > 0 and flags[past[-1]] & DIGIT > 0
-            stale = f[19] > 0 and (f[13] > 0 or (in_number and f[14] > 0))
-            new = f[23] > 0 and (f[16] > 0 or (in_number and f[17] > 0))
-            allowed[place, j] = seen_as == choice or not (stale or new)
+            at_number[place] |= seen_as != choice and (in_number or f[19] + f[23] > 0)
             followers[row, j], similarities[row, j] = entry, f[10]
         followers[row, count:] = -1
         for form in ours:
@@ -280,7 +277,7 @@ def examine(
             f[11], f[25] = most_similar - f[10], math.exp(log_probs[row, choice])
             f[26], f[27] = min(len(past) / (len(ours) + 2), 3) / 2, len(past) == 0
             _describe_sentence(own, f[28:])
-    return features, allowed
+    return features, at_number
 
 
 @_compiled

@@ -22,6 +22,7 @@ GATE_FEATURES = (
 
 # The columns of a hypothesis's `carried` numbers.
 (
+    SENTENCE,
     LENGTH,
     NOVEL_FORMS,
     NOVEL_PAIRS,
@@ -31,4 +32,4 @@ GATE_FEATURES = (
     BEST_SIMILARITY,
     SINCE_SEARCH,
     CARRIED,
-) = range(9)
+) = range(10)

@@ -15,11 +15,12 @@ import numpy as np
 from paec_control.store.keying import CHUNK_SEGMENTS
 from paec_control.store.store import Store
 from paec_control.text.normalising import normalise
+from paec_control.text.numbers import canonical
 from paec_control.text.vocabulary import Tokenizer
 
 DIGIT, CAPITAL, LETTER, END = 1, 2, 4, 8
 """The flags of a target piece."""
-_MARKS = re.compile(r"[\W_]+")
+_MARKS = re.compile(r"(?<!\d)[.,]|[.,](?!\d)|[^\w.,]|_")
 
 
 class Lexicon(NamedTuple):
@@ -68,7 +69,7 @@ def _make(store: Store, tokenizer: Tokenizer) -> Lexicon:
     numbers = {"": -1}
 
     def forms_of(pieces: list[str]) -> np.ndarray:
-        spellings = (_MARKS.sub("", html.unescape(piece)).casefold() for piece in pieces)
+        spellings = (canonical(_MARKS.sub("", html.unescape(piece))).casefold() for piece in pieces)
         return np.array([numbers.setdefault(s, len(numbers) - 1) for s in spellings], np.int32)
 
     vocabulary, target = tokenizer.source_vocabulary, tokenizer.target_vocabulary

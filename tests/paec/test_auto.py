@@ -1,6 +1,7 @@
 """`auto`, fitted by `paec build` on the demo's memory, and at its safe settings."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -75,6 +76,7 @@ def test_a_changed_number_gets_the_stored_wording_and_the_new_number(fitted, tmp
     numbers = [25, 2, 26, 250, 125, 40]
     for store in (fitted, small):
         translator = Translator(store, beam=beam, exact_matches=False)
+        assert re.search("2[.,]5 mg", translator.translate(DOSE.format(2.5)))
         assert translator.translate(map(DOSE.format, numbers)) == [*map(DOSIS.format, numbers)]
 
 
@@ -118,6 +120,13 @@ def test_a_dev_set_refines_it(cli, t5_store, tmp_path):
     files = write_pair(tmp_path / "dev", demo_pairs()[1300:1700])
     assert cli("train", store, "--controller", "auto", "--dev", *files).status == 0
     assert fit_of(store)["tokens"] > 5000
+    refined = (store / "controllers/auto.safetensors").read_bytes()
+    flags = ["--model", T5, "--from", "en", "--to", "de", "--overwrite"]
+    few = write_pair(tmp_path / "few", demo_pairs()[:3])
+    assert "kept as auto.old.safetensors" in cli("build", store, *few, *flags).err
+    assert (store / "controllers/auto.old.safetensors").read_bytes() == refined
+    blank = write_pair(tmp_path / "blank", [("", "")])
+    cli("train", store, "--controller", "auto", "--dev", *blank).assert_refused("no usable")
 
 
 def test_a_lost_or_damaged_lexicon_is_made_again(t5_store, tmp_path):
@@ -129,12 +138,16 @@ def test_a_lost_or_damaged_lexicon_is_made_again(t5_store, tmp_path):
     assert path.read_bytes() == whole
 
 
-def test_int8_translates_nearly_as_float32(cli, t5_store, fairseq_work, tmp_path):
+@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
+def test_lower_precisions_translate_nearly_as_float32(cli, t5_store, tmp_path, precision):
     files = write_pair(tmp_path / "test", new_sentences(20))
     cli("translate", t5_store, files[0], "-o", tmp_path / "float32")
-    flags = ["--controllers", "auto", "--precision", "int8", "--json"]
+    flags = ["--controllers", "auto", "--precision", precision, "--json"]
     scores = json.loads(cli("evaluate", t5_store, files[0], tmp_path / "float32", *flags).out)
     assert scores["auto"]["chrf"] > 85
+
+
+def test_a_precision_that_cannot_be_had_is_refused(t5_store, fairseq_work):
     for store, precision in ((t5_store, "int4"), (fairseq_work / "store", "int8")):
         with pytest.raises(PaecError, match=f"precision '{precision}'"):
             Translator(store, precision=precision)

@@ -3,11 +3,16 @@
 import json
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from helpers import ROOT, fairseq_texts, write_lines
 
 from paec import Translator
+from paec._hosts import host_of
+from paec_control.controllers.registry import make_controller
+from paec_control.store.store import Store
+from paec_control.text.pipeline import TextPipeline
 
 ONLY_THE_KEYS = {"k": 1, "mix_weight": 1, "exact_matches": False}
 
@@ -34,3 +39,22 @@ def test_a_version_1_wrapping_checkpoint(cli, generate, memory, tmp_path):
     command = shlex.split(cli("prepare", "t5-store", source, "-o", "data").out)[1:]
     output = generate(*command, "--path", "wrapped.pt", "--knn-k", 1, "--knn-lambda", 1)
     assert fairseq_texts(output) == list(memory.values())
+
+
+def mix_weights(name):
+    """λ at the first steps of a near copy of the memory's first sentence."""
+    store = Store.open(Path("t5-store"))
+    controller = make_controller(store.path, name)
+    pipeline = TextPipeline(store, host_of(store), controller, exact_matches=False, trace=True)
+    pipeline.translate([store.segments.segment(1).source + " now"])
+    return [step.mix_weight for step in pipeline.traces[0][0].steps[:4]]
+
+
+@pytest.mark.parametrize("name", ["auto", "adaptive", "paec", "paec-online"])
+def test_a_version_1_controller_acts_as_it_did(cli, memory, name):
+    cli("translate", "t5-store", "--controller", name).assert_refused("paec train")
+    folder = ROOT / "tests/fixtures/paec_controllers_v1"
+    for file in folder.glob("*.safetensors"):
+        shutil.copy(file, "t5-store/controllers")
+    expected = json.loads((folder / "mix_weights.json").read_text())[name]
+    assert any(expected) and mix_weights(name) == pytest.approx(expected, abs=1e-3)

@@ -180,13 +180,14 @@ def test_a_damaged_or_newer_controller_is_refused(copy, name):
         Translator(copy, controller=name)
 
 
-def test_trained_controllers_outlive_a_rebuild_but_not_a_change_of_model(copy, tiny_model):
+def test_trained_controllers_outlive_a_rebuild_but_not_a_change_of_model(cli, copy, tiny_model):
     options = {"source_language": "en", "target_language": "de", "overwrite": True}
     build_store(copy, short_sentences()[:5], model="google-t5/t5-small", **options)
     assert Translator(copy, controller="paec").translate(SOURCES[0])
     build_store(copy, short_sentences()[:5], model=tiny_model, **options)
     with pytest.raises(PaecError, match="trained for another model"):
         Translator(copy, controller="paec")
+    assert json.loads(cli("info", copy, "--json").out)["controllers"] == ["none", "vanilla", "auto"]
 
 
 class Page(HTMLParser):

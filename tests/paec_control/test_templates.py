@@ -3,14 +3,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paec import Translator, build_store
-from paec_control.text.templates import adapt
+from paec_control.store.store import Store
+from paec_control.text.templates import Templates, adapt
 
 
 @pytest.mark.parametrize(
     ("source", "old_source", "old_target", "expected"),
     [
         ("Take 7.25 mg", "Take 2.5 mg", "2,5 mg nehmen", "7,25 mg nehmen"),
-        ("5 mg for 3 days", "5 mg for 5 days", "5 mg für 5 Tage", "5 mg für 3 Tage"),
+        ("5 mg for 3 days", "5 mg for 5 days", "5 Tage lang 5 mg", None),
+        ("5 mg, not 5 g", "7 mg, not 7 g", "7 mg, nicht 7 g", "5 mg, nicht 5 g"),
+        ("Take 5.2 mg", "Take 5.5 mg", "5,5 mg", "5,2 mg"),
+        ("On 5.6.2020", "On 5.5.2020", "Am 5.5.2020", None),
+        ("Take 2,500 mg", "Take 1,000 mg", "1 000 mg", "2 500 mg"),
+        ("Take 2,5 mg", "Take 1,000 mg", "1 000 mg", None),
+        ("Take 1,250 mg", "Take 2,5 mg", "2,5 mg", None),
         ("1 mg for 2 days", "2 mg for 1 days", "1 Tage lang 2 mg", "2 Tage lang 1 mg"),
         ("Write to Ömer today", "Write to Anna today", "Schreib Anna", "Schreib Ömer"),
         ("5 or 6, then 7", "5 or 5, then 7", "7 nach 5 oder 5", None),
@@ -32,7 +39,7 @@ def test_an_adapted_translation_has_exactly_the_new_numbers(numbers, order):
     old, new = numbers[:3], numbers[3:]
     target = " und ".join(str(old[place]) for place in order)
     if adapted := adapt("{} a {} b {}".format(*new), "{} a {} b {}".format(*old), target):
-        assert sorted(map(int, adapted.text.split(" und "))) == sorted(new)
+        assert adapted.text == " und ".join(str(new[place]) for place in order)
     else:
         assert len(set(old)) < 3
 
@@ -57,3 +64,9 @@ def test_numbers_and_copied_names_are_adapted_and_other_names_translated(tmp_pat
         other = Translator(store, **options)
         other.translate(source.format(300, "Portugal"))
         assert other.stats["adapted_matches"] == 0
+
+
+def test_a_superseded_translation_is_not_adapted(tmp_path, tiny_model):
+    pairs = [("Wait 2 days.", "Warte 2 Wochen."), ("Wait 2 days.", "Warte zwei Tage.")]
+    build_store(tmp_path / "s", pairs, model=tiny_model, source_language="en", target_language="de")
+    assert Templates(Store.open(tmp_path / "s")).adapted("Wait 3 days.") is None

@@ -81,35 +81,50 @@ def test_drafting_stops_where_it_misses_and_starts_again():
 @pytest.fixture(scope="module")
 def doses(tmp_path_factory):
     path = tmp_path_factory.mktemp("doses") / "store"
-    pairs = [("Take 25 mg daily.", "Täglich 25 mg einnehmen."), ("Wait here.", "Hier warten.")]
+    pairs = [("Take 25 mg daily.", "Hier täglich 25 mg."), ("Wait here.", "Hier warten.")]
+    pairs += [("Add 2.5 ml.", "Hier 2,5 ml zugeben.")]
     build_store(path, pairs, model="google-t5/t5-small", source_language="en", target_language="de")
     store = Store.open(path)
     return store, host_of(store).tokenizer
 
 
 @pytest.mark.parametrize(
-    ("source", "choice", "voters"),
+    ("dose", "stored", "written", "choice", "vote", "allowed"),
     [
-        ("Take 25 mg daily.", "▁mg", {"▁25", "▁mg", "▁Hier"}),
-        ("Take 40 mg daily.", "▁mg", {"▁mg", "▁Hier"}),
-        ("Take 40 mg daily.", "▁40", set()),
+        ("25", "25", "Täglich", "▁mg", "▁25", True),
+        ("40", "25", "Täglich", "▁mg", "▁25", False),
+        ("40", "25", "Täglich", "▁40", "▁Hier", False),
+        ("40", "25", "Täglich", "▁mg", "▁Hier", True),
+        ("40", "25", "Täglich 40", "▁und", "▁mg", True),
+        ("2.5", "25", "Täglich", "▁2,", "▁25", False),
+        ("25", "2.5", "Täglich", "▁mg", "▁2,", False),
+        ("7.5", "2.5", "Täglich", "▁7,", "▁2,", False),
+        ("2.7", "2.5", "Täglich", "▁2", "▁2,", True),
+        ("2.7", "2.5", "Täglich 2,", "▁mg", "5", False),
+        ("25.5", "25", "Täglich 25", "▁und", "▁mg", False),
+        ("250", "25", "Täglich", "▁mg", "▁25", False),
     ],
 )
-def test_no_neighbour_votes_for_an_old_number_or_against_a_new_one(doses, source, choice, voters):
+def test_no_vote_for_an_old_number_or_against_a_new_one(
+    doses, dose, stored, written, choice, vote, allowed
+):
     store, tokenizer = doses
-    vocabulary, lexicon = tokenizer.target_vocabulary, lexicon_of(store, tokenizer)
-    examiner = Examiner(store, lexicon, 100.0)
-    forms = lexicon.forms_of(vocabulary.ids(tokenizer.split_source(source)))
+    vocabulary, examiner = tokenizer.target_vocabulary, Examiner(store, tokenizer, 100.0)
+
+    def ids(text):
+        return vocabulary.ids(tokenizer.split_target(text))
+
+    assert choice in vocabulary and vote in vocabulary
     log_probs = np.full((1, len(vocabulary)), -11, np.float32)
-    position = Position(np.empty((1, 0), int), log_probs, np.array(vocabulary.ids([choice])))
-    shown = np.isin(examiner.entries[:, 0], vocabulary.ids(["▁25", "▁mg", "▁Hier"]))
-    query = store.shard.keys(np.array([0])).numpy()
-    hypothesis = examiner.begin([forms], [lexicon.novelty(forms)])
-    found = examiner.examine(
-        hypothesis, position, np.array([0]), query, np.flatnonzero(shown)[None]
+    position = Position(np.array([ids(written)]), log_probs, np.array(vocabulary.ids([choice])))
+    entry = [*vocabulary.ids([vote]), {"25": 1, "2.5": 3}[stored]]
+    shown = np.flatnonzero((examiner.entries[:, :2] == entry).all(1))[None, :1]
+    hypothesis, query = (
+        examiner.begin([ids(f"Take {dose} mg.")]),
+        store.shard.keys(shown[0]).numpy(),
     )
-    tokens = examiner.entries[found.entries[found.allowed], 0]
-    assert {vocabulary.pieces[token] for token in tokens} == voters
+    found = examiner.examine(hypothesis, position, np.array([0]), query, shown)
+    assert found.allowed[0].tolist() == [allowed] + [False] * (K - 1)
 
 
 def test_novelty_leaves_out_the_hidden_segments(doses):
@@ -122,9 +137,12 @@ def test_novelty_leaves_out_the_hidden_segments(doses):
 
 @given(seeds)
 def test_a_variant_changes_one_value_on_both_sides(seed):
-    pairs = [("Take 25 of 2.5 mg, 7 or 7", "25 mal 2,5 mg, 7 oder 7"), ("Ask Anna", "Frag Anna")]
+    pairs = [
+        ("Take 25 of 2.125 mg, 7 or 7", "25 mal 2,125 mg, 7 oder 7"),
+        ("Ask Anna", "Frag Anna"),
+    ]
     pairs += [("Call Peter", "Ruf Peter an"), ("Go home", "Geh heim")]
     segments = [Segment(*pair, "memory", line) for line, pair in enumerate(pairs)]
     for segment, old, new in variants_of(segments, seed):
         assert old == ["25", "Anna", "Peter"][segment.line] != new
-        assert segment[:2] == tuple(side.replace(old, new) for side in pairs[segment.line])
+        assert segment[:2] == tuple(side.replace(old, new, 1) for side in pairs[segment.line])
