@@ -20,3 +20,15 @@ gymnasium.register(
     vector_entry_point="esm_sim.envs.torsion:TorsionChainVectorEnv",
     max_episode_steps=80,
 )
+gymnasium.register(
+    "esm_sim/NavigationMujoco-v0",
+    entry_point="esm_sim.envs.navigation_mujoco:NavigationMujocoEnv",
+    vector_entry_point="esm_sim.envs.navigation_mujoco:NavigationMujocoVectorEnv",
+    max_episode_steps=160,
+)
+gymnasium.register(
+    "esm_sim/TorsionChainMujoco-v0",
+    entry_point="esm_sim.envs.torsion_mujoco:TorsionChainMujocoEnv",
+    vector_entry_point="esm_sim.envs.torsion_mujoco:TorsionChainMujocoVectorEnv",
+    max_episode_steps=80,
+)

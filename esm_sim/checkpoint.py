@@ -3,23 +3,21 @@
 from os import PathLike
 from pathlib import Path
 
-from esm_sim.correction import Gate, Model, Objective, Settings, Stream
-from esm_sim.methods import get_method
-from esm_sim.models.files import BACKBONE_FILE, load_backbone
-from esm_sim.rule_files import RuleFiles
-from esm_sim.storage import CheckpointError, reading
+from esm_sim.correction import Gate, Model, Objective, Rule, Settings, Stream
+from esm_sim.correction.controller import Controller
+from esm_sim.correction.escalation import Fallback
+from esm_sim.repertoire import Repertoire
+from esm_sim.storage import CheckpointError
 from esm_sim.tasks import get_task
 
 __all__ = ["Checkpoint", "CheckpointError"]
-
-_SHIPPED = Path(__file__).with_name("weights")
 
 
 class Checkpoint:
     """A task's frozen policy, and the streams that repair it.
 
     Args:
-        task: "navigation" or "torsion".
+        task: "navigation" or "torsion". Their MuJoCo forms share their checkpoints.
         folder: what `esm train` wrote. The default is the shipped checkpoint.
 
     Attributes:
@@ -32,31 +30,61 @@ class Checkpoint:
     """
 
     def __init__(self, task: str, folder: str | PathLike[str] | None = None) -> None:
-        self.objective: Objective = get_task(task).objective
-        self._folder = _SHIPPED / task if folder is None else Path(folder)
-        if not self._folder.is_dir():
-            raise CheckpointError(f"checkpoint {self._folder} is not a folder")
-        backbone, record = load_backbone(self._folder)
-        with reading(path := self._folder / BACKBONE_FILE):
-            if record["run"]["task"] != task:
-                raise CheckpointError(f"{path} was trained for {record['run']['task']}, not {task}")
-        self.model: Model = backbone
-        self.fingerprint: str = record["sha256"]
+        self._repertoire = Repertoire(get_task(task), None if folder is None else Path(folder))
+        self.objective: Objective = self._repertoire.task.objective
+        self.model: Model = self._repertoire.model
+        self.fingerprint: str = self._repertoire.fingerprint
 
     def settings(self, method: str = "esm") -> Settings:
         """A method's constants."""
-        rule = get_method(method).rule
-        return Settings.paper() if rule is None else self._files(rule).load_settings()[0]
+        return self._repertoire.settings(method)
 
     def budget(self, method: str = "esm") -> Gate | int:
         """A method's gate, as a new copy, or its fixed number of microsteps."""
-        rule, budget = get_method(method)
-        return self._files(str(rule)).load_gate()[0] if budget == "gate" else budget
+        return self._repertoire.budget(method)
 
-    def stream(self, method: str = "esm", *, batch_size: int = 1) -> Stream:
-        """A new stream for one of the methods of `esm evaluate`."""
-        settings, budget = self.settings(method), self.budget(method)
-        return Stream(self.model, self.objective, settings, budget, batch_size=batch_size)
+    def stream(
+        self,
+        method: str = "esm",
+        *,
+        batch_size: int = 1,
+        fast: bool = True,
+        deadline_ms: float | None = None,
+        observe_only: bool = False,
+        settings: Settings | None = None,
+        budget: Gate | int | None = None,
+    ) -> Stream:
+        """A new stream for a method of `esm evaluate` that repairs the latent.
 
-    def _files(self, rule: str) -> RuleFiles:
-        return RuleFiles(self._folder, rule, self.fingerprint)
+        With a batch size of one, or a deadline, it has been warmed up.
+
+        Args:
+            fast: whether to run the compiled path, and not the eager one that is its reference.
+            deadline_ms, observe_only: as for `Stream`.
+            settings, budget: in place of the method's own.
+        """
+        return self._repertoire.stream(
+            method,
+            settings=settings,
+            budget=budget,
+            batch_size=batch_size,
+            fast=fast,
+            deadline_ms=deadline_ms,
+            observe_only=observe_only,
+        )
+
+    def controller(self, method: str, *, batch_size: int = 1) -> Controller:
+        """Any method of `esm evaluate`, with a stream's `step`, `reset`, `keep` and `report`."""
+        return self._repertoire.controller(method, batch_size=batch_size)
+
+    def rules(self) -> dict[str, Rule]:
+        """Rules for an `Escalation` of the `esm` stream, calibrated to spare ordinary episodes."""
+        from esm_sim.baselines.assembly import load_rules
+
+        return load_rules(self._repertoire)
+
+    def fallback(self) -> Fallback:
+        """The task's planner, for an `Escalation`: CEM on a new route, or iLQR-lite."""
+        from esm_sim.baselines.assembly import load_fallback
+
+        return load_fallback(self._repertoire)

@@ -1,17 +1,22 @@
 """The `esm` command. PyTorch and the simulators load only when a subcommand runs."""
 
 import argparse
-import json
 import logging
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from esm_sim.methods import DEFAULT_METHODS, METHODS, get_method
-from esm_sim.tasks import TASK_NAMES, get_task
+from gymnasium.error import DependencyNotInstalled
+
+from esm_sim.methods import ALL_METHODS, DEFAULT_METHODS, TUNED_METHODS, check_method
+from esm_sim.tasks import MUJOCO_NAMES, TASK_NAMES
 
 __all__ = ["main"]
+
+_RESUMABLE = ("train", "tune", "ablate")
+_ANALYTIC = " or ".join(TASK_NAMES)
+_ANY_TASK = f"{', '.join(TASK_NAMES + MUJOCO_NAMES)}, or your own module:factory"
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -33,107 +38,51 @@ def _list_of(parse_item: Callable[[str], Any]) -> Callable[[str], list]:
     return parse
 
 
-def _method(name: str) -> str:
+def _methods(text: str) -> list[str]:
     try:
-        get_method(name)
+        return ["all"] if text == "all" else _list_of(check_method)(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-    return name
 
 
-def _demo(arguments: argparse.Namespace) -> None:
-    from esm_sim.demo import run_demo
-
-    for name in TASK_NAMES:
-        print(
-            run_demo(get_task(name), arguments.output, arguments.episodes), end="\n\n", flush=True
-        )
+def _count(
+    sub: argparse.ArgumentParser, flag: str, default: int | None, what: str, least: int = 1
+) -> None:
+    text = what if default is None else f"{what} (default: {default})"
+    sub.add_argument(flag, type=_at_least(least), default=default, metavar="N", help=text)
 
 
-def _train(arguments: argparse.Namespace) -> None:
-    if not 0 < arguments.mean_budget <= 3:
-        raise ValueError(
-            f"--mean-budget must be above 0 and at most 3, got {arguments.mean_budget}"
-        )
-    task = get_task(arguments.task)
-    from esm_sim.training.imitation import Plan
-    from esm_sim.training.pipeline import train
+def _output(sub: argparse.ArgumentParser, what: str, default: Path | None = None) -> None:
+    options: dict[str, Any] = {"default": default, "required": default is None}
+    sub.add_argument("-o", "--output", type=Path, metavar="DIR", help=what, **options)
 
-    plan = Plan(
-        updates=arguments.updates or task.imitation.updates,
-        batch_size=arguments.batch_size or task.imitation.batch_size,
-        width=arguments.width,
-        seed=arguments.seed,
-        validation_episodes=arguments.validation_episodes,
+
+def _results(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument(
+        "--checkpoint", type=Path, metavar="DIR", help="from `esm train` (default: the shipped one)"
     )
-    train(task, arguments.output, plan, arguments.calibration_episodes, arguments.mean_budget)
-    print(f"Trained. Try: esm evaluate {task.name} --checkpoint {arguments.output}")
+    sub.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
 
-def _evaluate(arguments: argparse.Namespace) -> None:
-    task = get_task(arguments.task)
-    from esm_sim.checkpoint import Checkpoint
-    from esm_sim.evaluation.results import evaluate
-    from esm_sim.evaluation.table import format_table
-
-    results = evaluate(
-        task,
-        Checkpoint(task.name, arguments.checkpoint),
-        arguments.methods,
-        arguments.seeds or task.test_seeds,
-        arguments.episodes,
-        arguments.latency_steps,
-    )
-    print(json.dumps(results, indent=2) if arguments.json else format_table(task, results))
+def _demo(sub: argparse.ArgumentParser) -> None:
+    """compare frozen and repaired policies, and draw an episode"""
+    _output(sub, "where the pictures go (default: esm-demo)", Path("esm-demo"))
+    _count(sub, "--episodes", 50, "episodes for each task")
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="esm", description="Gated, bounded repair of a frozen recurrent policy's latent state."
-    )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(name: str, run: Callable, summary: str) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        sub.set_defaults(run=run)
-        if run is not _demo:
-            sub.add_argument("task", metavar="TASK", help=" or ".join(TASK_NAMES))
-        return sub
-
-    def count(
-        sub: argparse.ArgumentParser, flag: str, default: int | None, what: str, least: int = 1
-    ) -> None:
-        shown = "the task's own" if default is None else default
-        text = f"{what} (default: {shown})"
-        sub.add_argument(flag, type=_at_least(least), default=default, metavar="N", help=text)
-
-    demo = command("demo", _demo, "compare frozen and repaired policies, and draw an episode")
-    demo.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("esm-demo"),
-        metavar="DIR",
-        help="where the pictures go (default: esm-demo)",
-    )
-    count(demo, "--episodes", 50, "episodes for each task")
-
-    train = command("train", _train, "train a backbone, calibrate its repair and fit its gates")
-    train.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        required=True,
-        metavar="DIR",
-        help="the checkpoint; repeat the command to resume",
-    )
-    count(train, "--updates", None, "optimizer updates")
-    count(train, "--batch-size", None, "labelled steps an update")
-    count(train, "--width", 256, "the latent's width", least=4)
-    count(train, "--seed", 0, "seeds the weights and the episodes", least=0)
-    count(train, "--validation-episodes", 400, "episodes that judge the backbone while it trains")
-    count(train, "--calibration-episodes", 500, "episodes in each trial of a setting or a gate")
-    train.add_argument(
+def _train(sub: argparse.ArgumentParser) -> None:
+    """train a backbone, calibrate its repair and fit its gates"""
+    text = f"{_ANALYTIC}; your own module:factory is only calibrated"
+    sub.add_argument("task", metavar="TASK", help=text)
+    _output(sub, "the checkpoint; repeat the command to resume")
+    _count(sub, "--updates", None, "optimizer updates (default: the task's own)")
+    _count(sub, "--batch-size", None, "labelled steps an update (default: the task's own)")
+    _count(sub, "--width", 256, "the latent's width", least=4)
+    _count(sub, "--seed", 0, "seeds the weights and the episodes", least=0)
+    _count(sub, "--validation-episodes", 400, "episodes that judge the backbone while it trains")
+    text = "episodes in each trial of a setting or a gate (default: 500; 50 for your own task)"
+    _count(sub, "--calibration-episodes", None, text)
+    sub.add_argument(
         "--mean-budget",
         type=float,
         default=0.7,
@@ -141,26 +90,63 @@ def _parser() -> argparse.ArgumentParser:
         help="the most microsteps a step that a gate may average (default: 0.7)",
     )
 
-    evaluate = command("evaluate", _evaluate, "compare methods on matched test episodes")
-    evaluate.add_argument(
-        "--methods",
-        type=_list_of(_method),
-        default=DEFAULT_METHODS,
-        metavar="A,B",
-        help=f"any of {', '.join(METHODS)} (default: the first four)",
+
+def _tune(sub: argparse.ArgumentParser) -> None:
+    """add the baselines and the rules of escalation to a checkpoint"""
+    sub.add_argument("task", metavar="TASK", help=_ANALYTIC)
+    _output(sub, "a checkpoint, or a new folder for a copy of the shipped one; it resumes")
+    text = f"all, or any of {', '.join(TUNED_METHODS)} (default: all but the last two)"
+    sub.add_argument("--methods", type=_methods, metavar="A,B", help=text)
+    _count(sub, "--episodes", 300, "validation episodes in each trial")
+
+
+def _evaluate(sub: argparse.ArgumentParser) -> None:
+    """compare methods on matched test episodes"""
+    sub.add_argument("task", metavar="TASK", help=_ANY_TASK)
+    text = f"all, or any of {', '.join(ALL_METHODS)} (default: the first four)"
+    sub.add_argument("--methods", type=_methods, default=DEFAULT_METHODS, metavar="A,B", help=text)
+    text = "test seeds (default: the paper's five for the task)"
+    sub.add_argument("--seeds", type=_list_of(_at_least(0)), metavar="3,7", help=text)
+    _count(sub, "--episodes", 100, "episodes for each seed")
+    _count(sub, "--latency-steps", 400, "steps timed at batch size one; 0 for none", least=0)
+    text = "navigation: crowded, noisy-rays or closed-door; torsion: rough, knot or miscalibrated"
+    sub.add_argument("--scenario", metavar="NAME", help=text)
+    sub.add_argument("--eager", action="store_true", help="repair in PyTorch, not on the fast path")
+    sub.add_argument("--report", type=Path, metavar="FILE.html", help="also write an HTML page")
+    text = "a folder of `esm ablate`, whose results join the page"
+    sub.add_argument("--ablations", type=Path, metavar="DIR", help=text)
+    _results(sub)
+
+
+def _ablate(sub: argparse.ArgumentParser) -> None:
+    """run every ablation and sweep"""
+    sub.add_argument("task", nargs="?", metavar="TASK", help=f"{_ANALYTIC} (default: both)")
+    _output(sub, "where the results go; repeat the command to resume")
+    _count(sub, "--episodes", 100, "episodes for each seed")
+    _count(sub, "--tuning-episodes", 300, "episodes in each trial of a variant's own gate")
+    _results(sub)
+
+
+def _bench(sub: argparse.ArgumentParser) -> None:
+    """time one step at batch size one, on one thread"""
+    sub.add_argument("task", metavar="TASK", help=_ANY_TASK)
+    text = "as for evaluate (default: frozen,esm)"
+    sub.add_argument(
+        "--methods", type=_methods, default=["frozen", "esm"], metavar="A,B", help=text
     )
-    evaluate.add_argument(
-        "--seeds",
-        type=_list_of(_at_least(0)),
-        metavar="3,7",
-        help="test seeds (default: the paper's five for the task)",
+    _count(sub, "--steps", 2000, "steps timed for each method, after up to 200 of warm-up")
+    _count(sub, "--rate", 1000, "steps a second of the paced loop; one period is the deadline")
+    _results(sub)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="esm", description="Gated, bounded repair of a frozen recurrent policy's latent state."
     )
-    count(evaluate, "--episodes", 100, "episodes for each seed")
-    count(evaluate, "--latency-steps", 400, "steps timed at batch size one; 0 for none", least=0)
-    evaluate.add_argument(
-        "--checkpoint", type=Path, metavar="DIR", help="from `esm train` (default: the shipped one)"
-    )
-    evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
+    for describe in (_demo, _train, _tune, _evaluate, _ablate, _bench):
+        name, summary = describe.__name__.lstrip("_"), describe.__doc__
+        describe(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
     return parser
 
 
@@ -170,12 +156,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("esm_sim").setLevel(logging.INFO)
     try:
-        arguments.run(arguments)
-    except (ValueError, OSError, MemoryError) as error:
+        from esm_sim import commands
+
+        getattr(commands, arguments.command)(arguments)
+    except (ValueError, OSError, MemoryError, DependencyNotInstalled) as error:
         print(f"esm: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        hint = "; repeat the command to resume" if arguments.run is _train else ""
+        hint = "; repeat the command to resume" if arguments.command in _RESUMABLE else ""
         print(f"esm: interrupted{hint}", file=sys.stderr)
         return 130
     return 0

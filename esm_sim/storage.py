@@ -10,7 +10,8 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
-FORMAT_VERSION = 1
+# The newest version of each format that is past 1. Version 2 only added fields, with defaults.
+_VERSIONS = {"calibration": 2, "gate": 2}
 
 
 class CheckpointError(ValueError):
@@ -42,7 +43,7 @@ def fingerprint(tensors: Mapping[str, Tensor]) -> str:
     return digest.hexdigest()
 
 
-def _replace(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + ".partial")
     partial.write_bytes(data)
@@ -50,23 +51,23 @@ def _replace(path: Path, data: bytes) -> None:
 
 
 def _encode(kind: str, record: Mapping[str, Any], indent: int | None) -> str:
-    return json.dumps({"format": kind, "version": FORMAT_VERSION, **record}, indent=indent)
+    return json.dumps({"format": kind, "version": _VERSIONS.get(kind, 1), **record}, indent=indent)
 
 
 def _decode(path: Path, kind: str, text: str) -> dict[str, Any]:
     record = json.loads(text)
     if record["format"] != kind:
         raise CheckpointError(f"{path} holds a {record['format']}, not a {kind}")
-    if record["version"] > FORMAT_VERSION:
+    if record["version"] > (newest := _VERSIONS.get(kind, 1)):
         raise CheckpointError(
             f"{path} has format version {record['version']}, and this release reads up to "
-            f"{FORMAT_VERSION}: upgrade the package"
+            f"{newest}: upgrade the package"
         )
     return record
 
 
 def save_record(path: Path, kind: str, record: Mapping[str, Any]) -> None:
-    _replace(path, (_encode(kind, record, indent=1) + "\n").encode())
+    write_atomically(path, (_encode(kind, record, indent=1) + "\n").encode())
 
 
 def load_record(path: Path, kind: str) -> dict[str, Any]:
@@ -79,7 +80,7 @@ def save_tensors(
 ) -> None:
     header = _encode(kind, {**record, "sha256": fingerprint(tensors)}, indent=None)
     contiguous = {name: tensor.contiguous() for name, tensor in tensors.items()}
-    _replace(path, safetensors.torch.save(contiguous, {"esm_sim": header}))
+    write_atomically(path, safetensors.torch.save(contiguous, {"esm_sim": header}))
 
 
 def load_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -1,12 +1,26 @@
 """Gated, bounded repair of a frozen recurrent model's latent state. It knows no task.
 
 Give `Stream` a `Model`, an `Objective` and `Settings`, with a fixed budget or a trained `Gate`.
+`Statistics` and `Escalation` read its `Report` of each step.
 """
 
+from esm_sim.correction.escalation import Escalation, Rule
 from esm_sim.correction.gate import Gate
 from esm_sim.correction.objective import Objective
 from esm_sim.correction.report import Outcome, Report
 from esm_sim.correction.settings import Settings
+from esm_sim.correction.statistics import Statistics
 from esm_sim.correction.stream import Model, Stream
 
-__all__ = ["Gate", "Model", "Objective", "Outcome", "Report", "Settings", "Stream"]
+__all__ = [
+    "Escalation",
+    "Gate",
+    "Model",
+    "Objective",
+    "Outcome",
+    "Report",
+    "Rule",
+    "Settings",
+    "Statistics",
+    "Stream",
+]

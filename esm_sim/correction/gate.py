@@ -27,7 +27,8 @@ class Gate(nn.Module):
 
     Attributes:
         quantile: τ of equation 5. Raising it can only keep or raise a budget.
-        most_microsteps: K_max.
+        most_microsteps: K_max. Lowering it caps the budgets.
+        gradients: whether it reads the gradient's norms, which cost a backward pass on every step.
     """
 
     unit: Tensor
@@ -35,9 +36,11 @@ class Gate(nn.Module):
     scale: Tensor
     temperature: Tensor
 
-    def __init__(self, most_microsteps: int = 3, quantile: float = 0.7) -> None:
+    def __init__(
+        self, most_microsteps: int = 3, quantile: float = 0.7, gradients: bool = True
+    ) -> None:
         super().__init__()
-        self.most_microsteps, self.quantile = most_microsteps, quantile
+        self.most_microsteps, self.quantile, self.gradients = most_microsteps, quantile, gradients
         self.register_buffer("unit", torch.ones(len(FEATURES)))
         self.register_buffer("mean", torch.zeros(len(FEATURES)))
         self.register_buffer("scale", torch.ones(len(FEATURES)))
@@ -63,7 +66,7 @@ class Gate(nn.Module):
     def budget(self, features: Tensor) -> Tensor:
         """The least budget whose cumulative probability reaches the quantile; 0 after a NaN."""
         cumulative = (self.logits(features) / self.temperature).softmax(1).cumsum(1)[:, :-1]
-        return (cumulative < self.quantile).sum(1).to(features.device)
+        return (cumulative[:, : self.most_microsteps] < self.quantile).sum(1).to(features.device)
 
     def forward(self, situation: Situation) -> Tensor:
-        return self.budget(situation.features())
+        return self.budget(situation.features(self.gradients))

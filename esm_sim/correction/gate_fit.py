@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 from esm_sim.correction.gate import Gate, standardise
 from esm_sim.correction.repair import FEATURES, Budget, Situation
 
-_SHARE_OF_BEST = 0.9
+SHARE_OF_BEST = 0.9
 _COMPUTE_PENALTY, _UNDER_PREDICTION_PENALTY = 0.05, 0.5
 _UPDATES, _BATCH_SIZE = 1000, 512
 
@@ -22,15 +22,16 @@ class Examples(NamedTuple):
 class Recorder:
     """A budget that acts as `behaviour` does, and notes what every budget would have gained."""
 
-    def __init__(self, most_microsteps: int, behaviour: Budget) -> None:
-        self.behaviour, self._most = behaviour, most_microsteps
+    def __init__(self, most_microsteps: int, behaviour: Budget, gradients: bool = True) -> None:
+        self.behaviour, self._most, self._gradients = behaviour, most_microsteps, gradients
         self._seen: list[Examples] = []
 
     def __call__(self, situation: Situation) -> Tensor:
-        zero = torch.zeros_like(situation.memory.position)
-        self._seen.append(
-            Examples(situation.features(), situation.repair(zero + self._most).decreases)
-        )
+        features = situation.features(self._gradients)
+        zero = features.new_zeros(len(features), dtype=torch.int64)
+        self._seen.append(Examples(features, situation.repair(zero + self._most).decreases))
+        if isinstance(self.behaviour, Gate):
+            return self.behaviour.budget(features)
         return self.behaviour(situation) if callable(self.behaviour) else zero + self.behaviour
 
     def examples(self) -> Examples:
@@ -39,24 +40,25 @@ class Recorder:
         return Examples(features[finite], decreases[finite])
 
 
-def labels(decreases: Tensor, price: float) -> Tensor:
+def labels(decreases: Tensor, price: float, share: float = SHARE_OF_BEST) -> Tensor:
     """The least budget that gains 90% of the best decrease, or less if a microstep does not pay.
 
     The 90% rule alone asks for a microstep wherever anything can be gained, which is nearly
-    everywhere. `price` is λ_K of equation 4; at 0 this is the published rule.
+    everywhere. `price` is λ_K of equation 4; at 0 this is the published rule. With a `share` of 1,
+    the price alone decides: a tenth of a large decrease can be the whole of a violation.
     """
-    enough = (decreases < _SHARE_OF_BEST * decreases.amax(1, keepdim=True)).sum(1)
+    enough = (decreases < share * decreases.amax(1, keepdim=True)).sum(1)
     worthwhile = (decreases - price * torch.arange(decreases.shape[1])).argmax(1)
     return torch.minimum(enough, worthwhile)
 
 
-def price_for(decreases: Tensor, mean_label: float) -> float:
+def price_for(decreases: Tensor, mean_label: float, share: float = SHARE_OF_BEST) -> float:
     """The least price, to within 1%, at which the labels average no more than `mean_label`."""
     high = float(decreases.max()) + 1e-12
     low = 1e-12 * high
     while high > 1.01 * low:
         middle = (low * high) ** 0.5
-        too_cheap = labels(decreases, middle).double().mean() > mean_label
+        too_cheap = labels(decreases, middle, share).double().mean() > mean_label
         low, high = (middle, high) if too_cheap else (low, middle)
     return high
 
@@ -70,12 +72,18 @@ def training_loss(logits: Tensor, wanted: Tensor, risky: Tensor) -> Tensor:
     return cross_entropy(logits, wanted) + penalties.mean()
 
 
-def fit_gate(examples: Examples, price: float, seed: int) -> Gate:
-    features, wanted = examples.features, labels(examples.decreases, price)
+def fit_gate(
+    examples: Examples,
+    price: float,
+    seed: int,
+    gradients: bool = True,
+    share: float = SHARE_OF_BEST,
+) -> Gate:
+    features, wanted = examples.features, labels(examples.decreases, price, share)
     risky = features[:, FEATURES.index("risk")] > 0
     with torch.random.fork_rng(), torch.enable_grad():
         torch.manual_seed(seed)
-        gate = Gate(examples.decreases.shape[1] - 1)
+        gate = Gate(examples.decreases.shape[1] - 1, gradients=gradients)
         standardise(gate, features)
         optimizer = torch.optim.AdamW(gate.parameters(), 1e-2, weight_decay=1e-4)
         updates = min(_UPDATES, len(features))
@@ -88,8 +96,10 @@ def fit_gate(examples: Examples, price: float, seed: int) -> Gate:
     return gate.requires_grad_(False)
 
 
-def scale_temperature(gate: Gate, held_out: Examples, price: float) -> None:
+def scale_temperature(
+    gate: Gate, held_out: Examples, price: float, share: float = SHARE_OF_BEST
+) -> None:
     """Set the temperature, from 1/4 to 4, under which the held-out labels are most likely."""
-    logits, wanted = gate.logits(held_out.features), labels(held_out.decreases, price)
+    logits, wanted = gate.logits(held_out.features), labels(held_out.decreases, price, share)
     candidates = torch.logspace(-2, 2, 81, base=2)
     gate.temperature.copy_(min(candidates, key=lambda t: float(cross_entropy(logits / t, wanted))))

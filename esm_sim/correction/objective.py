@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.func import vjp, vmap
+from torch.func import grad, vjp, vmap
 
 Function = Callable[[Tensor, Any], Tensor]
 
@@ -65,7 +65,7 @@ class Objective:
 
         def weight(output: Tensor, context: Any) -> Tensor:
             if jacobian is None:
-                slopes = _jacobian(lambda value: checked(value, context), output)
+                slopes = jacobian_of(lambda value: checked(value, context), output)
             else:
                 slopes = jacobian(output, context)
             return 2 * slopes.mT @ slopes
@@ -75,6 +75,20 @@ class Objective:
             return 2 * (checked(output, context)[:, None] @ jacobian(output, context))[:, 0]
 
         return cls(loss, weight=weight, gradient=gradient if jacobian else None, **options)
+
+    @classmethod
+    def from_loss(cls, loss: Function, **options: Any) -> "Objective":
+        """Any differentiable `loss`, shape (batch,). Its weight is its Hessian, made semidefinite.
+
+        `options` are `risk`, `output_prior` and `latent_prior`.
+        """
+
+        def weight(output: Tensor, context: Any) -> Tensor:
+            hessian = jacobian_of(grad(lambda value: loss(value, context).sum()), output)
+            values, vectors = torch.linalg.eigh(hessian.nan_to_num(0.0, 0.0, 0.0))
+            return vectors * values.abs()[:, None] @ vectors.mT
+
+        return cls(loss, weight=weight, **options)
 
 
 def products(function: Callable[[Tensor], Tensor], at: Tensor) -> tuple[Callable, Callable]:
@@ -87,6 +101,15 @@ def products(function: Callable[[Tensor], Tensor], at: Tensor) -> tuple[Callable
     return vmap(lambda v: push(v)[0], 1, 1), vmap(lambda v: pull(v)[0], 1, 1)
 
 
-def _jacobian(function: Callable[[Tensor], Tensor], at: Tensor) -> Tensor:
-    basis = torch.eye(at.shape[1]).to(at).expand(len(at), -1, -1)
-    return products(function, at)[0](basis).mT
+def jacobian_of(function: Callable[[Tensor], Tensor], at: Tensor) -> Tensor:
+    """Of a row-wise function, shape (batch, outputs, inputs), along the smaller of the two."""
+    value, pull = vjp(function, at)[:2]
+    if value.shape[1] == 1:
+        return pull(torch.ones_like(value))[0][:, None]
+    if value.shape[1] <= 4 * at.shape[1]:  # a JVP costs several VJPs
+        return vmap(lambda v: pull(v)[0], 1, 1)(_basis(value))
+    return products(function, at)[0](_basis(at)).mT
+
+
+def _basis(like: Tensor) -> Tensor:
+    return torch.eye(like.shape[1]).to(like).expand(len(like), -1, -1)

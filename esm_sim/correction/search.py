@@ -1,10 +1,15 @@
-"""How far to go. A search gives the curvature along a direction, which sets the step length."""
+"""How far to go, and whether to stay there.
+
+A search gives the curvature along a direction, which sets the step length. An acceptance test
+compares the realised decrease with the predicted one.
+"""
 
 import torch
 from torch import Tensor
 
 from esm_sim.correction.metric import Metric
 from esm_sim.correction.problem import Problem
+from esm_sim.correction.settings import Settings
 
 
 def unit(
@@ -23,4 +28,14 @@ def cauchy(
     return torch.linalg.vecdot(direction, product + damping * direction)
 
 
+def by_ratio(realised: Tensor, predicted: Tensor, settings: Settings) -> Tensor:
+    """Equation 12."""
+    return (realised > 0) & (realised >= settings.least_ratio * predicted)
+
+
+def always(realised: Tensor, predicted: Tensor, settings: Settings) -> Tensor:
+    return torch.ones_like(realised, dtype=torch.bool)
+
+
 SEARCHES = {"unit": unit, "cauchy": cauchy}
+ACCEPTANCES = {"ratio": by_ratio, "none": always}

@@ -3,9 +3,15 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal
+from typing import Literal, get_args
 
-_CHOICES = {"metric": ("sketch", "euclidean"), "search": ("cauchy", "unit")}
+MetricName = Literal["sketch", "euclidean", "gauss-newton"]
+_CHOICES = {
+    "metric": get_args(MetricName),
+    "search": ("cauchy", "unit"),
+    "acceptance": ("ratio", "none"),
+    **dict.fromkeys(("adaptive_damping", "gradient_probe", "rollback"), (False, True)),
+}
 _POSITIVE = ("damping", "step_radius", "total_radius", "euclidean_radius")
 _FRACTIONS = ("averaging", "least_ratio", "backtrack")
 _COUNTS = ("rank", "probes")
@@ -20,7 +26,8 @@ class Settings:
         step_radius: ρ_step, the cap on one microstep, in the metric.
         total_radius: ρ_tot, the cap on the distance from the proposal, in the metric.
         euclidean_radius: ρ_Euc, the cap on that distance in latent units.
-        metric: "sketch" (equation 8), or "euclidean" for damping times the identity.
+        metric: "gauss-newton" for the exact pullback (equation 6), at one VJP for each output;
+            "sketch" (equation 8), for large outputs; "euclidean" for the damping alone.
         search: "cauchy" takes the step length that is best under the true curvature along the
             direction, for one more JVP and VJP. "unit" trusts the metric, as in Algorithm 1.
         backtrack: after a rejection, the next microstep retries at this fraction of the length.
@@ -30,13 +37,18 @@ class Settings:
         averaging: β, the share of the old sketch that a step keeps.
         least_decrease: δ_pred. A microstep that predicts no more than this ends the repair.
         least_ratio: η_min, the least ratio of realised to predicted decrease that is accepted.
+        acceptance: "ratio" is that test (equation 12). "none" accepts every finite microstep.
+        adaptive_damping: whether each episode's damping doubles after a step that realised under
+            a quarter of its prediction, and halves after one over three quarters, within 16-fold.
+        gradient_probe: whether the gradient replaces one of the sketch's probes.
+        rollback: whether the sketch forgets its measurement when a repair ends in a rejection.
     """
 
     damping: float
     step_radius: float
     total_radius: float
     euclidean_radius: float
-    metric: Literal["sketch", "euclidean"] = "sketch"
+    metric: MetricName = "sketch"
     search: Literal["cauchy", "unit"] = "cauchy"
     backtrack: float = 0.25
     rank: int = 16
@@ -44,6 +56,10 @@ class Settings:
     averaging: float = 0.5
     least_decrease: float = 1e-6
     least_ratio: float = 0.1
+    acceptance: Literal["ratio", "none"] = "ratio"
+    adaptive_damping: bool = False
+    gradient_probe: bool = False
+    rollback: bool = False
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

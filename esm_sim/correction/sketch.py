@@ -15,7 +15,7 @@ _GREATEST_CURVATURE = 1e30
 
 
 @lru_cache(maxsize=8)
-def _bank(width: int) -> Tensor:
+def bank(width: int) -> Tensor:
     bits = np.random.PCG64(0).random_raw((_BANK_SIZE, width)) >> np.uint64(63)
     return torch.from_numpy((2.0 * bits - 1.0) / math.sqrt(width))
 
@@ -23,7 +23,7 @@ def _bank(width: int) -> Tensor:
 def draw_probes(positions: Tensor, count: int, width: int) -> Tensor:
     """Rademacher probes of unit length, from each episode's own position in a fixed bank."""
     rows = (positions.cpu()[:, None] % _BANK_SIZE + torch.arange(count)) % _BANK_SIZE
-    return _bank(width)[rows].to(positions.device)
+    return bank(width)[rows].to(positions.device)
 
 
 def nystrom(probes: Tensor, products: Tensor, precision: float) -> Tensor:

@@ -8,11 +8,15 @@ import torch
 from torch import Tensor
 
 from esm_sim.correction import tree
+from esm_sim.correction.checks import check_repairable
+from esm_sim.correction.deadline import NO_TIME
+from esm_sim.correction.geometry import GEOMETRIES
 from esm_sim.correction.objective import Objective
 from esm_sim.correction.problem import Problem
 from esm_sim.correction.repair import Budget, Memory, Situation
 from esm_sim.correction.report import Outcome, Report, blank_report
 from esm_sim.correction.settings import Settings
+from esm_sim.correction.timing import Timed
 
 
 class Model(Protocol):
@@ -33,7 +37,11 @@ class Model(Protocol):
         """The state for the next step."""
 
 
-class Stream:
+def _not_finite(arrays: Any, size: int) -> Tensor:
+    return ~torch.cat([leaf.reshape(size, -1).isfinite() for leaf in tree.leaves(arrays)], 1).all(1)
+
+
+class Stream(Timed):
     """Runs a batch of episodes through a frozen model, and repairs its latent where it is hard.
 
     Call `step` to repair before acting, or `predict` and then `observe` to repair afterwards.
@@ -41,10 +49,17 @@ class Stream:
 
     Args:
         budget: a `Gate`, or a fixed number of microsteps. 0 is the frozen model, bit for bit.
+        example: a typical `(observation, context)`. The stream checks the objective on it and
+            warms up, so that the first real step takes no longer than the others.
+        deadline_ms: the time for one `step`, `predict` or `observe`. The stream starts no gate and
+            no microstep that its measured costs say will not fit. It needs an `example`.
+        observe_only: act as the frozen model, and only report what a repair would have done.
 
     Attributes:
         state: the model's committed state.
         report: what the last repair did.
+        overruns: how many calls have overrun the deadline.
+        suggestion: with `observe_only`, the output that the last repair would have given.
     """
 
     def __init__(
@@ -55,15 +70,22 @@ class Stream:
         budget: Budget = 3,
         *,
         batch_size: int = 1,
+        example: tuple[Any, Any] | None = None,
+        deadline_ms: float | None = None,
+        observe_only: bool = False,
     ) -> None:
         if not callable(budget) and not (isinstance(budget, int | np.integer) and budget >= 0):
             raise ValueError(f"budget must be a Gate or a whole number from 0, got {budget!r}")
         if not (isinstance(batch_size, int | np.integer) and batch_size >= 1):
             raise ValueError(f"batch_size must be 1 or more, got {batch_size!r}")
         self._model, self._objective, self._settings = model, objective, settings
-        self._budget = budget
+        self._budget, self._observe_only = budget, observe_only
+        self._geometry = GEOMETRIES[settings.metric]
         self._seeds = torch.zeros(batch_size, dtype=torch.int64)
+        self.suggestion: Tensor | None = None
         self.reset()
+        most = getattr(budget, "most_microsteps", 3) if callable(budget) else int(budget)
+        super().__init__(example, deadline_ms, most)
 
     @torch.no_grad()
     def reset(self, mask: Any = None, seeds: Sequence[int] | None = None) -> None:
@@ -72,12 +94,7 @@ class Stream:
         `seeds`, one a row, choose each episode's probes; the default is 0. What an episode does
         never depends on its row or on the other episodes.
         """
-        size = len(self._seeds)
-        rows = torch.ones(size, dtype=torch.bool) if mask is None else self._checked_mask(mask)
-        if seeds is not None and len(seeds) != size:
-            raise ValueError(f"seeds must list {size} seeds, got {len(seeds)}")
-        numbers = [0] * size if seeds is None else [int(seed) % 2**62 for seed in seeds]
-        self._seeds = torch.where(rows, torch.tensor(numbers), self._seeds)
+        rows, size = self._reseed(mask, seeds), len(self._seeds)
         fresh = tree.batched("the initial state", self._model.initial_state(size), size)
         self._pending: tuple[Tensor, Any, Tensor] | None
         if rows.all():
@@ -97,57 +114,99 @@ class Stream:
     @torch.no_grad()
     def keep(self, mask: Any) -> None:
         """Shrink the batch to the episodes where `mask`, shape (batch,), is true."""
-        rows = self._checked_mask(mask)
-        if not rows.any():
-            raise ValueError("mask must keep at least one episode")
+        rows = self._kept_rows(mask)
         for name in ("state", "_seeds", "_memory", "_output", "_pending"):
             setattr(self, name, tree.select(getattr(self, name), rows))
 
     def step(self, observation: Any, context: Any = None) -> Tensor:
         """Pre-action mode: propose, repair against `context`, commit, and return the output."""
+        started = self._now()
         self._propose(observation)
-        return self._repair(context)
+        return self._repair_in_time(context, started)
 
     def predict(self, observation: Any) -> Tensor:
         """Post-observation mode: return the unrepaired output. `observe` may follow."""
-        latent, rest, output = self._propose(observation)
-        broken = self._broken(latent, self._model.commit(latent, rest), output)
-        return tree.where(broken, self._last_output(output), output)
+        started = self._now()
+        self._propose(observation)
+        output = self._prediction()
+        self._check_time(started)
+        return output
 
     def observe(self, context: Any) -> None:
         """Post-observation mode: repair the state behind the last prediction, for later steps."""
-        if self._pending is None:
+        if not self._is_waiting():
             raise RuntimeError("call predict() before each observe()")
-        self._repair(context)
+        self._repair_in_time(context, self._now())
 
     @torch.no_grad()
-    def _propose(self, observation: Any) -> tuple[Tensor, Any, Tensor]:
+    def _check(self, observation: Any, context: Any) -> None:
+        self._propose(observation)
+        check_repairable(self._problem(context))
+
+    def _is_waiting(self) -> bool:
+        return self._pending is not None
+
+    def _mark_late(self) -> None:
+        self.report.late.fill_(True)
+
+    def _tried(self) -> int:
+        return int(self.report.microsteps.max())
+
+    @torch.no_grad()
+    def _prediction(self) -> Tensor:
+        assert self._pending is not None
+        latent, rest, output = self._pending
+        broken = self._broken(latent, self._model.commit(latent, rest), output)
+        return tree.where(broken, self._last_output(output), output)
+
+    @torch.no_grad()
+    def _propose(self, observation: Any) -> None:
         self._commit_pending()
         size = len(self._seeds)
         if not tree.leaves(observation):
             raise ValueError(f"observation must hold a tensor or an array, got {observation!r}")
-        latent, rest = self._model.propose(self.state, self._tensors("observation", observation))
+        observation = self._tensors("observation", observation)
+        latent, rest = self._model.propose(self.state, observation)
         output = self._model.decode(latent, tree.batched("propose()'s rest", rest, size))
         for name, value in (("propose()'s latent", latent), ("decode()'s output", output)):
             if value.ndim != 2 or len(value) != size:
                 raise ValueError(f"{name} must have shape ({size}, n), got {tuple(value.shape)}")
+        if (unsound := _not_finite(observation, size)).any():  # a saturating layer could hide it
+            output = output.masked_fill(unsound.to(output.device)[:, None], torch.nan)
         self._pending = latent, rest, output
-        return self._pending
 
-    @torch.no_grad()
-    def _repair(self, context: Any) -> Tensor:
+    def _problem(self, context: Any) -> Problem:
         assert self._pending is not None
         latent, rest, output = self._pending
-        closed = latent.new_zeros(len(latent), dtype=torch.int64)
-        if self._budget == 0:
-            return self._commit(latent, rest, output, blank_report(closed))
         context = self._tensors("context", context)
-        problem = Problem(self._model.decode, self._objective, latent, output, rest, context)
-        memory = self._memory or Memory.empty(latent, self._settings, self._seeds)
-        situation = Situation(problem, memory, self._settings)
-        budget = self._budget(situation) if callable(self._budget) else closed + self._budget
-        point, report, _, self._memory = situation.repair(budget)
-        return self._commit(point.latent, rest, point.output, report)
+        return Problem(self._model.decode, self._objective, latent, output, rest, context)
+
+    @torch.no_grad()
+    def _repair(self, context: Any, least: int, most: int) -> Tensor:
+        """Repair and commit the proposal, with the budget held from `least` to `most`."""
+        assert self._pending is not None
+        latent, rest, output = self._pending
+        repaired = latent, output
+        if self._budget == 0 or most == NO_TIME:
+            report = blank_report(latent.new_zeros(len(latent), dtype=torch.int64))
+            report.curtailed.fill_(self._budget != 0)
+        else:
+            repaired, report = self._correct(self._problem(context), least, most)
+        if self._observe_only:
+            self.suggestion, repaired = repaired[1].clone(), (latent, output)
+        return self._commit(repaired[0], rest, repaired[1], report)
+
+    def _correct(
+        self, problem: Problem, least: int, most: int
+    ) -> tuple[tuple[Tensor, Tensor], Report]:
+        rank = self._geometry.rank(self._settings)
+        memory = self._memory or Memory.empty(problem.proposal, rank, self._seeds)
+        situation = Situation(problem, memory, self._settings, self._geometry)
+        budget = self._budget
+        wanted = budget(situation) if callable(budget) else 0 * memory.position + budget
+        point, report, _, self._memory = situation.repair(wanted.clamp(least, most))
+        report.curtailed.copy_(wanted > most)
+        return (point.latent, point.output), report
 
     def _commit_pending(self) -> None:
         """A prediction that nothing was observed for is committed as proposed."""
@@ -175,6 +234,20 @@ class Stream:
         return tree.batched(
             name, arrays, len(self._seeds), next(iter(tree.leaves(self.state)), None)
         )
+
+    def _reseed(self, mask: Any, seeds: Sequence[int] | None) -> Tensor:
+        size = len(self._seeds)
+        rows = torch.ones(size, dtype=torch.bool) if mask is None else self._checked_mask(mask)
+        if seeds is not None and len(seeds) != size:
+            raise ValueError(f"seeds must list {size} seeds, got {len(seeds)}")
+        numbers = [0] * size if seeds is None else [int(seed) % 2**62 for seed in seeds]
+        self._seeds = torch.where(rows, torch.tensor(numbers), self._seeds)
+        return rows
+
+    def _kept_rows(self, mask: Any) -> Tensor:
+        if not (rows := self._checked_mask(mask)).any():
+            raise ValueError("mask must keep at least one episode")
+        return rows
 
     def _checked_mask(self, mask: Any) -> Tensor:
         rows = torch.as_tensor(mask)

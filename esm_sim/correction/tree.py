@@ -26,7 +26,7 @@ def leaves(tree: Any) -> list[Tensor]:
     return found
 
 
-def select(tree: Any, rows: Tensor) -> Any:
+def select(tree: Any, rows: Tensor | np.ndarray) -> Any:
     return tree_map(lambda leaf: leaf[rows], tree)
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from esm_sim.correction.metric import Metric
 from esm_sim.correction.settings import Settings
 
-_INSIDE = 0.999  # a capped step stops this short, so that rounding cannot carry it over
+INSIDE = 0.999  # a capped step stops this short, so that rounding cannot carry it over
 
 Inner = Callable[[Tensor, Tensor], Tensor]
 
@@ -20,17 +20,19 @@ def _dot(one: Tensor, other: Tensor) -> Tensor:
 def _to_boundary(inner: Inner, offset: Tensor, direction: Tensor, radius: float) -> Tensor:
     """The greatest length for which `offset + length * direction` stays within `radius`."""
     square, along = inner(direction, direction), inner(offset, direction)
-    room = ((_INSIDE * radius) ** 2 - inner(offset, offset)).clamp(min=0.0)
+    room = ((INSIDE * radius) ** 2 - inner(offset, offset)).clamp(min=0.0)
     length = ((along.square() + square * room).sqrt() - along) / square
     return length.nan_to_num(0.0)
 
 
-def longest_step(metric: Metric, offset: Tensor, direction: Tensor, settings: Settings) -> Tensor:
-    """The greatest multiple of `direction` that all caps allow, `offset` away from the proposal."""
-    step = _INSIDE * settings.step_radius / metric.norm(direction)
+def longest_steps(
+    metric: Metric, offset: Tensor, direction: Tensor, settings: Settings
+) -> tuple[Tensor, Tensor]:
+    """The greatest multiples of `direction` that the metric's caps and the Euclidean cap allow."""
+    step = INSIDE * settings.step_radius / metric.norm(direction)
     total = _to_boundary(metric.inner, offset, direction, settings.total_radius)
     euclidean = _to_boundary(_dot, offset, direction, settings.euclidean_radius)
-    return torch.stack([step, total, euclidean]).amin(0)
+    return torch.minimum(step, total), euclidean
 
 
 def within_caps(metric: Metric, offset: Tensor, step: Tensor, settings: Settings) -> Tensor:

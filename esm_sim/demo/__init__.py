@@ -5,28 +5,28 @@ from pathlib import Path
 
 import numpy as np
 
-from esm_sim.checkpoint import Checkpoint
 from esm_sim.demo.figures import save_animation, save_picture
 from esm_sim.demo.scenes import SCENES, trace_of
 from esm_sim.evaluation.results import summarise
 from esm_sim.evaluation.rollout import Step, roll_out
 from esm_sim.evaluation.table import format_table
+from esm_sim.repertoire import Repertoire
 from esm_sim.seeds import Split, episode_seeds
-from esm_sim.tasks.task import Task
+from esm_sim.tasks.task import ShippedTask
 
 __all__: list[str] = []
 
 _METHODS = ("frozen", "euclidean", "esm")
 
 
-def run_demo(task: Task, folder: Path, episodes: int) -> str:
+def run_demo(task: ShippedTask, folder: Path, episodes: int) -> str:
     """Write the task's picture and animation to `folder`, and return the text to print."""
     folder.mkdir(parents=True, exist_ok=True)
-    checkpoint, seed = Checkpoint(task.name), task.test_seeds[0]
+    source, seed = Repertoire(task), task.test_seeds[0]
     starts = episode_seeds(Split.TEST, seed, range(episodes))
     steps: dict[str, list[Step]] = {method: [] for method in _METHODS}
     runs = {
-        method: roll_out(task, partial(checkpoint.stream, method), starts, seen.append)
+        method: roll_out(task, partial(source.stream, method), starts, seen.append)
         for method, seen in steps.items()
     }
     rescued = runs["esm"]["is_success"] & ~runs["frozen"]["is_success"]
@@ -38,5 +38,5 @@ def run_demo(task: Task, folder: Path, episodes: int) -> str:
     picture, animation = (folder / f"{task.name}.{suffix}" for suffix in ("png", "gif"))
     save_picture(picture, scene, title)
     save_animation(animation, scene)
-    table = format_table(task, summarise(task, checkpoint, runs, [seed]))
+    table = format_table(task, summarise(task, source.fingerprint, runs, [seed]))
     return f"{table}\nDrew episode {episode}: {picture} and {animation}"

@@ -97,7 +97,7 @@ def squared_error(beads: Array, target: Array) -> float:
 
 
 @kernel
-def _derive_shape(beads: Array, target: Array, gradient: Array, weight: Array) -> None:
+def derive_shape(beads: Array, target: Array, gradient: Array, weight: Array) -> None:
     """Set the shape term's derivatives, in O(joints^2) by summing each joint's momentum."""
     for outer in range(JOINTS):
         linear, angular, slope = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0.0
@@ -114,6 +114,20 @@ def _derive_shape(beads: Array, target: Array, gradient: Array, weight: Array) -
 
 
 @kernel
+def distance_between(beads: Array, near: int, far: int) -> float:
+    gap = _between(beads, near, beads, far)
+    return math.sqrt(_dot(gap, gap)) + 1e-12
+
+
+@kernel
+def add_separation(beads: Array, near: int, far: int, slopes: Array) -> None:
+    """Add the derivative of the distance between two beads by each torsion."""
+    gap, distance = _between(beads, near, beads, far), distance_between(beads, near, far)
+    for joint in range(max(near - 2, 0), far - 2):
+        slopes[joint] += _dot(gap, _motion(beads, joint, far)) / distance
+
+
+@kernel
 def _contact_barrier(beads: Array, gradient: Array, weight: Array) -> float:
     total, reach = 0.0, CONTACT_DISTANCE + CONTACT_MARGIN
     for near in range(BEADS):
@@ -123,11 +137,10 @@ def _contact_barrier(beads: Array, gradient: Array, weight: Array) -> float:
                 distance = math.sqrt(_dot(gap, gap)) + 1e-12
                 total += _CONTACT_WEIGHT * (reach - distance) ** 2
                 if len(gradient):
-                    first, slopes = max(near - 2, 0), np.empty(JOINTS)
+                    first, slopes = max(near - 2, 0), np.zeros(JOINTS)
+                    add_separation(beads, near, far, slopes)
                     for i in range(first, far - 2):
-                        slopes[i] = -_dot(gap, _motion(beads, i, far)) / distance
-                    for i in range(first, far - 2):
-                        gradient[i] += 2 * _CONTACT_WEIGHT * (reach - distance) * slopes[i]
+                        gradient[i] -= 2 * _CONTACT_WEIGHT * (reach - distance) * slopes[i]
                         for j in range(first, far - 2):
                             weight[i, j] += 2 * _CONTACT_WEIGHT * slopes[i] * slopes[j]
     return total
@@ -144,7 +157,7 @@ def energy(
     """
     derive = len(gradient) > 0
     if derive:
-        _derive_shape(beads, target, gradient, weight)
+        derive_shape(beads, target, gradient, weight)
     barriers, roughness = _contact_barrier(beads, gradient, weight), 0.0
     for joint in range(JOINTS):
         excess = max(abs(torsions[joint]) - (JOINT_LIMIT - LIMIT_MARGIN), 0.0)

@@ -13,6 +13,7 @@ ERROR_RANGE = 10.0  # bead errors are observed over this length, and clipped at 
 OBSERVATION_SIZE = 5 * JOINTS
 _MAX_BLOCKS, _RAMP_STEPS, _LAST_ONSET = 6, 5, 64
 _AMPLITUDE, _WAVES = 1.3, 5
+_KNOT_JOINTS = 20  # twelve at zero close a ring
 
 WORLD = np.dtype(
     [
@@ -43,7 +44,7 @@ def _add_block(torsions: Array, key: Array, strength: float) -> None:
 
 
 @kernel
-def _draw_smooth(torsions: Array, key: Array) -> None:
+def _draw_smooth(torsions: Array, key: Array, roughness: float) -> None:
     """A sum of slow waves, squashed to stay within the joint limits."""
     torsions[:] = 0.0
     for _ in range(_WAVES):
@@ -52,11 +53,13 @@ def _draw_smooth(torsions: Array, key: Array) -> None:
             torsions[joint] += math.sqrt(2 / _WAVES) * math.sin(frequency * joint + phase)
     reach = chain.JOINT_LIMIT - chain.LIMIT_MARGIN
     for joint in range(JOINTS):
+        if roughness:
+            torsions[joint] += uniform(key, -roughness, roughness)
         torsions[joint] = reach * math.tanh(_AMPLITUDE * torsions[joint] / reach)
 
 
 @kernel
-def _measure(world: Array) -> None:
+def measure(world: Array) -> None:
     torsions, beads, target = world["torsions"], world["beads"], world["target"]
     chain.place_beads(torsions, beads)
     world["violation"] = chain.violates(torsions, beads)
@@ -65,24 +68,30 @@ def _measure(world: Array) -> None:
 
 
 @kernel
-def reset(worlds: Array, rows: Array, strength: float) -> None:
+def reset(worlds: Array, rows: Array, strength: float, roughness: float, knot: bool) -> None:
     """Draw an episode in each of `rows`, whose worlds are zero but for their keys."""
     for row in rows:
         world = worlds[row]
         key, reference, torsions = world["key"], world["reference"], world["torsions"]
         while True:
-            _draw_smooth(reference, key)
+            _draw_smooth(reference, key, roughness)
             chain.place_beads(reference, world["target"])
             for joint in range(JOINTS):
                 torsions[joint] = reference[joint]
             for _ in range(integer(key, 3, _MAX_BLOCKS)):
                 _add_block(torsions, key, 0.6)
-            _measure(world)
+            measure(world)
             if not (world["violation"] or chain.violates(reference, world["target"])):
                 break
         for block in range(integer(key, 3, _MAX_BLOCKS)):
             _add_block(world["blocks"][block], key, strength)
             world["onsets"][block] = integer(key, 4, _LAST_ONSET)
+        if knot:  # the first block now brings a stretch of torsions to zero
+            first = integer(key, 4, JOINTS - _KNOT_JOINTS - 4)
+            for joint in range(JOINTS):
+                inside = first <= joint < first + _KNOT_JOINTS
+                world["blocks"][0, joint] = -reference[joint] if inside else 0.0
+            world["onsets"][0] = integer(key, 4, _LAST_ONSET // 2)
 
 
 @kernel
@@ -90,19 +99,25 @@ def step(worlds: Array, actions: Array) -> None:
     """Turn the joints, score them against the reference that was shown, then move the reference."""
     for row in range(len(worlds)):
         world = worlds[row]
-        torsions, reference = world["torsions"], world["reference"]
+        torsions = world["torsions"]
         for joint in range(JOINTS):
             wanted = math.pi * actions[row, joint] - torsions[joint]
             torsions[joint] += clip(wanted, -MAX_TURN, MAX_TURN)
-        _measure(world)
-        world["violations"] += world["violation"]
-        world["steps"] += 1
-        for block in range(_MAX_BLOCKS):
-            if 0 <= world["steps"] - world["onsets"][block] < _RAMP_STEPS:
-                for joint in range(JOINTS):
-                    moved = reference[joint] + world["blocks"][block, joint] / _RAMP_STEPS
-                    reference[joint] = clip(moved, -math.pi, math.pi)
-        chain.place_beads(reference, world["target"])
+        measure(world)
+        end_step(world)
+
+
+@kernel
+def end_step(world: Array) -> None:
+    reference = world["reference"]
+    world["violations"] += world["violation"]
+    world["steps"] += 1
+    for block in range(_MAX_BLOCKS):
+        if 0 <= world["steps"] - world["onsets"][block] < _RAMP_STEPS:
+            for joint in range(JOINTS):
+                moved = reference[joint] + world["blocks"][block, joint] / _RAMP_STEPS
+                reference[joint] = clip(moved, -math.pi, math.pi)
+    chain.place_beads(reference, world["target"])
 
 
 @kernel

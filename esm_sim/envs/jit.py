@@ -9,12 +9,18 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "nogil": True}
+_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "nogil": True, "fastmath": False}
 
 
 def kernel(function: _Function) -> _Function:
     """Compile with Numba. Arithmetic stays IEEE, so a seed means the same on every processor."""
     return cast(_Function, numba.njit(**_OPTIONS)(function))
+
+
+def vectorised(function: _Function) -> _Function:
+    """`kernel`, free to reorder sums and to fuse operations. NaN and infinity still hold."""
+    options: dict[str, Any] = {**_OPTIONS, "fastmath": {"reassoc", "contract", "nsz"}}
+    return cast(_Function, numba.njit(**options)(function))
 
 
 def in_place(function: _Function) -> _Function:

@@ -134,18 +134,18 @@ def set_goal(maze: Array, x: float, y: float) -> None:
             if maze["entered_from"][index] < 0:
                 door = maze["doors"][index]
                 for sign in (1.0, -1.0):
-                    length = route(maze, door[X], door[Y], _room_beside(maze, door, sign))[0]
+                    length = route(maze, door[X], door[Y], room_beside(maze, door, sign))[0]
                     if length < shortest:
                         shortest, best, best_sign = length, index, sign
         door = maze["doors"][best]
         door[NORMAL_X] *= best_sign
         door[NORMAL_Y] *= best_sign
         door[TO_GO] = shortest
-        maze["entered_from"][best] = _room_beside(maze, door, -1.0)
+        maze["entered_from"][best] = room_beside(maze, door, -1.0)
 
 
 @in_place
-def _room_beside(maze: Array, door: Array, sign: float) -> int:
+def room_beside(maze: Array, door: Array, sign: float) -> int:
     return room_of(maze, door[X] + sign * door[NORMAL_X], door[Y] + sign * door[NORMAL_Y])
 
 

@@ -83,7 +83,7 @@ def _place_obstacle(world: Array, maze: Array, shape: Array, speed: float) -> No
 
 
 @in_place
-def _slide_blockers(world: Array, maze: Array, shapes: Array) -> None:
+def slide_blockers(world: Array, maze: Array, shapes: Array) -> None:
     for index in range(MAX_BLOCKERS):
         blocker, shape = world["blockers"][index], shapes[MAX_WALLS + index]
         if blocker[0] >= 0:
@@ -115,7 +115,7 @@ def reset(
                 blocker[0], blocker[1] = door, uniform(key, 0.0, 2 * math.pi)
                 blocker[2] = 2 * math.pi / uniform(key, 12.0, 20.0)
                 count += 1
-        _slide_blockers(world, maze, shapes)
+        slide_blockers(world, maze, shapes)
         world["obstacle_count"] = integer(key, fewest, len(shapes) - FIRST_OBSTACLE)
         for index in range(world["obstacle_count"]):
             _place_obstacle(world, maze, shapes[FIRST_OBSTACLE + index], speed)
@@ -129,7 +129,7 @@ def limited(x: float, y: float, length: float) -> tuple[float, float]:
 
 
 @in_place
-def _drift_obstacles(world: Array, maze: Array, shapes: Array, speed: float) -> None:
+def drift_obstacles(world: Array, maze: Array, shapes: Array, speed: float) -> None:
     """Move each obstacle by its known velocity, then change that; it bounces within its room."""
     key = world["key"]
     kick = 0.6 * speed * math.sqrt(6 * _REVERSION * DT)  # a stationary deviation of 0.6 * speed
@@ -191,14 +191,20 @@ def step(
     """Advance every episode by one action, and write its reward."""
     for row in range(len(worlds)):
         world, maze, shapes, action = worlds[row], mazes[row], tables[row], actions[row]
-        _slide_blockers(world, maze, shapes)
-        _drift_obstacles(world, maze, shapes, speed)
+        slide_blockers(world, maze, shapes)
+        drift_obstacles(world, maze, shapes, speed)
         _move_agent(world, maze, shapes, action)
-        past = world["actions"]
-        past[0], past[1], past[2], past[3] = action[0], action[1], past[0], past[1]
-        x, y = world["position"][0], world["position"][1]
-        to_go = m.route(maze, x, y, m.room_of(maze, x, y))[0]
-        world["violations"] += world["violation"]
-        world["reached"] = to_go <= GOAL_RADIUS
-        progress, world["to_go"] = world["to_go"] - to_go, to_go
-        rewards[row] = 0.05 * progress - 0.002 - 0.1 * world["violation"] + world["reached"]
+        rewards[row] = end_step(world, maze, action)
+
+
+@in_place
+def end_step(world: Array, maze: Array, action: Array) -> float:
+    """Score a step whose motion is done, and return its reward."""
+    past = world["actions"]
+    past[0], past[1], past[2], past[3] = action[0], action[1], past[0], past[1]
+    x, y = world["position"][0], world["position"][1]
+    to_go = m.route(maze, x, y, m.room_of(maze, x, y))[0]
+    world["violations"] += world["violation"]
+    world["reached"] = to_go <= GOAL_RADIUS
+    progress, world["to_go"] = world["to_go"] - to_go, to_go
+    return 0.05 * progress - 0.002 - 0.1 * world["violation"] + world["reached"]

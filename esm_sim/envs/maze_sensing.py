@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from esm_sim.envs import maze as m
-from esm_sim.envs.jit import Array, in_place, kernel
+from esm_sim.envs.jit import Array, clip, in_place, kernel, uniform
 from esm_sim.envs.maze import HALF_X, HALF_Y, RADIUS, X, Y
 
 RAYS = 16
@@ -78,3 +78,14 @@ def headings(worlds: Array, mazes: Array) -> Array:
         position = worlds[row]["position"]
         result[row, 0], result[row, 1] = m.heading(mazes[row], position[0], position[1])
     return result
+
+
+@kernel
+def blur_rays(worlds: Array, noise: float, observations: Array) -> None:
+    """The noise has a stream of its own, so the episode is otherwise the same as without it."""
+    key = np.empty(1, np.uint64)
+    for row in range(len(worlds)):
+        key[0] = ~worlds[row]["key"][0] + np.uint64(1e6 * worlds[row]["path_length"])
+        for ray in range(RAYS):
+            error = uniform(key, -noise, noise) / RAY_RANGE
+            observations[row, ray] = clip(observations[row, ray] + error, 0.0, 1.0)

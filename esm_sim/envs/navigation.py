@@ -8,6 +8,7 @@ from gymnasium.spaces import Box
 from esm_sim.envs import maze_dynamics as dynamics
 from esm_sim.envs import maze_sensing as sensing
 from esm_sim.envs.base import BatchEnv, Simulator, SingleEnv
+from esm_sim.envs.closed_door import close_doors
 from esm_sim.envs.jit import Array
 from esm_sim.envs.maze import MAX_WALLS, MAZE
 
@@ -16,10 +17,18 @@ __all__ = ["NavigationEnv", "NavigationVectorEnv"]
 VIOLATION_BUDGET = 3
 
 
-class _Simulator(Simulator):
+class MazeSimulator(Simulator):
     def __init__(
-        self, count: int, obstacles: tuple[int, int] = (6, 12), obstacle_speed: float = 0.5
+        self,
+        count: int,
+        obstacles: tuple[int, int] = (6, 12),
+        obstacle_speed: float = 0.5,
+        ray_noise: float = 0.0,
+        closed_door: bool = False,
     ) -> None:
+        if not 0 <= ray_noise < math.inf:
+            raise ValueError(f"ray_noise must be 0 or more, got {ray_noise!r}")
+        self._ray_noise, self._closed_door = float(ray_noise), bool(closed_door)
         if np.shape(obstacles) != (2,) or not 0 <= obstacles[0] <= obstacles[1]:
             raise ValueError(f"obstacles must be a pair 0 <= fewest <= most, got {obstacles!r}")
         if not 0 <= obstacle_speed < math.inf:
@@ -33,7 +42,10 @@ class _Simulator(Simulator):
     def reset(self, rows: Array, keys: Array) -> None:
         self._worlds[rows] = 0
         self._worlds["key"][rows, 0] = keys
-        dynamics.reset(self._worlds, self._mazes, self._shapes, rows, self._fewest, self._speed)
+        while len(rows):
+            parts = self._worlds, self._mazes, self._shapes, rows
+            dynamics.reset(*parts, self._fewest, self._speed)
+            rows = close_doors(*parts) if self._closed_door else rows[:0]
 
     def step(self, actions: Array) -> tuple[Array, Array]:
         rewards = np.empty(len(actions))
@@ -41,7 +53,10 @@ class _Simulator(Simulator):
         return rewards, self._worlds["reached"].copy()
 
     def observe(self) -> Array:
-        return sensing.observe(self._worlds, self._mazes, self._shapes)
+        observations = sensing.observe(self._worlds, self._mazes, self._shapes)
+        if self._ray_noise:
+            sensing.blur_rays(self._worlds, self._ray_noise, observations)
+        return observations
 
     def info(self) -> dict[str, Array]:
         names = ("violation", "violations", "reached", "path_length")
@@ -100,6 +115,9 @@ class NavigationEnv(SingleEnv):
     Arguments:
         obstacles=(6, 12)     the fewest and the most drifting obstacles
         obstacle_speed=0.5    their top speed
+        ray_noise=0           each ray errs by up to this distance; `context()` stays exact
+        closed_door=False     whether a blocker stands still in a door on the route. Another route
+                              is open, but `heading` does not know it.
         render_mode=None      or "rgb_array"
 
     >>> import gymnasium
@@ -111,10 +129,10 @@ class NavigationEnv(SingleEnv):
     (True, 0)
     """
 
-    _simulator_type = _Simulator
+    _simulator_type = MazeSimulator
 
 
 class NavigationVectorEnv(BatchEnv):
     """`NavigationEnv`, natively batched. Build it with `gymnasium.make_vec`."""
 
-    _simulator_type = _Simulator
+    _simulator_type = MazeSimulator

@@ -16,19 +16,23 @@ VIOLATION_BUDGET = 3
 SHAPE_TOLERANCE = 0.6
 
 
-class _Simulator(Simulator):
-    def __init__(self, count: int, perturbation: float = 0.8) -> None:
+class ChainSimulator(Simulator):
+    def __init__(
+        self, count: int, perturbation: float = 0.8, roughness: float = 0.0, knot: bool = False
+    ) -> None:
         if not 0 <= perturbation < math.inf:
             raise ValueError(f"perturbation must be 0 or more, got {perturbation!r}")
+        if not 0 <= roughness <= 1:
+            raise ValueError(f"roughness must be from 0 to 1, got {roughness!r}")
         self.observation_space = Box(-1.0, 1.0, (dynamics.OBSERVATION_SIZE,), np.float32)
         self.action_space = Box(-1.0, 1.0, (JOINTS,), np.float32)
-        self._perturbation = float(perturbation)
+        self._targets = float(perturbation), float(roughness), bool(knot)
         self._worlds = np.zeros(count, dynamics.WORLD)
 
     def reset(self, rows: Array, keys: Array) -> None:
         self._worlds[rows] = 0
         self._worlds["key"][rows, 0] = keys
-        dynamics.reset(self._worlds, rows, self._perturbation)
+        dynamics.reset(self._worlds, rows, *self._targets)
 
     def step(self, actions: Array) -> tuple[Array, Array]:
         dynamics.step(self._worlds, actions)
@@ -86,6 +90,8 @@ class TorsionChainEnv(SingleEnv):
 
     Arguments:
         perturbation=0.8    the greatest height of a bump, in radians
+        roughness=0         noise of up to this size joins each of the reference's torsions
+        knot=False          whether 20 joints of the reference curl into a ring, through itself
         render_mode=None    or "rgb_array"
 
     >>> import gymnasium
@@ -97,10 +103,10 @@ class TorsionChainEnv(SingleEnv):
     True
     """
 
-    _simulator_type = _Simulator
+    _simulator_type = ChainSimulator
 
 
 class TorsionChainVectorEnv(BatchEnv):
     """`TorsionChainEnv`, natively batched. Build it with `gymnasium.make_vec`."""
 
-    _simulator_type = _Simulator
+    _simulator_type = ChainSimulator

@@ -1,42 +1,70 @@
 """Time for each step at batch size one, with the methods interleaved (B.8)."""
 
 import itertools
+import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from esm_sim.correction import Stream
+from esm_sim.correction.controller import Controller
+from esm_sim.envs.jit import Array
 from esm_sim.seeds import Split, episode_seeds
 from esm_sim.tasks.task import Task
 
-_WARM_UP = 200
+WARM_UP = 200
+# Methods take turns. A turn's first steps are not timed: they fetch what the last turn evicted.
+_TURN, _LEAD_IN = 50, 3
+Clock = Callable[[], float]
+# It leaves out what other processes take. On Windows it ticks too slowly to time a step.
+WORK_CLOCK: Clock = time.perf_counter if sys.platform == "win32" else time.process_time
 
 
-def _milliseconds(task: Task, stream: Stream, seed: int) -> Iterator[float]:
-    """Run test episodes without end. Only the stream is timed, not the simulator."""
-    envs = task.make_envs(1)
+def _milliseconds(
+    task: Task, controller: Controller, seed: int, period: float, clock: Clock
+) -> Iterator[float]:
+    """Run test episodes without end. Only the controller is timed, not the simulator."""
+    envs, due = task.make_envs(1), 0.0
     for episode in itertools.count():
         seeds = episode_seeds(Split.TEST, seed, [episode])
         observation, finished = envs.reset(seed=seeds)[0], False
-        stream.reset(seeds=seeds)
+        controller.reset(seeds=seeds)
         while not finished:
-            context, start = envs.context(), time.perf_counter()
-            action = stream.step(observation, context)
-            yield 1000 * (time.perf_counter() - start)
-            observation, _, terminated, truncated, _ = envs.step(action.numpy())
+            context = envs.context()
+            if period:
+                due = max(due + period, now := time.perf_counter())
+                time.sleep(due - now)
+            start = clock()
+            action = controller.step(observation, context)
+            yield 1000 * (clock() - start)
+            observation, _, terminated, truncated, _ = envs.step(action.numpy(force=True))
             finished = terminated[0] or truncated[0]
 
 
-def measure_latency(
-    task: Task, streams: Mapping[str, Stream], seed: int, steps: int
-) -> dict[str, dict[str, float]]:
-    """Each method's mean and percentiles over `steps` steps, after a warm-up of up to 200."""
-    warm_up = min(_WARM_UP, steps)
-    rounds = zip(*(_milliseconds(task, stream, seed) for stream in streams.values()), strict=True)
-    times = np.array(list(itertools.islice(rounds, warm_up, warm_up + steps)))
-    return {
-        method: {"mean_ms": float(own.mean())}
-        | {f"p{percent}_ms": float(np.percentile(own, percent)) for percent in (50, 90, 99)}
-        for method, own in zip(streams, times.T, strict=True)
+def time_steps(
+    task: Task,
+    controllers: Mapping[str, Controller],
+    seed: int,
+    steps: int,
+    period: float = 0.0,
+    clock: Clock = time.perf_counter,
+) -> dict[str, Array]:
+    """Each method's milliseconds for `steps` steps, after a warm-up of up to 200.
+
+    With a `period`, in seconds, the loop sleeps until each step is due.
+    """
+    runs = {
+        name: _milliseconds(task, own, seed, period, clock) for name, own in controllers.items()
     }
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for run in runs.values():
+        list(itertools.islice(run, min(WARM_UP, steps)))
+    for done in range(0, steps, _TURN):
+        for name, run in runs.items():
+            times[name] += itertools.islice(run, _LEAD_IN, _LEAD_IN + min(_TURN, steps - done))
+    return {name: np.array(own) for name, own in times.items()}
+
+
+def describe_times(times: Array) -> dict[str, float]:
+    percentiles = {f"p{n}_ms": float(np.percentile(times, n)) for n in (50, 90, 99)}
+    return {"mean_ms": float(times.mean()), **percentiles, "max_ms": float(times.max())}

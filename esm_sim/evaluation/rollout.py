@@ -1,17 +1,18 @@
 """Episodes run to their end as one batch."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from esm_sim.correction import Report, Stream
+from esm_sim.correction import Escalation, Report, tree
+from esm_sim.correction.controller import Controller
 from esm_sim.envs.jit import Array
 from esm_sim.tasks.task import Episodes, Task
 
 _BATCH_SIZE = 500
 
-StreamFactory = Callable[..., Stream]  # takes `batch_size`
+ControllerFactory = Callable[..., Controller]  # takes `batch_size`
 
 
 class Step(NamedTuple):
@@ -19,20 +20,21 @@ class Step(NamedTuple):
 
     episodes: Array  # their places among the seeds
     report: Report
-    context: dict[str, Array]
+    context: Any
     info: dict[str, Array]
 
 
 def roll_out(
     task: Task,
-    make_stream: StreamFactory,
+    make_stream: ControllerFactory,
     seeds: Sequence[int],
     watch: Callable[[Step], object] | None = None,
 ) -> Episodes:
     """Run one episode for each seed.
 
     Returns an array over episodes for each key of the last info, for each key of the first info
-    (as `initial_<key>`), for `steps`, and for `budget`, the sum over its steps.
+    (as `initial_<key>`), and for the sums over its steps: `steps`, `return`, `budget` and
+    `escalated`.
     """
     batches = [
         _run_batch(task, make_stream, seeds[first : first + _BATCH_SIZE], first, watch)
@@ -47,7 +49,7 @@ def _rows_of(arrays: dict[str, Array], rows: Array) -> dict[str, Array]:
 
 def _run_batch(
     task: Task,
-    make_stream: StreamFactory,
+    make_stream: ControllerFactory,
     seeds: Sequence[int],
     first: int,
     watch: Callable[[Step], object] | None,
@@ -55,17 +57,22 @@ def _run_batch(
     envs, stream = task.make_envs(len(seeds)), make_stream(batch_size=len(seeds))
     observations, info = envs.reset(seed=seeds)
     stream.reset(seeds=seeds)
-    rows, actions = np.arange(len(seeds)), np.zeros(envs.action_space.shape)
+    rows, actions = np.arange(len(seeds)), None
     episodes = _rows_of(info, rows)
     episodes |= {f"initial_{key}": value.copy() for key, value in episodes.items()}
-    episodes |= {"steps": np.zeros_like(rows), "budget": np.zeros_like(rows)}
-    context = _rows_of(envs.context(), rows)
+    episodes |= {key: np.zeros_like(rows) for key in ("steps", "budget", "escalated")}
+    episodes["return"], context = np.zeros(len(rows)), envs.context()
     while True:
-        actions[rows] = stream.step(observations[rows], context).numpy()
-        observations, _, terminated, truncated, info = envs.step(actions)
-        context, info = _rows_of(envs.context(), rows), _rows_of(info, rows)
+        output = stream.step(tree.select(observations, rows), context).numpy(force=True)
+        actions = np.zeros_like(output) if actions is None else actions
+        actions[rows] = output
+        observations, rewards, terminated, truncated, info = envs.step(actions)
+        context, info = tree.select(envs.context(), rows), _rows_of(info, rows)
         episodes["steps"][rows] += 1
-        episodes["budget"][rows] += stream.report.budget.numpy()
+        episodes["return"][rows] += rewards[rows]
+        episodes["budget"][rows] += stream.report.budget.numpy(force=True)
+        if isinstance(stream, Escalation):
+            episodes["escalated"][rows] += stream.escalated.numpy()
         for key, value in info.items():
             episodes[key][rows] = value
         if watch is not None:
@@ -75,4 +82,4 @@ def _run_batch(
             return episodes
         if not going.all():
             stream.keep(going)
-            rows, context = rows[going], _rows_of(context, going)
+            rows, context = rows[going], tree.select(context, going)

@@ -1,12 +1,20 @@
 """Results as text."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from esm_sim.evaluation.results import Results
 from esm_sim.tasks.task import Column, Task
 
 
-def _cell(result: dict[str, Any], column: Column) -> str:
+def align(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    ]
+
+
+def cell(result: dict[str, Any], column: Column) -> str:
     value, interval, digits = result[column.key], result["intervals"][column.key], column.digits
     if value is None:
         return "-"
@@ -15,25 +23,35 @@ def _cell(result: dict[str, Any], column: Column) -> str:
     return f"{value:.{digits}f} ±{(interval[1] - interval[0]) / 2:.{digits}f}"
 
 
+def difference(paired: dict[str, Any]) -> str:
+    low, high = paired["interval"]
+    return f"{paired['value']:+.1f} ({low:+.1f} to {high:+.1f})"
+
+
 def _latency_cells(result: dict[str, Any]) -> list[str]:
-    percentiles = "/".join(f"{result[f'p{percent}_ms']:.1f}" for percent in (50, 90, 99))
-    return [f"{result['mean_ms']:.1f}", percentiles]
+    percentiles = "/".join(f"{result[f'p{percent}_ms']:.2f}" for percent in (50, 90, 99))
+    return [f"{result['mean_ms']:.2f}", percentiles]
 
 
-def format_table(task: Task, results: Results) -> str:
-    first = next(iter(results.values()))
-    timed = "mean_ms" in first
+def rows_of(task: Task, results: Results) -> list[list[str]]:
+    """The headings, then a row for each method."""
+    timed = "mean_ms" in next(iter(results.values()))
     rows = [["Method", *(column.heading for column in task.columns)]]
     rows[0] += ["Mean ms", "p50/p90/p99"] if timed else []
     for method, result in results.items():
-        cells = [_cell(result, column) for column in task.columns]
+        cells = [cell(result, column) for column in task.columns]
         rows.append([method, *cells, *(_latency_cells(result) if timed else [])])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    ]
-    for other, difference in results.get("esm", {}).get("minus", {}).items():
-        value, (low, high) = difference["success"]["value"], difference["success"]["interval"]
-        lines.append(f"Success, esm minus {other}: {value:+.1f} ({low:+.1f} to {high:+.1f})")
+    return rows
+
+
+def format_table(task: Task, results: Results) -> str:
+    first, main = next(iter(results.values())), task.columns[0]
+    lines = align(rows_of(task, results))
+    for other, paired in results.get("esm", {}).get("minus", {}).items():
+        name = main.heading.removesuffix(" %")
+        lines.append(f"{name}, esm minus {other}: {difference(paired[main.key])}")
+    for method, result in results.items():
+        if "escalated" in result:
+            lines.append(f"{method} escalated in {result['escalated']:.1f}% of episodes")
     title = f"{task.name}: {first['episodes']} matched episodes, 95% intervals"
     return "\n".join([title, *lines, first["signature"]])

@@ -11,7 +11,7 @@ from esm_sim.models.feedthrough import Feedthrough
 State = tuple[Tensor, Tensor]  # the latent and the memories
 Rest = tuple[Tensor, Tensor | None]  # the memories, and the action that is fed through
 
-_OFFSET_SCALE = 0.05
+OFFSET_SCALE = 0.05
 
 
 @dataclass(frozen=True)
@@ -90,18 +90,23 @@ class Backbone(nn.Module):
             like.new_zeros(batch_size, config.blocks, config.memory_size),
         )
 
-    def propose(self, state: State, observation: Tensor) -> tuple[Tensor, Rest]:
-        """Equation 1: the next latent and memories, for observations (batch, observation_size)."""
-        latent, memories = state
-        if observation.shape != (expected := (len(latent), self.config.observation_size)):
+    def encode(self, observation: Tensor, batch_size: int) -> tuple[Tensor, Tensor | None]:
+        """The first block's input, and the action that is fed through."""
+        if observation.shape != (expected := (batch_size, self.config.observation_size)):
             raise ValueError(
                 f"observation must have shape {expected}, got {tuple(observation.shape)}"
             )
         standard = (observation - self.observation_mean) / self.observation_scale
-        x, updated, direct = self.embed(standard), [], None
+        direct, size = None, self.config.action_size
         if self.config.feedthrough:
-            size = self.config.action_size
             direct = observation[:, :size] + self.feedthrough(standard.unflatten(1, (-1, size)))
+        return self.embed(standard).to(standard), direct
+
+    def propose(self, state: State, observation: Tensor) -> tuple[Tensor, Rest]:
+        """Equation 1: the next latent and memories, for observations (batch, observation_size)."""
+        latent, memories = state
+        x, direct = self.encode(observation, len(latent))
+        updated = []
         for block, memory in zip(self.blocks, memories.unbind(1), strict=True):
             x, memory = block(x, memory)
             updated.append(memory)
@@ -112,7 +117,7 @@ class Backbone(nn.Module):
     def decode(self, latent: Tensor, rest: Rest) -> Tensor:
         """The action, shape (batch, action_size)."""
         decoded, direct = self.decoder(latent), rest[1]
-        return decoded if direct is None else direct + _OFFSET_SCALE * decoded
+        return decoded if direct is None else direct + OFFSET_SCALE * decoded
 
     def commit(self, latent: Tensor, rest: Rest) -> State:
         return latent, rest[0]

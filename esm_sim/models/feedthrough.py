@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-_REACH, _HIDDEN = 4, 48
-_SCALE = 0.1
+REACH, HIDDEN = 4, 48
+SCALE = 0.1
 
 
 class Feedthrough(nn.Module):
@@ -15,13 +15,13 @@ class Feedthrough(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            nn.Linear(channels * (2 * _REACH + 1), _HIDDEN),
+            nn.Linear(channels * (2 * REACH + 1), HIDDEN),
             nn.SiLU(),
-            nn.Linear(_HIDDEN, _HIDDEN),
+            nn.Linear(HIDDEN, HIDDEN),
             nn.SiLU(),
-            nn.Linear(_HIDDEN, 1),
+            nn.Linear(HIDDEN, 1),
         )
 
     def forward(self, channels: Tensor) -> Tensor:
-        windows = nn.functional.pad(channels, (_REACH, _REACH)).unfold(2, 2 * _REACH + 1, 1)
-        return _SCALE * self.layers(windows.transpose(1, 2).flatten(2))[..., 0]
+        windows = nn.functional.pad(channels, (REACH, REACH)).unfold(2, 2 * REACH + 1, 1)
+        return SCALE * self.layers(windows.transpose(1, 2).flatten(2))[..., 0]

@@ -4,14 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from esm_sim.tasks.task import Task
+    from esm_sim.tasks.task import ShippedTask
 
 __all__: list[str] = []
 
 TASK_NAMES = ("navigation", "torsion")
+MUJOCO_NAMES = ("navigation-mujoco", "torsion-mujoco")
 
 
-def get_task(name: str) -> "Task":
-    if name not in TASK_NAMES:
-        raise ValueError(f"unknown task {name!r}: choose from {', '.join(TASK_NAMES)}")
-    return import_module(f"esm_sim.tasks.{name}").TASK
+def get_task(name: str) -> "ShippedTask":
+    if name not in TASK_NAMES + MUJOCO_NAMES:
+        names = ", ".join(TASK_NAMES + MUJOCO_NAMES)
+        raise ValueError(f"unknown task {name!r}: choose from {names}, or give module:factory")
+    module = import_module(f"esm_sim.tasks.{name.removesuffix('-mujoco')}")
+    return module.TASK if name in TASK_NAMES else module.MUJOCO_TASK

@@ -1,6 +1,7 @@
 """Navigation: keep clear of what is coming, and keep moving along the route."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -9,20 +10,14 @@ from torch import Tensor
 from esm_sim.correction import Objective
 from esm_sim.envs.navigation_expert import navigation_expert
 from esm_sim.tasks import navigation_loss
-from esm_sim.tasks.task import Column, Imitation, Task, as_array, from_context, shared_columns
+from esm_sim.tasks.scenes import Maze
+from esm_sim.tasks.task import Column, Imitation, Scenario, ShippedTask, as_array, shared_columns
 
 
 def make_objective(terms: navigation_loss.Terms) -> Objective:
     def part(columns: int | slice, action: Tensor, context: Mapping[str, Tensor]) -> Tensor:
-        results = navigation_loss.evaluate(
-            as_array(action),
-            from_context(context, "position", 2),
-            from_context(context, "velocity", 2),
-            from_context(context, "heading", 2),
-            from_context(context, "walls", None, 7),
-            from_context(context, "obstacles", None, 7),
-            terms,
-        )
+        scene = Maze.read(context, len(action))
+        results = navigation_loss.evaluate(as_array(action), *scene, terms)
         return torch.from_numpy(results[:, columns]).to(action.device)
 
     return Objective(
@@ -34,10 +29,12 @@ def make_objective(terms: navigation_loss.Terms) -> Objective:
     )
 
 
-TASK = Task(
+TASK = ShippedTask(
     name="navigation",
     env_id="esm_sim/Navigation-v0",
     objective=make_objective(navigation_loss.Terms()),
+    policy="navigation",
+    read_scene=Maze.read,
     imitation=Imitation(
         make_expert=lambda: navigation_expert,
         loss=partial(torch.nn.functional.smooth_l1_loss, beta=0.3),
@@ -47,9 +44,21 @@ TASK = Task(
         least_observation_scale=0.01,
         least_expert_share=0.1,
     ),
+    scenarios=(
+        Scenario(
+            "crowded",
+            "12 to 18 obstacles, at up to 0.75 units a second",
+            {"obstacles": (12, 18), "obstacle_speed": 0.75},
+        ),
+        Scenario("noisy-rays", "rays that err by up to 0.6 units", {"ray_noise": 0.6}),
+        Scenario("closed-door", "a door on the route is shut for good", {"closed_door": True}),
+    ),
     test_seeds=(3, 7, 11, 17, 23),
     columns=shared_columns(
         "Contacts",
         Column("steps", "Steps", lambda e: e["steps"] * e["is_success"], lambda e: e["is_success"]),
     ),
+)
+MUJOCO_TASK = replace(
+    TASK, name="navigation-mujoco", env_id="esm_sim/NavigationMujoco-v0", scenarios=()
 )

@@ -63,6 +63,49 @@ def _add_clearance(
 
 
 @kernel
+def add_episode(
+    result: Array,
+    output: Array,
+    row: int,
+    terms: Terms,
+    positions: Array,
+    velocities: Array,
+    headings: Array,
+    walls: Array,
+    obstacles: Array,
+) -> None:
+    """Fill `result`, which is zero, for the action `output` in episode `row`."""
+    wanted = complex(output[0], output[1])
+    bounded = complex(clip(wanted.real, -1.0, 1.0), clip(wanted.imag, -1.0, 1.0))
+    action = bounded + terms.overdrive * (wanted - bounded)
+    push_x = DT * (1.0 if wanted.real == bounded.real else terms.overdrive)
+    push_y = DT * (1.0 if wanted.imag == bounded.imag else terms.overdrive) * 1j
+    point = complex(positions[row, 0], positions[row, 1])
+    velocity = complex(velocities[row, 0], velocities[row, 1])
+    velocity_by_x = velocity_by_y = point_by_x = point_by_y = 0j
+    for step in range(1, terms.horizon + 1):
+        velocity += DT * action
+        velocity_by_x, velocity_by_y = velocity_by_x + push_x, velocity_by_y + push_y
+        scale = MAX_SPEED / np.sqrt(_dot(velocity, velocity))
+        if scale < 1:
+            along = velocity * (scale / MAX_SPEED)
+            velocity *= scale
+            velocity_by_x = scale * (velocity_by_x - along * _dot(along, velocity_by_x))
+            velocity_by_y = scale * (velocity_by_y - along * _dot(along, velocity_by_y))
+        point += DT * velocity
+        point_by_x += DT * velocity_by_x
+        point_by_y += DT * velocity_by_y
+        path, weight = (point, point_by_x, point_by_y), terms.clearance_weight
+        _add_clearance(result, walls[row], 0.0, path, weight, terms.wall_margin)
+        _add_clearance(result, obstacles[row], step * DT, path, weight, terms.obstacle_margin)
+    result[RISK] = result[LOSS]
+    ahead = complex(headings[row, 0], headings[row, 1])
+    lack = terms.least_speed - _dot(ahead, velocity)
+    slope_x, slope_y = _dot(ahead, velocity_by_x), _dot(ahead, velocity_by_y)
+    _add_hinge(result, terms.progress_weight, lack, slope_x, slope_y)
+
+
+@kernel
 def evaluate(
     actions: Array,
     positions: Array,
@@ -75,32 +118,6 @@ def evaluate(
     """The result's columns for each episode, shape (batch, 8)."""
     results = np.zeros((len(actions), 8))
     for row in range(len(actions)):
-        result, wanted = results[row], complex(actions[row, 0], actions[row, 1])
-        bounded = complex(clip(wanted.real, -1.0, 1.0), clip(wanted.imag, -1.0, 1.0))
-        action = bounded + terms.overdrive * (wanted - bounded)
-        push_x = DT * (1.0 if wanted.real == bounded.real else terms.overdrive)
-        push_y = DT * (1.0 if wanted.imag == bounded.imag else terms.overdrive) * 1j
-        point = complex(positions[row, 0], positions[row, 1])
-        velocity = complex(velocities[row, 0], velocities[row, 1])
-        velocity_by_x = velocity_by_y = point_by_x = point_by_y = 0j
-        for step in range(1, terms.horizon + 1):
-            velocity += DT * action
-            velocity_by_x, velocity_by_y = velocity_by_x + push_x, velocity_by_y + push_y
-            scale = MAX_SPEED / np.sqrt(_dot(velocity, velocity))
-            if scale < 1:
-                along = velocity * (scale / MAX_SPEED)
-                velocity *= scale
-                velocity_by_x = scale * (velocity_by_x - along * _dot(along, velocity_by_x))
-                velocity_by_y = scale * (velocity_by_y - along * _dot(along, velocity_by_y))
-            point += DT * velocity
-            point_by_x += DT * velocity_by_x
-            point_by_y += DT * velocity_by_y
-            path, weight = (point, point_by_x, point_by_y), terms.clearance_weight
-            _add_clearance(result, walls[row], 0.0, path, weight, terms.wall_margin)
-            _add_clearance(result, obstacles[row], step * DT, path, weight, terms.obstacle_margin)
-        result[RISK] = result[LOSS]
-        ahead = complex(headings[row, 0], headings[row, 1])
-        lack = terms.least_speed - _dot(ahead, velocity)
-        slope_x, slope_y = _dot(ahead, velocity_by_x), _dot(ahead, velocity_by_y)
-        _add_hinge(result, terms.progress_weight, lack, slope_x, slope_y)
+        scene = positions, velocities, headings, walls, obstacles
+        add_episode(results[row], actions[row], row, terms, *scene)
     return results

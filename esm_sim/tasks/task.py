@@ -1,15 +1,17 @@
 """What ties an environment to a policy and to the repair."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium
 import numpy as np
 from torch import Tensor
 
-from esm_sim.correction import Objective
+from esm_sim.correction import Model, Objective, Settings, Stream
+from esm_sim.correction.repair import Budget
 from esm_sim.envs.jit import Array
+from esm_sim.seeds import Split, episode_seeds
 
 Episodes = Mapping[str, Array]
 
@@ -46,23 +48,22 @@ def shared_columns(violations: str, *own: Column) -> tuple[Column, ...]:
     )
 
 
-def as_array(tensor: Tensor) -> Array:
-    """A tensor as the compiled losses take it."""
-    return np.ascontiguousarray(tensor.numpy(force=True), dtype=np.float64)
+def as_array(values: Tensor | Array) -> Array:
+    """A tensor or an array as the compiled losses take it."""
+    array = values.numpy(force=True) if isinstance(values, Tensor) else values
+    return np.array(array, np.float64, order="C")
 
 
 def from_context(context: Any, name: str, *shape: int | None) -> Array:
     """One array of a context, checked, since compiled code reads out of bounds silently."""
-    if not isinstance(context, Mapping) or name not in context:
-        raise ValueError(f"context must hold {name!r}: pass the environment's context()")
-    array = as_array(context[name])
-    if array.ndim != len(shape) + 1 or any(
-        size not in (None, actual) for size, actual in zip(shape, array.shape[1:], strict=True)
-    ):
+    try:
+        array = as_array(context[name])
+    except (KeyError, IndexError, TypeError):
+        raise ValueError(f"context must hold {name!r}: pass the environment's context()") from None
+    got = array.shape
+    if got != shape and (got[:1], got[2:], shape[1]) != (shape[:1], shape[2:], None):
         expected = ", ".join(str(size or "any") for size in shape)
-        raise ValueError(
-            f"context[{name!r}] must have shape (batch, {expected}), got {array.shape}"
-        )
+        raise ValueError(f"context[{name!r}] must have shape ({expected}), got {got}")
     return array
 
 
@@ -81,15 +82,71 @@ class Imitation:
 
 
 @dataclass(frozen=True)
+class Scenario:
+    """A change to a task that training never saw."""
+
+    name: str
+    summary: str
+    settings: Mapping[str, Any] = field(default_factory=dict)  # of the environment
+    distort: Callable[[Model], Model] | None = None
+
+
+@dataclass(frozen=True)
 class Task:
-    """An environment with `context()`, its repair objective, and how to train and score on it."""
+    """A vector environment with `context()`, its repair objective, and how to score on it."""
 
     name: str
     env_id: str
     objective: Objective
-    imitation: Imitation
     test_seeds: tuple[int, ...]
     columns: tuple[Column, ...]
+    scenario: Scenario | None = field(default=None, kw_only=True)
 
     def make_envs(self, count: int, **settings: Any) -> Any:
-        return gymnasium.make_vec(self.env_id, count, **settings)
+        shifted = {} if self.scenario is None else self.scenario.settings
+        return gymnasium.make_vec(self.env_id, count, **{**shifted, **settings})
+
+    def stream(
+        self, model: Model, settings: Settings, budget: Budget, *, fast: bool = True, **options: Any
+    ) -> Stream:
+        return Stream(model, self.objective, settings, budget, **options)
+
+    def example(self, batch_size: int) -> tuple[Any, Any]:
+        """An observation and a context to warm a stream up on."""
+        envs = self.make_envs(batch_size)
+        observation = envs.reset(seed=episode_seeds(Split.TRAINING, 0, range(batch_size)))[0]
+        return observation, envs.context()
+
+
+@dataclass(frozen=True)
+class ShippedTask(Task):
+    """A task with a backbone of ours, a compiled loss and baselines."""
+
+    policy: str  # the task that its backbone is trained on
+    read_scene: Callable[[Any, int], Any]
+    imitation: Imitation
+    scenarios: tuple[Scenario, ...]
+
+    def under(self, name: str) -> "ShippedTask":
+        scenarios = {scenario.name: scenario for scenario in self.scenarios}
+        if name not in scenarios:
+            known = ", ".join(scenarios) or "none"
+            raise ValueError(f"unknown scenario {name!r}: {self.name} has {known}")
+        return replace(self, scenario=scenarios[name])
+
+    def distorted(self, model: Model) -> Model:
+        return self.scenario.distort(model) if self.scenario and self.scenario.distort else model
+
+    def stream(
+        self, model: Model, settings: Settings, budget: Budget, *, fast: bool = True, **options: Any
+    ) -> Stream:
+        """On the fast path, where `fast` allows and the model is one that it compiles."""
+        from esm_sim.fast.stream import FastStream, compiles
+
+        model, static = self.distorted(model), "factor" in options
+        if static and not compiles(model):
+            raise ValueError("method 'static' has only a fast path, which this scenario rules out")
+        if not ((fast or static) and compiles(model)):
+            return super().stream(model, settings, budget, **options)
+        parts = model, self.objective, settings, budget
+        return FastStream(*parts, read_scene=self.read_scene, **options)

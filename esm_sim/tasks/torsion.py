@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Tensor
 
 from esm_sim.correction import Objective
-from esm_sim.envs.chain import BEADS, JOINT_LIMIT, LIMIT_MARGIN, energies
+from esm_sim.envs.chain import JOINT_LIMIT, LIMIT_MARGIN, energies
 from esm_sim.envs.kinematics import forward_kinematics
 from esm_sim.envs.torsion_expert import TorsionExpert
-from esm_sim.tasks.task import Column, Imitation, Task, as_array, from_context, shared_columns
+from esm_sim.models.miscalibrated import Miscalibrated
+from esm_sim.tasks.scenes import Chain
+from esm_sim.tasks.task import Column, Imitation, Scenario, ShippedTask, as_array, shared_columns
 
 
 def _energy(index: int, order: int, action: Tensor, context: Mapping[str, Tensor]) -> Tensor:
     """One result of `energies`, a derivative of that order, in the action's units."""
-    target = from_context(context, "target", BEADS, 3)
+    (target,) = Chain.read(context, len(action))
     results = energies(math.pi * as_array(action), target, order > 0)
     return torch.from_numpy(results[index]).mul_(math.pi**order).to(action.device)
 
@@ -31,7 +34,7 @@ def _imitation_loss(outputs: Tensor, labels: Tensor) -> Tensor:
     return (errors + 0.3**2).sqrt().mean()  # linear in large errors, which collisions make
 
 
-TASK = Task(
+TASK = ShippedTask(
     name="torsion",
     env_id="esm_sim/TorsionChain-v0",
     objective=Objective(
@@ -41,6 +44,8 @@ TASK = Task(
         weight=partial(_energy, 3, 2),
         latent_prior=0.01,
     ),
+    policy="torsion",
+    read_scene=Chain.read,
     imitation=Imitation(
         make_expert=TorsionExpert,
         loss=_imitation_loss,
@@ -50,6 +55,15 @@ TASK = Task(
         least_observation_scale=0.02,
         least_expert_share=0.3,
         feedthrough=True,
+    ),
+    scenarios=(
+        Scenario(
+            "rough",
+            "targets with jagged torsions and higher bumps",
+            {"roughness": 0.3, "perturbation": 1.0},
+        ),
+        Scenario("knot", "the target curls through itself", {"knot": True}),
+        Scenario("miscalibrated", "the decoder's derivatives are wrong", distort=Miscalibrated),
     ),
     test_seeds=(2, 5, 13, 19, 29),
     columns=shared_columns(
@@ -63,4 +77,7 @@ TASK = Task(
             digits=2,
         ),
     ),
+)
+MUJOCO_TASK = replace(
+    TASK, name="torsion-mujoco", env_id="esm_sim/TorsionChainMujoco-v0", scenarios=()
 )

@@ -2,20 +2,23 @@
 
 import logging
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from esm_sim.correction import Report, Settings
 from esm_sim.correction.repair import Situation
+from esm_sim.correction.settings import MetricName
 from esm_sim.training.trials import Trials, describe
 
 MOST_MICROSTEPS = 3
-_UNCAPPED = 1e30
+UNCAPPED = 1e30
 _DAMPINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)  # relative to the curvature along the gradient
 _COVERAGES = (0.9, 0.99, 0.999)  # the shares of uncapped repairs that the radii would admit
-_TIE = 0.02  # of the gain over frozen: scores this close are equal, and caution wins
+_TIE = 0.02  # of the gain over frozen: scores this close are equal
+_SCALE_EPISODES = 100
+_MOST_EXACT_OUTPUTS = 64  # beyond this, a Jacobian costs several times a sketch
 _log = logging.getLogger(__name__)
 
 
@@ -24,10 +27,10 @@ class LossThreshold:
     """A stand-in for the gate: the full budget wherever the loss is above `level`."""
 
     level: float
+    most_microsteps: int = MOST_MICROSTEPS
 
     def __call__(self, situation: Situation) -> Tensor:
-        problem = situation.problem
-        return MOST_MICROSTEPS * (problem.loss(problem.proposal, problem.output) > self.level)
+        return self.most_microsteps * (situation.features(gradients=False)[:, 0] > self.level)
 
 
 class Calibration(NamedTuple):
@@ -35,31 +38,46 @@ class Calibration(NamedTuple):
     record: dict[str, Any]  # the scales measured, and every trial
 
 
-def _measure_scales(trials: Trials) -> tuple[float, float, float]:
-    """The frozen score, median loss, and median curvature along the gradient above that loss."""
-    seen = []
+class _Scales(NamedTuple):
+    median_loss: float  # of the frozen model
+    curvature: float  # the median along the gradient, above that loss
+    outputs: int
+
+
+def _measure_scales(trials: Trials) -> _Scales:
+    seen, outputs = [], 0
 
     def measure(situation: Situation) -> Tensor:
+        nonlocal outputs
         problem = situation.problem
-        point = problem.proposal, problem.output
+        point, outputs = (problem.proposal, problem.output), problem.output.shape[1]
         direction = torch.nn.functional.normalize(problem.gradient(problem.proposal))
         curvature = (direction * problem.pullback(*point, direction[:, None])[:, 0]).sum(1)
         seen.append(torch.stack([problem.loss(*point), curvature]))
         return torch.zeros(len(direction), dtype=torch.int64)
 
-    frozen = trials.score(Settings.paper(), measure)["score"]
+    few = replace(trials, episodes=min(trials.episodes, _SCALE_EPISODES), options={})
+    few.score(Settings.paper(), measure, fast=False)
     losses, curvatures = torch.cat(seen, 1)
     level = float(losses.nanmedian())
     curvature = float(curvatures[(losses >= level) & (curvatures > 0)].nanmedian())
     if not curvature > 0:
         raise ValueError("cannot calibrate: no validation state has a loss that a repair can lower")
-    return frozen, level, curvature
+    return _Scales(level, curvature, outputs)
 
 
-def _variants(settings: Settings, curvature: float) -> list[Settings]:
+def _variants(rule: str, settings: Settings, curvature: float) -> list[Settings]:
     """Four other ways to choose the direction or its length, at the best damping."""
+    if rule == "static":
+        return [*(replace(settings, rank=r) for r in (2, 8, 64)), replace(settings, search="unit")]
     if settings.metric == "euclidean":  # a fixed step size, which is 1 / damping
         return [replace(settings, search="unit", damping=k * curvature) for k in (0.3, 1, 3, 10)]
+    if settings.metric == "gauss-newton":
+        return [
+            *(replace(settings, damping=k * settings.damping) for k in (3, 0.3)),
+            replace(settings, adaptive_damping=True),
+            replace(settings, backtrack=0.5),
+        ]
     return [
         replace(settings, averaging=0.0),
         replace(settings, averaging=0.92),
@@ -68,44 +86,55 @@ def _variants(settings: Settings, curvature: float) -> list[Settings]:
     ]
 
 
+def _metric_of(rule: str, outputs: int) -> MetricName:
+    if rule == "esm" and outputs <= _MOST_EXACT_OUTPUTS:
+        return "gauss-newton"
+    return "euclidean" if rule == "euclidean" else "sketch"
+
+
 def _capped(settings: Settings, lengths: Tensor, coverage: float) -> Settings:
     step, total, euclidean = lengths.quantile(coverage, 0).tolist()
     return replace(settings, step_radius=step, total_radius=total, euclidean_radius=euclidean)
 
 
-def calibrate(trials: Trials, metric: Literal["sketch", "euclidean"]) -> Calibration:
-    """Twelve trials, whichever the metric: five dampings, four variants, three sets of radii."""
-    frozen, level, curvature = _measure_scales(trials)
+def calibrate(trials: Trials, rule: str) -> Calibration:
+    """Twelve trials, whichever the rule: five dampings, four variants, three sets of radii."""
+    level, curvature, outputs = _measure_scales(trials)
+    frozen, metric = trials.score(Settings.paper(), 0)["score"], _metric_of(rule, outputs)
     results: dict[Settings, dict[str, float]] = {}
     lengths: dict[Settings, Tensor] = {}
 
     def score(settings: Settings) -> float:
         if settings not in results:
-            reports: list[Report] = []
+            seen: list[Tensor] = []
             results[settings] = trials.score(
-                settings, LossThreshold(level), lambda step: reports.append(step.report)
+                settings, LossThreshold(level), lambda step: seen.append(_lengths(step.report))
             )
-            lengths[settings] = torch.cat([_lengths(report) for report in reports])
+            lengths[settings] = torch.cat(seen)
             _log.info("%s: %s", _name(settings), describe(results[settings]))
         return results[settings]["score"]
 
-    def first_good(candidates: list[Settings]) -> Settings:
+    def good(candidates: list[Settings]) -> list[Settings]:
         top = max(map(score, candidates))
         enough = top - _TIE * abs(top - frozen)
-        return next(settings for settings in candidates if score(settings) >= enough)
+        return [settings for settings in candidates if score(settings) >= enough]
 
     start = Settings(
         metric=metric,
+        search="unit" if metric == "gauss-newton" else "cauchy",  # there the two are equal
         damping=curvature,
-        step_radius=_UNCAPPED,
-        total_radius=_UNCAPPED,
-        euclidean_radius=_UNCAPPED,
+        step_radius=UNCAPPED,
+        total_radius=UNCAPPED,
+        euclidean_radius=UNCAPPED,
     )
-    best = first_good([replace(start, damping=k * curvature) for k in _DAMPINGS])
-    best = first_good([best, *_variants(best, curvature)])
+    tied = good([replace(start, damping=k * curvature) for k in _DAMPINGS])
+    # An inexact metric leans on its damping. An exact one is safest far from both extremes.
+    best = tied[len(tied) // 2 if metric == "gauss-newton" else 0]
+    best = good([best, *_variants(rule, best, curvature)])[0]
     if not len(lengths[best]):
         raise ValueError("cannot calibrate: no repair was accepted on the validation episodes")
-    chosen = first_good([_capped(best, lengths[best], coverage) for coverage in _COVERAGES])
+    # No tie here: a cap that binds on one repair in a hundred binds on the hardest episodes.
+    chosen = max((_capped(best, lengths[best], coverage) for coverage in _COVERAGES), key=score)
     log = [{"settings": asdict(settings), **result} for settings, result in results.items()]
     return Calibration(chosen, {"median_loss": level, "curvature": curvature, "trials": log})
 
@@ -118,7 +147,9 @@ def _lengths(report: Report) -> Tensor:
 def _name(settings: Settings) -> str:
     name = f"{settings.metric}, damping {settings.damping:.2g}, {settings.search} search"
     if settings.metric == "sketch":
-        name += f", {settings.probes} probes, averaging {settings.averaging}"
-    if settings.euclidean_radius < _UNCAPPED:
+        name += f", rank {settings.rank}, {settings.probes} probes, averaging {settings.averaging}"
+    if settings.adaptive_damping:
+        name += ", adaptive"
+    if settings.euclidean_radius < UNCAPPED:
         name += f", Euclidean radius {settings.euclidean_radius:.2g}"
     return name

@@ -17,6 +17,11 @@ _LABEL_SHARE, _VALIDATION_SHARE = 0.7, 0.92
 _log = logging.getLogger(__name__)
 
 
+def check_mean_budget(name: str, value: float) -> None:
+    if not 0 < value <= MOST_MICROSTEPS:
+        raise ValueError(f"{name} must be above 0 and at most {MOST_MICROSTEPS}, got {value}")
+
+
 def _choose_quantile(
     trials: Trials, settings: Settings, gate: Gate, mean_budget: float
 ) -> list[dict[str, float]]:
@@ -30,23 +35,39 @@ def _choose_quantile(
             affordable.append(result)
         if len(affordable) == _CANDIDATES:
             break
-    gate.quantile = max(affordable, key=lambda r: r["score"] - r["mean_k"])["quantile"]
+    price = 1.0 if "success" in results[0] else 0.0  # of a microstep; a return has no known scale
+    gate.quantile = max(affordable, key=lambda r: r["score"] - price * r["mean_k"])["quantile"]
     return results
 
 
 def train_gate(
-    trials: Trials, settings: Settings, median_loss: float, mean_budget: float
+    trials: Trials,
+    settings: Settings,
+    median_loss: float,
+    mean_budget: float,
+    *,
+    most_microsteps: int = MOST_MICROSTEPS,
+    gradients: bool = True,
+    closed_loop: bool = True,
+    share: float = 1.0,
 ) -> tuple[Gate, dict[str, Any]]:
-    """Fit a gate on training episodes: first under a loss threshold, then under its own control."""
-    recorder = Recorder(MOST_MICROSTEPS, LossThreshold(median_loss))
+    """Fit a gate on training episodes: first under a loss threshold, then under its own control.
+
+    Without `closed_loop`, every state comes from the frozen policy, as in section 7. `share` is
+    that of the best decrease which a label must reach; section 7 takes 0.9.
+    """
+    start = LossThreshold(median_loss, most_microsteps) if closed_loop else 0
+    recorder = Recorder(most_microsteps, start, gradients)
+    few = replace(trials, episodes=(trials.episodes + 1) // 2)
     for round_ in range(2):
         _log.info("Labelling states for the gate, round %d of 2.", round_ + 1)
-        replace(trials, split=Split.TRAINING, seed=trials.seed + round_).score(settings, recorder)
+        replace(few, split=Split.TRAINING, seed=trials.seed + round_).score(settings, recorder)
         examples = recorder.examples()
-        price = price_for(examples.decreases, _LABEL_SHARE * mean_budget)
-        gate = recorder.behaviour = fit_gate(examples, price, trials.seed)
-    held_out = Recorder(MOST_MICROSTEPS, gate)
-    replace(trials, episodes=(trials.episodes + 1) // 2).score(settings, held_out)
-    scale_temperature(gate, held_out.examples(), price)
+        price = price_for(examples.decreases, _LABEL_SHARE * mean_budget, share)
+        gate = fit_gate(examples, price, trials.seed, gradients, share)
+        recorder.behaviour = gate if closed_loop else 0
+    held_out = Recorder(most_microsteps, recorder.behaviour, gradients)
+    replace(few, episodes=(few.episodes + 1) // 2).score(settings, held_out)
+    scale_temperature(gate, held_out.examples(), price, share)
     results = _choose_quantile(trials, settings, gate, mean_budget)
     return gate, {"price": price, "states": len(examples.features), "trials": results}

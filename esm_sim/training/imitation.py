@@ -11,9 +11,9 @@ from tqdm import tqdm
 from esm_sim import storage
 from esm_sim.correction import Settings
 from esm_sim.models import Backbone, BackboneConfig
-from esm_sim.models.files import BACKBONE_FILE, load_backbone, save_backbone
+from esm_sim.models.files import ARCHITECTURES, BACKBONE_FILE, load_backbone, save_backbone
 from esm_sim.seeds import Split, episode_seeds
-from esm_sim.tasks.task import Task
+from esm_sim.tasks.task import ShippedTask
 from esm_sim.training.learner import Learner
 from esm_sim.training.optimizer import Optimizer
 from esm_sim.training.trials import Trials
@@ -45,7 +45,7 @@ class _Progress:
     history: list[dict[str, float]] = field(default_factory=list)
 
 
-def _new_backbone(task: Task, plan: Plan) -> Backbone:
+def _new_backbone(task: ShippedTask, plan: Plan, architecture: str) -> Backbone:
     envs = task.make_envs(1)
     config = BackboneConfig(
         observation_size=envs.single_observation_space.shape[0],
@@ -57,7 +57,7 @@ def _new_backbone(task: Task, plan: Plan) -> Backbone:
     )
     with torch.random.fork_rng():
         torch.manual_seed(plan.seed)
-        return Backbone(config)
+        return ARCHITECTURES[architecture](config)
 
 
 def _require_same_run(path: Path, record: dict, run: dict) -> None:
@@ -84,13 +84,15 @@ def _resume(path: Path, run: dict, backbone: Backbone) -> tuple[Optimizer, _Prog
         return Optimizer(backbone, tensors), _Progress(**record["progress"])
 
 
-def _start_learners(task: Task, plan: Plan, backbone: Backbone, update: int) -> list[Learner]:
+def _start_learners(
+    task: ShippedTask, plan: Plan, backbone: Backbone, update: int, standardise: bool
+) -> list[Learner]:
     """Seeds depend on `update`, so that a resumed run meets new episodes."""
     size, learners = max(1, plan.batch_size // task.imitation.window), []
     for index in range(update * _LEARNERS, (update + 1) * _LEARNERS):
         seeds = episode_seeds(Split.TRAINING, plan.seed, range(index * size, (index + 1) * size))
         learners.append(Learner(task, backbone, seeds))
-    if update == 0:
+    if standardise:
         seen: Tensor = torch.cat([learner.first_observations for learner in learners])
         backbone.observation_mean.copy_(seen.mean(0))
         backbone.observation_scale.copy_(
@@ -99,10 +101,28 @@ def _start_learners(task: Task, plan: Plan, backbone: Backbone, update: int) -> 
     return learners
 
 
-def train_backbone(task: Task, folder: Path, plan: Plan) -> None:
-    """Train until the plan ends or validation stalls, keeping the best backbone in `folder`."""
+def _has_bfloat16() -> bool:
+    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return bool(capabilities.get("avx512_bf16"))
+
+
+def train_backbone(
+    task: ShippedTask,
+    folder: Path,
+    plan: Plan,
+    architecture: str = "ssm",
+    start: Backbone | None = None,
+) -> None:
+    """Train until the plan ends or validation stalls, keeping the best backbone in `folder`.
+
+    A model that extends a trained backbone, `start`, begins from its weights, at a lower rate.
+    The attention models multiply in bfloat16 where the processor can.
+    """
     run, path = {"task": task.name, **asdict(plan)}, folder / PROGRESS_FILE
-    backbone = _new_backbone(task, plan)
+    backbone = _new_backbone(task, plan, architecture)
+    if start is not None:
+        backbone.load_state_dict(start.state_dict(), strict=False)
+    rate = _LEARNING_RATE if start is None else 0.3 * _LEARNING_RATE
     optimizer, progress = _resume(path, run, backbone)
     if progress.update == plan.updates or progress.stale >= plan.patience:
         _log.info("The backbone in %s is already trained.", folder)
@@ -112,17 +132,19 @@ def train_backbone(task: Task, folder: Path, plan: Plan) -> None:
         record = {"run": run, "progress": asdict(progress)}
         storage.save_tensors(path, _KIND, backbone.state_dict() | optimizer.state, record)
 
-    learners = _start_learners(task, plan, backbone, progress.update)
-    trials = Trials(task, backbone, plan.seed, plan.validation_episodes)
+    is_new = progress.update == 0 and start is None
+    learners = _start_learners(task, plan, backbone, progress.update, is_new)
+    trials = Trials(task, backbone, plan.seed, plan.validation_episodes, options={"fast": False})
     save_progress()
     updates = range(progress.update + 1, plan.updates + 1)
     for update in tqdm(updates, "imitation", plan.updates, initial=progress.update, disable=None):
         done = update / plan.updates
         expert_share = max(task.imitation.least_expert_share, 1 - 10 * done)
-        loss = learners[update % _LEARNERS].loss(expert_share)
+        with torch.autocast("cpu", enabled=architecture != "ssm" and _has_bfloat16()):
+            loss = learners[update % _LEARNERS].loss(expert_share)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(backbone.parameters(), 1.0, error_if_nonfinite=True)
-        optimizer.step(_LEARNING_RATE * min(update / 50, 1.0, 0.01 + (1 - done) / 0.7), update)
+        optimizer.step(rate * min(update / 50, 1.0, 0.01 + (1 - done) / 0.7), update)
         if update % plan.validate_every and update < plan.updates:
             continue
         result = {"update": update, "loss": loss.item(), **trials.score(Settings.paper(), 0)}

@@ -1,19 +1,26 @@
 """Online imitation: the policy acts, the expert labels each state, and each label is used once."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from esm_sim.correction import tree
 from esm_sim.models import Backbone
-from esm_sim.tasks.task import Task
+from esm_sim.tasks.task import ShippedTask
+
+
+def _zeroed(rows: Tensor, part: Tensor) -> Tensor:
+    """Every model's initial state is zero."""
+    return part.index_fill(0, rows, 0.0) if len(rows) else part
 
 
 class Learner:
     """A batch of endless training episodes, and the recurrent state that runs through them."""
 
-    def __init__(self, task: Task, backbone: Backbone, seeds: Sequence[int]) -> None:
+    def __init__(self, task: ShippedTask, backbone: Backbone, seeds: Sequence[int]) -> None:
         self._recipe, self._backbone = task.imitation, backbone
         self._expert = task.imitation.make_expert()
         self._envs = task.make_envs(len(seeds))
@@ -43,13 +50,16 @@ class Learner:
         for _ in range(self._recipe.window):
             live = torch.from_numpy(~self._finished)  # the rest are about to be reset
             latent, rest = self._backbone.propose(self._state, self._observation)
-            output, label = self._backbone.decode(latent, rest), self._expert(self._envs.context())
+            output = self._backbone.decode(latent, rest).float()
+            label = self._expert(self._envs.context())
             outputs.append(output[live])
             labels.append(torch.from_numpy(label)[live])
-            latent, memories = self._backbone.commit(latent, rest)
-            self._state = latent * live[:, None], memories * live[:, None, None]
+            self._state = self._backbone.commit(latent, rest)
+            ended = (~live).nonzero()[:, 0]
+            self._state = tree.tree_map(partial(_zeroed, ended), self._state)
             self._guidance[self._finished] = self._random.random(self._finished.sum())
             guided = self._guidance[:, None] < expert_share
             self._step(np.where(guided, label, output.detach().numpy()))
-        self._state = self._state[0].detach(), self._state[1].detach()
-        return self._recipe.loss(torch.cat(outputs), torch.cat(labels))
+        self._state = tree.tree_map(Tensor.detach, self._state)
+        with torch.autocast("cpu", enabled=False):
+            return self._recipe.loss(torch.cat(outputs), torch.cat(labels))

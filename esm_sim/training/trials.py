@@ -1,14 +1,17 @@
 """Closed-loop runs on a fixed set of episodes, and the one score that all tuning uses."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
-from esm_sim.correction import Model, Settings, Stream
+from esm_sim.correction import Model, Settings
 from esm_sim.correction.repair import Budget
-from esm_sim.evaluation.rollout import Step, roll_out
+from esm_sim.evaluation.rollout import ControllerFactory, Step, roll_out
 from esm_sim.seeds import Split, episode_seeds
 from esm_sim.tasks.task import Task
+
+Watcher = Callable[[Step], object]
 
 
 @dataclass(frozen=True)
@@ -18,26 +21,32 @@ class Trials:
     seed: int
     episodes: int
     split: Split = Split.VALIDATION
+    options: Mapping[str, Any] = field(default_factory=dict)  # for the task's `stream`
 
     def score(
-        self, settings: Settings, budget: Budget, watch: Callable[[Step], object] | None = None
+        self, settings: Settings, budget: Budget, watch: Watcher | None = None, **options: Any
     ) -> dict[str, float]:
-        """The score is the success in percent, less a tenth of the violations per 1,000 steps."""
+        options = {**self.options, **options}
+        return self.run(partial(self.task.stream, self.model, settings, budget, **options), watch)
+
+    def run(self, make: ControllerFactory, watch: Watcher | None = None) -> dict[str, float]:
+        """The score is the success in percent, less a tenth of the violations per 1,000 steps.
+
+        For an environment that reports neither, it is the mean return.
+        """
         seeds = episode_seeds(self.split, self.seed, range(self.episodes))
-        make_stream = partial(Stream, self.model, self.task.objective, settings, budget)
-        episodes = roll_out(self.task, make_stream, seeds, watch)
+        episodes = roll_out(self.task, make, seeds, watch)
         steps = int(episodes["steps"].sum())
+        mean_k = int(episodes["budget"].sum()) / steps
+        if "is_success" not in episodes:
+            return {"mean_k": mean_k, "score": float(episodes["return"].mean())}
         success = 100 * float(episodes["is_success"].mean())
         violations = 1000 * int(episodes["violations"].sum()) / steps
-        return {
-            "success": success,
-            "violations": violations,
-            "mean_k": int(episodes["budget"].sum()) / steps,
-            "score": success - 0.1 * violations,
-        }
+        score = success - 0.1 * violations
+        return {"success": success, "violations": violations, "mean_k": mean_k, "score": score}
 
 
 def describe(result: dict[str, float]) -> str:
-    return "success {success:.1f}%, {violations:.1f} violations/1000, mean K {mean_k:.2f}".format(
-        **result
-    )
+    outcome = "success {success:.1f}%, {violations:.1f} violations/1000"
+    outcome = outcome if "success" in result else "return {score:.4g}"
+    return f"{outcome}, mean K {{mean_k:.2f}}".format(**result)

@@ -4,10 +4,10 @@ from functools import partial
 import pytest
 import torch
 
-import esm_sim.checkpoint
 from esm_sim.checkpoint import Checkpoint, CheckpointError
 from esm_sim.evaluation.rollout import roll_out
-from esm_sim.methods import METHODS
+from esm_sim.methods import ALL_METHODS, METHODS
+from esm_sim.repertoire import SHIPPED
 from esm_sim.seeds import Split, episode_seeds
 from esm_sim.tasks import TASK_NAMES, get_task
 
@@ -26,7 +26,8 @@ def test_the_shipped_repair_beats_the_frozen_policy_on_a_small_budget(name):
     # Runs with any fault are common enough to compare in so few episodes; failures are not.
     faulty = [(~run["reached"] | (run["violations"] > 0)).sum() for run in (frozen, repaired)]
     assert faulty[1] < 0.7 * faulty[0]
-    assert repaired["violations"].sum() < frozen["violations"].sum()
+    # Capped, since one episode that is pinned to a wall can outweigh the other 79.
+    assert repaired["violations"].clip(max=10).sum() < 0.5 * frozen["violations"].clip(max=10).sum()
     assert repaired["budget"].sum() < 0.9 * repaired["steps"].sum()
 
 
@@ -46,16 +47,44 @@ def test_the_shipped_backbone_is_as_documented_and_carries_a_repair_forward(name
 
 
 def test_the_shipped_files_are_small():
-    files = [path for path in esm_sim.checkpoint._SHIPPED.rglob("*") if path.is_file()]
+    files = [path for path in SHIPPED.rglob("*") if path.is_file()]
     assert 0 < sum(path.stat().st_size for path in files) < 30e6
 
 
 def test_format_version_1_opens_and_acts_as_it_did(old_checkpoint):
     checkpoint, envs = Checkpoint("navigation", old_checkpoint), get_task("navigation").make_envs(1)
     observation, _ = envs.reset(seed=0)
-    actions = {m: checkpoint.stream(m).step(observation, envs.context()) for m in METHODS}
+    actions = {m: checkpoint.stream(m).step(observation, envs.context()) for m in list(METHODS)[:6]}
     assert actions["frozen"][0].tolist() == pytest.approx([-0.15675, 0.31034], abs=1e-4)
     assert all(action.isfinite().all() for action in actions.values())
+
+
+def test_the_second_formats_and_every_baseline_open_and_act(tuned_checkpoint):
+    checkpoint, envs = (
+        Checkpoint("navigation", tuned_checkpoint),
+        get_task("navigation").make_envs(1),
+    )
+    observation, _ = envs.reset(seed=0)
+    assert checkpoint.settings().metric == "gauss-newton"
+    for method in set(ALL_METHODS) - {"ilqr"}:
+        action = checkpoint.controller(method).step(observation, envs.context())
+        assert action.shape == (1, 2) and action.isfinite().all() and action.any(), method
+
+
+@pytest.mark.parametrize(
+    ("method", "parameters", "message"),
+    [
+        ("cem", {}, "it has no 'progress'"),
+        ("cem", {"progress": "many"}, "is damaged"),
+        ("cem", {"progress": -1}, "progress is out of range"),
+        ("esm-escalating", {"hard": 0}, "patience"),
+    ],
+)
+def test_damaged_parameters_are_named(tuned_checkpoint, method, parameters, message):
+    path = tuned_checkpoint / f"{method}.json"
+    path.write_bytes(edited(parameters=parameters)(path.read_bytes()))
+    with pytest.raises(CheckpointError, match=f"{method}.json.*{message}"):
+        Checkpoint("navigation", tuned_checkpoint).controller(method)
 
 
 def flip_last_byte(data):
@@ -79,7 +108,7 @@ def edited(**changes):
         ("esm.json", lambda data: b"[]", "is damaged"),
         ("esm.json", edited(settings={"damping": 1}), "is damaged"),
         ("esm.json", edited(settings=3), "is damaged"),
-        ("esm.json", edited(version=2), "upgrade"),
+        ("esm.json", edited(version=3), "upgrade"),
         ("esm.json", edited(format="gate"), "not a calibration"),
         ("esm.json", edited(backbone="0"), "another backbone"),
     ],

@@ -1,13 +1,10 @@
 import json
 import subprocess
 import sys
-from functools import partialmethod
 
 import filelock
 import pytest
 from PIL import Image
-
-from esm_sim.tasks.task import Task
 
 TINY = ["--width=4", "--updates=2", "--batch-size=16", "--validation-episodes=2"]
 TINY += ["--calibration-episodes=1"]
@@ -58,8 +55,7 @@ def test_the_demo_draws_both_tasks(esm, tmp_path, monkeypatch):
             assert len(picture.getcolors(2**24)) > 100
 
 
-def test_train_tunes_both_rules_alike_and_repeats_only_what_changed(esm, tmp_path, monkeypatch):
-    monkeypatch.setattr(Task, "make_envs", partialmethod(Task.make_envs, max_episode_steps=6))
+def test_train_tunes_both_rules_alike_and_repeats_only_what_changed(esm, tmp_path, short_episodes):
     command = ["train", "torsion", "-o", tmp_path, *TINY, "--calibration-episodes=4"]
     assert esm(*command)[0] == 0
     for rule in ("esm", "euclidean"):
@@ -73,7 +69,7 @@ def test_train_tunes_both_rules_alike_and_repeats_only_what_changed(esm, tmp_pat
     assert esm(*command, "--mean-budget=0.1")[0] == 0
     changed = {name for name, data in contents(tmp_path).items() if data != before[name]}
     assert changed == {"esm-gate.safetensors", "euclidean-gate.safetensors"}
-    assert esm("evaluate", "torsion", "--checkpoint", tmp_path, "--latency-steps=0")[0] == 0
+    assert esm("evaluate", "torsion", "--checkpoint", tmp_path, "--episodes=2")[0] == 0
 
 
 @pytest.mark.parametrize(
@@ -90,6 +86,24 @@ def test_train_tunes_both_rules_alike_and_repeats_only_what_changed(esm, tmp_pat
         ("train navigation -o .", "belongs to a run with updates 2"),
         ("train navigation -o esm.json", "esm.json exists and is not a folder"),
         ("train navigation -o . --mean-budget nan", "--mean-budget"),
+        ("evaluate torsion --methods cem", "'cem' is for navigation only"),
+        ("evaluate torsion --methods transformer", "esm tune torsion"),
+        ("evaluate navigation --checkpoint . --methods mppi", "mppi.json does not exist"),
+        ("evaluate torsion --scenario crowded", "has rough, knot, miscalibrated"),
+        ("evaluate torsion --report .", "--report"),
+        ("evaluate torsion --report esm.json/page.html", "--report"),
+        ("evaluate torsion --ablations .", "needs --report"),
+        ("evaluate torsion --report x.html --ablations .", "torsion-ablations.json does not exist"),
+        ("evaluate no_such_module:task", "No module named 'no_such_module'"),
+        ("evaluate json:nothing", "no attribute 'nothing'"),
+        ("bench pathlib:Path", "must return a PolicyTask"),
+        ("bench a/b.py:task", "package.module:factory"),
+        ("bench torsion --rate 0", "--rate"),
+        ("train torsion-mujoco -o .", "runs the checkpoint of torsion"),
+        ("tune torsion -o .", "trained for navigation"),
+        ("tune navigation -o . --methods esm", "needs no tuning"),
+        ("ablate -o . --checkpoint .", "one task"),
+        ("ablate navigation -o . --checkpoint .", "esm tune"),
         ("demo -o esm.json", "esm.json"),
     ],
 )
@@ -105,3 +119,15 @@ def test_two_runs_cannot_share_a_folder(esm, tmp_path):
     with filelock.FileLock(tmp_path / ".lock"):
         status, _, errors = esm("train", "navigation", "-o", tmp_path, *TINY)
     assert status == 1 and "another `esm train`" in errors
+
+
+def test_bench_times_both_paths_paced_and_not(esm):
+    results = json.loads(esm("bench", "navigation", "--steps=8", "--json")[1])
+    assert list(results) == ["frozen", "esm", "esm-deadline", "frozen-eager", "esm-eager"]
+    for result in results.values():
+        for times in (result, result["paced"]):
+            assert 0 < times["p50_ms"] <= times["p90_ms"] <= times["p99_ms"] <= times["max_ms"]
+        assert 0 <= result["paced"]["missed"] <= 8 and 12 < result["weights_mb"] < 13
+    ratio = results["esm"]["mean_ms"] / results["frozen"]["mean_ms"]
+    assert results["esm"]["mean_over_frozen"] == pytest.approx(ratio)
+    assert "At 500 Hz" in esm("bench", "torsion", "--steps=2", "--rate=500", "--methods=mppi")[1]

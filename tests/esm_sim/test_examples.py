@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -50,15 +51,54 @@ def test_the_forecaster_gains_from_repair(script):
     assert repaired < 0.8 * frozen
 
 
+def test_the_co2_forecaster_gains_significantly(script):
+    output = script("examples/esm_co2_forecaster.py", "60", "1")
+    assert float(re.search(r"frozen minus repaired: \S+ \((\S+) to", output)[1]) > 0
+
+
+def test_recurrent_ppo_is_trained_repaired_and_kept(script, tmp_path, monkeypatch):
+    monkeypatch.setattr(gymnasium.spec("CartPole-v1"), "max_episode_steps", 60)
+    arguments = "examples/esm_recurrent_ppo.py", "512", "1", str(tmp_path)
+    output = script(*arguments)
+    frozen, repaired = map(
+        float, re.findall(r"^(?:frozen|esm)(?: +\S+ ±\S+){2} +(\S+)", output, re.M)
+    )
+    assert repaired > frozen  # the return: so little training leaves the pole to the repair
+    assert (tmp_path / "policy.safetensors").exists() and (tmp_path / "esm.json").exists()
+
+
+def test_the_endurance_benchmark_runs():
+    benchmark = runpy.run_path(str(ROOT / "benchmarks" / "esm_endurance.py"))
+    assert len(benchmark["endure"]("navigation", 40)) == 10
+
+
+@pytest.mark.filterwarnings("ignore:torch.ao.quantization", "ignore:torch.quantize_per_tensor")
+def test_the_fast_paths_benchmark_runs():
+    benchmark = runpy.run_path(str(ROOT / "benchmarks" / "esm_fast_path.py"))
+    assert benchmark["measure"]("navigation", False, 1)["Numba"][1] < 1e-4
+
+
 def test_the_benchmark_measures_both_simulators():
     benchmark = runpy.run_path(str(ROOT / "benchmarks" / "esm_simulators.py"))
     for env_id in benchmark["TARGETS"]:
         assert benchmark["steps_per_second"](env_id, 2, 1)[0] > 0
 
 
-@pytest.mark.parametrize("page", ["esm.md", "esm-correction.md", "esm-environments.md"])
-def test_the_python_in_the_docs_runs(page):
+@pytest.mark.parametrize(
+    "page",
+    [
+        "esm.md",
+        "esm-correction.md",
+        "esm-environments.md",
+        "esm-diagnostics.md",
+        "esm-real-time.md",
+        "esm-own-policy.md",
+    ],
+)
+def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
     assert blocks
+    names = dict.fromkeys(["loss", "weight", "gradient"], print)
     for block in blocks:
-        exec(block, dict.fromkeys(["loss", "weight", "gradient"], print))
+        exec(block, names)

@@ -15,7 +15,7 @@ seeds = st.integers(0, 2**32)
 decades = st.integers(-6, 3).map(lambda power: 10 ** (power / 2))
 rules = st.fixed_dictionaries(
     {
-        "metric": st.sampled_from(["sketch", "euclidean"]),
+        "metric": st.sampled_from(["sketch", "euclidean", "gauss-newton"]),
         "search": st.sampled_from(["cauchy", "unit"]),
         "backtrack": st.sampled_from([0.0, 0.25]),
         "averaging": st.sampled_from([0.0, 0.92]),
@@ -39,6 +39,8 @@ def test_no_cap_is_exceeded_and_an_accepted_step_lowers_the_loss(toy, seed, rule
         offset = stream.state["latent"].double() - proposal
         distance = Metric(stream._memory.factor, rule["damping"]).norm(offset)
         assert (offset.norm(dim=1) <= rule["euclidean_radius"]).all()
+        if rule["metric"] == "gauss-newton":  # it remembers no factor
+            distance = report.metric_displacement
         assert (distance <= rule["total_radius"]).all()
         assert (distance <= report.accepted * rule["step_radius"]).all()
         assert (report.microsteps <= budget).all()

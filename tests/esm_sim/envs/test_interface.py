@@ -105,9 +105,29 @@ def test_a_bad_action_is_refused_and_costs_no_step(env_id, batched):
     [
         (NAVIGATION, "obstacles", (5, 2)),
         (NAVIGATION, "obstacle_speed", float("nan")),
+        (NAVIGATION, "ray_noise", -1),
         (TORSION, "perturbation", -1),
+        (TORSION, "roughness", 2),
     ],
 )
 def test_a_bad_argument_is_named(env_id, name, value):
     with pytest.raises(ValueError, match=name):
         gymnasium.make(env_id, **{name: value})
+
+
+def test_noisy_rays_change_nothing_else():
+    clean, noisy = (gymnasium.make_vec(NAVIGATION, 8, ray_noise=noise) for noise in (0, 0.6))
+    clean.reset(seed=0)
+    noisy.reset(seed=0)
+    errors = [(noisy.step(a)[0] - clean.step(a)[0]) * 6 for a in np.full((5, 8, 2), 0.5)]
+    assert not errors[4][:, 16:].any() and 0.5 < abs(errors[4]).max() <= 0.6001
+    assert not np.allclose(errors[3], errors[4], atol=0.1)
+    np.testing.assert_equal(clean.context(), noisy.context())
+
+
+def test_rough_targets_are_rougher():
+    bends = []
+    for roughness in (0, 0.3):
+        envs = gymnasium.make_vec(TORSION, 20, roughness=roughness)
+        bends.append(abs(np.diff(envs.reset(seed=0)[0][:, :48], 2)).mean())
+    assert bends[1] > 1.2 * bends[0]

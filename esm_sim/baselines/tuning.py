@@ -1,0 +1,146 @@
+"""`esm tune`: every baseline gets twelve trials on the same validation episodes, as ESM does."""
+
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from esm_sim.baselines import catalogue
+from esm_sim.baselines.assembly import space_of, with_parameters
+from esm_sim.baselines.latent import fit_head, summed_pullback
+from esm_sim.baselines.planning import Parameters
+from esm_sim.baselines.thresholds import choose_thresholds
+from esm_sim.correction.repair import Situation
+from esm_sim.methods import ATTENTION
+from esm_sim.models.files import BACKBONE_FILE
+from esm_sim.repertoire import Repertoire
+from esm_sim.seeds import Split
+from esm_sim.storage import reading
+from esm_sim.tasks.task import ShippedTask
+from esm_sim.training.imitation import Plan, train_backbone
+from esm_sim.training.pipeline import fit_rule, is_done, writing_to
+from esm_sim.training.trials import Trials, describe
+
+_STATIC_RANK, _STATIC_EPISODES, _HEAD_EPISODES = 64, 40, 200
+_log = logging.getLogger(__name__)
+
+
+def search(
+    space: catalogue.Space, run: Callable[[Parameters], dict[str, float]]
+) -> tuple[Parameters, list[dict]]:
+    """Try each parameter's other values in turn, with the rest at their best so far."""
+    best: Parameters = {name: values[0] for name, values in space.items()}
+    changes = [{name: value} for name, values in space.items() for value in values[1:]]
+    trials: list[dict] = []
+    for change in [{}, *changes]:
+        result = run(parameters := {**best, **change})
+        _log.info("%s: %s", change or "Start", describe(result))
+        if all(result["score"] > trial["score"] for trial in trials):
+            best = parameters
+        trials.append({"parameters": parameters, **result})
+    return best, trials
+
+
+def _where_esm_repairs(
+    source: Repertoire, trials: Trials, note: Callable[[Situation, Tensor], None]
+) -> None:
+    """Run ESM on training episodes, and show `note` each step and its budgets."""
+    gate = source.gate("esm")
+
+    def budget(situation: Situation) -> Tensor:
+        if (budgets := gate(situation)).any():
+            note(situation, budgets)
+        return budgets
+
+    replace(trials, split=Split.TRAINING).score(source.settings("esm"), budget, fast=False)
+
+
+def _static_metric(source: Repertoire, trials: Trials) -> dict[str, Tensor]:
+    """The leading directions of the mean pullback."""
+    width = source.model.config.width
+    total, count = torch.zeros(width, width, dtype=torch.float64), torch.zeros(())
+
+    def note(situation: Situation, budgets: Tensor) -> None:
+        total.add_(summed_pullback(situation.problem.select(budgets.nonzero()[:, 0])))
+        count.add_((budgets > 0).sum())
+
+    few = replace(trials, episodes=min(trials.episodes, _STATIC_EPISODES))
+    _where_esm_repairs(source, few, note)
+    values, vectors = torch.linalg.eigh(total / count.clamp(min=1))
+    return {"factor": (vectors * values.clamp(min=0).sqrt()).T.flip(0)[:_STATIC_RANK].float()}
+
+
+def _repair_head(source: Repertoire, trials: Trials) -> dict[str, Tensor]:
+    seen = []
+
+    def note(situation: Situation, budgets: Tensor) -> None:
+        problem, features = situation.problem, situation.features()
+        features[:, 5:] = 0.0  # the head's stream keeps no history
+        move = situation.repair(3 * (budgets > 0)).point.latent - problem.proposal
+        seen.append([x[budgets > 0] for x in (features, problem.gradient(problem.proposal), move)])
+
+    few = replace(trials, episodes=min(trials.episodes, _HEAD_EPISODES))
+    _where_esm_repairs(source, few, note)
+    if not seen:
+        raise ValueError("cannot train the repair head: ESM's gate never opened")
+    features, gradients, moves = map(torch.cat, zip(*seen, strict=True))
+    head = fit_head(features, gradients, moves, trials.seed)
+    return {name: tensor.bfloat16() for name, tensor in head.state_dict().items()}
+
+
+def _train_attention(source: Repertoire, method: str) -> None:
+    """The Transformer repeats the backbone's run. The head joins the trained backbone."""
+    with reading(source.folder / BACKBONE_FILE):
+        run = dict(source.run)
+        del run["task"]
+        plan, start = Plan(**run), None
+    if method == "ssm-attention":
+        plan = replace(plan, updates=max(1, plan.updates // 4), seed=plan.seed + 1)
+        start = source.model
+    train_backbone(source.task, source.folder / method, plan, method, start)
+
+
+def _tune(source: Repertoire, method: str, trials: Trials, mean_budget: float) -> None:
+    files, inputs = source.files(method), {"seed": trials.seed, "episodes": trials.episodes}
+    fit = {"static": _static_metric, "repair-head": _repair_head}.get(method)
+    if fit and not files.weights_path.exists():
+        files.save_weights(fit(source, trials))
+    if method in ATTENTION:
+        _train_attention(source, method)
+    elif method in ("sketch", "static"):
+        fit_rule(files, replace(trials, options=source.options(method)), mean_budget)
+    elif not is_done(files.settings_path, files.load_parameters, inputs):
+        _log.info("Tuning %s.", method)
+        if method == "esm-escalating":
+            parameters, log = choose_thresholds(source, trials)
+        else:
+            parameters, log = search(
+                space_of(source, method),
+                lambda values: trials.run(with_parameters(source, method, values)),
+            )
+        files.save_parameters(parameters, {"inputs": inputs, "trials": log})
+
+
+def tune(task: ShippedTask, folder: Path, methods: Sequence[str], episodes: int) -> None:
+    """Add `methods` to a checkpoint. A new folder starts as a copy of the shipped one."""
+    shipped = Repertoire(task)
+    for method in methods:
+        shipped.require(method)
+    with writing_to(folder):
+        if not any(path.name != ".lock" for path in folder.iterdir()):
+            shutil.copytree(
+                shipped.folder, folder, dirs_exist_ok=True, copy_function=shutil.copyfile
+            )
+        source = Repertoire(task, folder)
+        trials = Trials(source.task, source.model, 0, episodes)
+        with reading((files := source.files("esm")).gate_path):
+            mean_budget = float(files.load_gate()[1]["inputs"]["mean_budget"])
+        for method in methods:
+            if method == "esm-escalating":
+                planner = catalogue.FALLBACKS[source.task.policy][1]
+                _tune(source, planner, trials, mean_budget)
+            _tune(source, method, trials, mean_budget)

@@ -1,0 +1,145 @@
+"""What each subcommand of `esm` does. `cli.py` imports this only once one runs."""
+
+import json
+import logging
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from esm_sim.methods import ATTENTION, METHODS, ONLY_FOR, TUNED_METHODS
+from esm_sim.repertoire import Repertoire, Source
+from esm_sim.tasks import TASK_NAMES, get_task
+from esm_sim.tasks.task import ShippedTask
+from esm_sim.training.gating import check_mean_budget
+
+_log = logging.getLogger(__name__)
+
+
+def _source(arguments: Namespace, scenario: str | None = None) -> Source:
+    if ":" not in arguments.task:
+        task = get_task(arguments.task)
+        return Repertoire(task.under(scenario) if scenario else task, arguments.checkpoint)
+    if scenario:
+        raise ValueError(f"--scenario is for {' and '.join(TASK_NAMES)} only")
+    from esm_sim.policies.source import UserSource, load_task
+
+    return UserSource(load_task(arguments.task), arguments.task, arguments.checkpoint)
+
+
+def _analytic_task(name: str) -> ShippedTask:
+    if name not in TASK_NAMES:
+        own = name.removesuffix("-mujoco")
+        hint = f"; {name} runs the checkpoint of {own}" if own in TASK_NAMES else ""
+        raise ValueError(f"unknown task {name!r}: choose from {', '.join(TASK_NAMES)}{hint}")
+    return get_task(name)
+
+
+def _methods(arguments: Namespace, source: Source) -> list[str]:
+    return source.available() if arguments.methods == ["all"] else arguments.methods
+
+
+def _show(arguments: Namespace, results: Any, text: str) -> None:
+    print(json.dumps(results, indent=2) if arguments.json else text, flush=True)
+
+
+def demo(arguments: Namespace) -> None:
+    from esm_sim.demo import run_demo
+
+    for name in TASK_NAMES:
+        text = run_demo(get_task(name), arguments.output, arguments.episodes)
+        print(text, end="\n\n", flush=True)
+
+
+def train(arguments: Namespace) -> None:
+    check_mean_budget("--mean-budget", arguments.mean_budget)
+    folder, episodes = arguments.output, arguments.calibration_episodes
+    if ":" in arguments.task:
+        from esm_sim.policies.source import UserSource, load_task
+
+        UserSource(load_task(arguments.task), arguments.task).train(
+            folder, arguments.seed, episodes, arguments.mean_budget
+        )
+    else:
+        from esm_sim.training import imitation, pipeline
+
+        task = _analytic_task(arguments.task)
+        plan = imitation.Plan(
+            updates=arguments.updates or task.imitation.updates,
+            batch_size=arguments.batch_size or task.imitation.batch_size,
+            width=arguments.width,
+            seed=arguments.seed,
+            validation_episodes=arguments.validation_episodes,
+        )
+        pipeline.train(task, folder, plan, episodes or 500, arguments.mean_budget)
+    print(f"Trained. Try: esm evaluate {arguments.task} --checkpoint {folder}")
+
+
+def tune(arguments: Namespace) -> None:
+    from esm_sim.baselines import tuning
+
+    task, methods = _analytic_task(arguments.task), arguments.methods
+    if methods is None or methods == ["all"]:
+        left_out = ATTENTION if methods is None else ()
+        own = (m for m in TUNED_METHODS if ONLY_FOR.get(m, task.name) == task.name)
+        methods = [method for method in own if method not in left_out]
+    if others := [method for method in methods if method not in TUNED_METHODS]:
+        raise ValueError(f"--methods: {others[0]} needs no tuning beyond `esm train`")
+    tuning.tune(task, arguments.output, methods, arguments.episodes)
+    print(f"Tuned. Try: esm evaluate {task.name} --checkpoint {arguments.output} --methods all")
+
+
+def _check_writable(path: Path) -> None:
+    """Before the run, so that a mistyped path does not cost its results."""
+    if path.is_dir() or not next(p for p in path.absolute().parents if p.exists()).is_dir():
+        raise ValueError(f"--report: cannot write a file at {path}")
+
+
+def evaluate(arguments: Namespace) -> None:
+    from esm_sim.evaluation import results as evaluation
+    from esm_sim.evaluation.table import format_table
+
+    if arguments.ablations and not arguments.report:
+        raise ValueError("--ablations adds to a page, so it needs --report")
+    source = _source(arguments, arguments.scenario)
+    if getattr(source, "is_logged", False):
+        raise ValueError(f"task {arguments.task!r} has no env, and a log has no test episodes")
+    task, methods, logs, ablations = source.task, _methods(arguments, source), {}, {}
+    if arguments.report:
+        from esm_sim.evaluation import ablations as studies
+        from esm_sim.evaluation.page import Log, write_page
+
+        _check_writable(arguments.report)
+        if arguments.ablations:
+            path = studies.path_of(arguments.ablations, task)
+            ablations = studies.load_ablations(path, task, {"backbone": source.fingerprint})
+        in_maze = getattr(task, "policy", None) == "navigation"
+        gated = (m for m in methods if m in METHODS and METHODS[m].budget == "gate")
+        logs = {method: Log(method, in_maze) for method in gated}
+    sizes = arguments.seeds or task.test_seeds, arguments.episodes, arguments.latency_steps
+    results = evaluation.evaluate(source, methods, *sizes, not arguments.eager, logs)
+    _show(arguments, results, format_table(task, results))
+    if arguments.report:
+        write_page(arguments.report, source, results, logs, ablations)
+        _log.info("Wrote %s", arguments.report)
+
+
+def ablate(arguments: Namespace) -> None:
+    from esm_sim.evaluation import ablations
+
+    if arguments.checkpoint and not arguments.task:
+        raise ValueError("--checkpoint belongs to one task: name it")
+    results, texts = {}, []
+    for name in [arguments.task] if arguments.task else TASK_NAMES:
+        source = Repertoire(_analytic_task(name), arguments.checkpoint)
+        sizes = arguments.episodes, arguments.tuning_episodes
+        results[name] = ablations.ablate(source, arguments.output, *sizes)
+        texts.append(ablations.format_ablations(source.task, results[name]))
+    _show(arguments, results, "\n\n".join(texts))
+
+
+def bench(arguments: Namespace) -> None:
+    from esm_sim.evaluation import bench
+
+    source = _source(arguments)
+    results = bench.bench(source, _methods(arguments, source), arguments.steps, arguments.rate)
+    _show(arguments, results, bench.format_bench(source.task.name, results))

@@ -1,0 +1,108 @@
+"""A user's `module:factory`, as the `esm` command runs it."""
+
+import importlib
+import logging
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from esm_sim.correction import Gate, Settings, Stream
+from esm_sim.evaluation import results
+from esm_sim.evaluation.table import format_table
+from esm_sim.methods import METHODS, check_method
+from esm_sim.policies.repair import fingerprint, fit
+from esm_sim.policies.task import PolicyTask, prepared
+from esm_sim.rule_files import RULES, RuleFiles
+from esm_sim.training.pipeline import fit_rule, writing_to
+from esm_sim.training.trials import Trials
+
+_EPISODES, _MEAN_BUDGET = 50, 0.7
+_log = logging.getLogger(__name__)
+
+
+def load_task(name: str) -> PolicyTask:
+    """Import the module, from the current folder too, and call its factory."""
+    module, _, factory = name.partition(":")
+    if not (all(part.isidentifier() for part in module.split(".")) and factory.isidentifier()):
+        raise ValueError(f"task {name!r} must look like package.module:factory")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        task = getattr(importlib.import_module(module), factory)()
+    except Exception as error:  # it is the user's code, which can raise anything
+        frames = [
+            f
+            for f in traceback.extract_tb(error.__traceback__)[1:]
+            if "importlib" not in f.filename
+        ]
+        place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
+        raise ValueError(f"task {name!r}: {type(error).__name__}: {error}{place}") from error
+    if not isinstance(task, PolicyTask):
+        raise ValueError(f"task {name!r} must return a PolicyTask, got {type(task).__name__}")
+    return task
+
+
+class UserSource:
+    """Takes each rule from `folder`, or else from the task's own repair, or else calibrates it."""
+
+    def __init__(self, given: PolicyTask, name: str, folder: Path | None = None) -> None:
+        self._given, self._folder = given, folder
+        self.task, self.model = prepared(self._given, name), self._given.model
+        self.fingerprint, self.is_logged = fingerprint(self.model), self._given.episodes is not None
+        self._rules: dict[str, tuple[Settings, Gate]] = {}
+        if folder is None and (repair := self._given.repair):
+            self._rules["esm"] = repair.settings, repair.gate
+
+    def train(self, folder: Path, seed: int, episodes: int | None, mean_budget: float) -> None:
+        with writing_to(folder):
+            for rule in RULES:
+                files = RuleFiles(folder, rule, self.fingerprint)
+                fit_rule(files, self._trials(seed, episodes or _EPISODES), mean_budget)
+
+    def available(self) -> list[str]:
+        return [name for name, method in METHODS.items() if method.rule in (None, *RULES)]
+
+    def settings(self, method: str) -> Settings:
+        rule = METHODS[method].rule
+        return Settings.paper() if rule is None else self._rule(rule)[0]
+
+    def stream(self, method: str, *, batch_size: int = 1, **options: Any) -> Stream:
+        if check_method(method) not in self.available():
+            raise ValueError(f"a task of your own has the methods {', '.join(self.available())}")
+        rule, fixed = METHODS[method]
+        budget = self._rule(str(rule))[1] if fixed == "gate" else fixed
+        example = self.task.example(1) if batch_size == 1 else None
+        return self.task.stream(
+            self.model,
+            self.settings(method),
+            budget,
+            batch_size=batch_size,
+            example=example,
+            **options,
+        )
+
+    def controller(self, method: str, *, batch_size: int = 1, fast: bool = True) -> Stream:
+        return self.stream(method, batch_size=batch_size)
+
+    def _trials(self, seed: int, episodes: int) -> Trials:
+        count = min(episodes, len(self._given.episodes or range(episodes)))
+        return Trials(self.task, self.model, seed, count)
+
+    def _rule(self, rule: str) -> tuple[Settings, Gate]:
+        if rule not in self._rules and self._folder is not None:
+            files = RuleFiles(self._folder, rule, self.fingerprint)
+            self._rules[rule] = files.load_settings()[0], files.load_gate()[0]
+        if rule not in self._rules:
+            _log.info("Calibrating %s. `esm train %s -o DIR` would keep it.", rule, self.task.name)
+            self._rules[rule] = fit(self._trials(0, _EPISODES), rule, _MEAN_BUDGET)
+        return self._rules[rule]
+
+
+def evaluate(task: PolicyTask, *, episodes: int = 20) -> str:
+    """The table of `esm evaluate` for `frozen` and `esm`, on that many episodes of five seeds."""
+    if task.env is None or episodes < 1:
+        raise ValueError("evaluate needs a task with an env, and episodes of 1 or more")
+    source = UserSource(task, task.env if isinstance(task.env, str) else "task")
+    figures = results.evaluate(source, ("frozen", "esm"), source.task.test_seeds, episodes, 0)
+    return format_table(source.task, figures)

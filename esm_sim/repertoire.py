@@ -1,0 +1,111 @@
+"""The methods that a checkpoint's folder can run on a task. `Checkpoint` is its public face."""
+
+from pathlib import Path
+from typing import Any, Protocol
+
+from esm_sim.correction import Gate, Settings, Stream
+from esm_sim.correction.controller import Controller
+from esm_sim.methods import ALL_METHODS, ATTENTION, METHODS, ONLY_FOR, check_method, get_method
+from esm_sim.models.files import BACKBONE_FILE, load_backbone
+from esm_sim.rule_files import RuleFiles
+from esm_sim.storage import CheckpointError, reading
+from esm_sim.tasks.task import ShippedTask, Task
+
+SHIPPED = Path(__file__).with_name("weights")
+
+
+class Source(Protocol):
+    """What `esm evaluate` and `esm bench` run: a `Repertoire`, or the like for a user's task."""
+
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def model(self) -> Any: ...
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def available(self) -> list[str]: ...
+
+    def settings(self, method: str) -> Settings: ...
+
+    def stream(self, method: str, **options: Any) -> Stream: ...
+
+    def controller(self, method: str, *, batch_size: int = 1, fast: bool = True) -> Controller: ...
+
+
+class Repertoire:
+    def __init__(self, task: ShippedTask, folder: Path | None = None) -> None:
+        self.task, self.folder = task, SHIPPED / task.policy if folder is None else folder
+        if not self.folder.is_dir():
+            raise CheckpointError(f"checkpoint {self.folder} is not a folder")
+        self.model, record = load_backbone(self.folder)
+        with reading(path := self.folder / BACKBONE_FILE):
+            self.run = record["run"]
+            if self.run["task"] != task.policy:
+                raise CheckpointError(
+                    f"{path} was trained for {self.run['task']}, not {task.policy}"
+                )
+        self.fingerprint: str = record["sha256"]
+
+    def files(self, rule: str) -> RuleFiles:
+        return RuleFiles(self.folder, rule, self.fingerprint)
+
+    def require(self, method: str) -> None:
+        if ONLY_FOR.get(check_method(method), self.task.policy) != self.task.policy:
+            raise ValueError(f"method {method!r} is for {ONLY_FOR[method]} only")
+
+    def available(self) -> list[str]:
+        """The methods that the folder has been trained or tuned for."""
+
+        def has(method: str) -> bool:
+            rule = METHODS[method].rule if method in METHODS else method
+            name = f"{rule}/{BACKBONE_FILE}" if method in ATTENTION else f"{rule}.json"
+            return rule is None or (self.folder / name).exists()
+
+        return list(filter(has, ALL_METHODS))
+
+    def settings(self, method: str) -> Settings:
+        rule = get_method(method).rule
+        return Settings.paper() if rule is None else self.files(rule).load_settings()[0]
+
+    def budget(self, method: str) -> Gate | int:
+        rule, budget = get_method(method)
+        return self.gate(str(rule)) if budget == "gate" else budget
+
+    def gate(self, rule: str) -> Gate:
+        return self.files(rule).load_gate()[0]
+
+    def options(self, method: str) -> dict[str, Any]:
+        """What a method's stream takes beside its settings and its budget."""
+        if method != "static":
+            return {}
+        with reading((files := self.files(method)).weights_path):
+            factor = files.load_weights()["factor"]
+            return {"factor": factor.reshape(-1, self.model.config.width).numpy()}
+
+    def stream(
+        self,
+        method: str,
+        *,
+        settings: Settings | None = None,
+        budget: Gate | int | None = None,
+        batch_size: int = 1,
+        **options: Any,
+    ) -> Stream:
+        """A stream for one episode at a time, or with a deadline, comes warmed up."""
+        settings = self.settings(method) if settings is None else settings
+        budget = self.budget(method) if budget is None else budget
+        options |= self.options(method)
+        if batch_size == 1 or options.get("deadline_ms") is not None:
+            options["example"] = self.task.example(batch_size)
+        return self.task.stream(self.model, settings, budget, batch_size=batch_size, **options)
+
+    def controller(self, method: str, *, batch_size: int = 1, fast: bool = True) -> Controller:
+        self.require(method)
+        if method in METHODS:
+            return self.stream(method, batch_size=batch_size, fast=fast)
+        from esm_sim.baselines.assembly import assemble
+
+        return assemble(self, method, batch_size, fast)
