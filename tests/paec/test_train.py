@@ -73,7 +73,7 @@ def test_each_beam_has_its_own_state(trained_store):
         cosines = torch.cosine_similarity(keys[:-1], keys[-1:])
         deviation = signals.confidence(log_probs.topk(10).values).std(correction=0)
         assert state[row, 9:].tolist() == pytest.approx(
-            [0.5 + cosines.mean() / 2, deviation], abs=2e-3
+            [0.5 + cosines.mean().item() / 2, deviation.item()], abs=2e-3
         )
 
 

@@ -42,7 +42,7 @@ def test_a_language_without_a_model_says_so_once(caplog):
 @needs_models
 def test_spacy_finds_entities_in_both_languages():
     (english,) = entities.finder_for("en")(["Germany paid ten euros on Monday."])
-    (german,) = entities.finder_for("de")(["Der Vertrag mit Frankreich hat 12 Seiten."])
+    (german,) = entities.finder_for("de")(["Sie wohnt seit 12 Jahren in Frankreich."])
     assert {"Germany", "Monday"} <= set(texts(english))
     assert texts(german) == ["Frankreich", "12"]
 
