@@ -145,7 +145,7 @@ class TextPipeline:
         if stored := self._stored(text):
             self.statistics.exact_matches += 1
             return _Part(text, stored)
-        adapted = self._templates and self._templates.adapted(text)
+        adapted = self._templates.adapted(text) if self._templates else None
         if adapted and not adapted.names:
             self.statistics.adapted_matches += 1
             return _Part(text, adapted.text)
