@@ -21,9 +21,9 @@ def _source(arguments: Namespace, scenario: str | None = None) -> Source:
         return Repertoire(task.under(scenario) if scenario else task, arguments.checkpoint)
     if scenario:
         raise ValueError(f"--scenario is for {' and '.join(TASK_NAMES)} only")
-    from esm_sim.policies.source import UserSource, load_task
+    from esm_sim.policies.source import open_source
 
-    return UserSource(load_task(arguments.task), arguments.task, arguments.checkpoint)
+    return open_source(arguments.task, arguments.checkpoint)
 
 
 def _analytic_task(name: str) -> ShippedTask:
@@ -54,11 +54,9 @@ def train(arguments: Namespace) -> None:
     check_mean_budget("--mean-budget", arguments.mean_budget)
     folder, episodes = arguments.output, arguments.calibration_episodes
     if ":" in arguments.task:
-        from esm_sim.policies.source import UserSource, load_task
+        from esm_sim.policies.source import open_source
 
-        UserSource(load_task(arguments.task), arguments.task).train(
-            folder, arguments.seed, episodes, arguments.mean_budget
-        )
+        open_source(arguments.task).train(folder, arguments.seed, episodes, arguments.mean_budget)
     else:
         from esm_sim.training import imitation, pipeline
 

@@ -60,6 +60,8 @@ class Repertoire:
         """The methods that the folder has been trained or tuned for."""
 
         def has(method: str) -> bool:
+            if method == "static" and self.task.distorted(self.model) is not self.model:
+                return False  # it has only a fast path
             rule = METHODS[method].rule if method in METHODS else method
             name = f"{rule}/{BACKBONE_FILE}" if method in ATTENTION else f"{rule}.json"
             return rule is None or (self.folder / name).exists()

@@ -3,6 +3,7 @@
 Each file names the backbone that it was fitted to, by that backbone's checksum.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -50,9 +51,11 @@ class RuleFiles:
     def load_parameters(self) -> tuple[dict[str, float], dict[str, Any]]:
         record = self._record("baseline")
         with storage.reading(self.settings_path):
-            return {
-                name: float(value) for name, value in dict(record["parameters"]).items()
-            }, record
+            parameters = {name: float(value) for name, value in dict(record["parameters"]).items()}
+            for name, value in parameters.items():
+                if not math.isfinite(value):
+                    raise ValueError(f"{name} is {value}")
+        return parameters, record
 
     def save_gate(self, gate: Gate, record: Mapping[str, Any]) -> None:
         config = {

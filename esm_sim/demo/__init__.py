@@ -25,8 +25,8 @@ def run_demo(task: ShippedTask, folder: Path, episodes: int) -> str:
     source, seed = Repertoire(task), task.test_seeds[0]
     starts = episode_seeds(Split.TEST, seed, range(episodes))
     steps: dict[str, list[Step]] = {method: [] for method in _METHODS}
-    runs = {
-        method: roll_out(task, partial(source.stream, method), starts, seen.append)
+    runs = {  # eagerly: compiling the fast path would take longer than these episodes do
+        method: roll_out(task, partial(source.stream, method, fast=False), starts, seen.append)
         for method, seen in steps.items()
     }
     rescued = runs["esm"]["is_success"] & ~runs["frozen"]["is_success"]

@@ -21,28 +21,6 @@ _EPISODES, _MEAN_BUDGET = 50, 0.7
 _log = logging.getLogger(__name__)
 
 
-def load_task(name: str) -> PolicyTask:
-    """Import the module, from the current folder too, and call its factory."""
-    module, _, factory = name.partition(":")
-    if not (all(part.isidentifier() for part in module.split(".")) and factory.isidentifier()):
-        raise ValueError(f"task {name!r} must look like package.module:factory")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
-    try:
-        task = getattr(importlib.import_module(module), factory)()
-    except Exception as error:  # it is the user's code, which can raise anything
-        frames = [
-            f
-            for f in traceback.extract_tb(error.__traceback__)[1:]
-            if "importlib" not in f.filename
-        ]
-        place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
-        raise ValueError(f"task {name!r}: {type(error).__name__}: {error}{place}") from error
-    if not isinstance(task, PolicyTask):
-        raise ValueError(f"task {name!r} must return a PolicyTask, got {type(task).__name__}")
-    return task
-
-
 class UserSource:
     """Takes each rule from `folder`, or else from the task's own repair, or else calibrates it."""
 
@@ -97,6 +75,28 @@ class UserSource:
             _log.info("Calibrating %s. `esm train %s -o DIR` would keep it.", rule, self.task.name)
             self._rules[rule] = fit(self._trials(0, _EPISODES), rule, _MEAN_BUDGET)
         return self._rules[rule]
+
+
+def open_source(name: str, folder: Path | None = None) -> UserSource:
+    """Import the module, from the current folder too, call its factory and check the result."""
+    module, _, factory = name.partition(":")
+    if not (all(part.isidentifier() for part in module.split(".")) and factory.isidentifier()):
+        raise ValueError(f"task {name!r} must look like package.module:factory")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        task = getattr(importlib.import_module(module), factory)()
+        if not isinstance(task, PolicyTask):
+            raise TypeError(f"the factory must return a PolicyTask, got {type(task).__name__}")
+        return UserSource(task, name, folder)
+    except Exception as error:  # it is the user's code, which can raise anything
+        places = [
+            f" ({frame.f_code.co_filename}, line {line})"
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__") == module
+        ]
+        cause = f"{type(error).__name__}: {error}{''.join(places[-1:])}"
+        raise ValueError(f"task {name!r}: {cause}") from error
 
 
 def evaluate(task: PolicyTask, *, episodes: int = 20) -> str:

@@ -76,6 +76,7 @@ def test_the_second_formats_and_every_baseline_open_and_act(tuned_checkpoint):
         ("cem", {}, "it has no 'progress'"),
         ("cem", {"progress": "many"}, "is damaged"),
         ("cem", {"progress": -1}, "progress is out of range"),
+        ("esm-escalating", {"loss": float("nan")}, "loss is nan"),
         ("esm-escalating", {"hard": 0}, "patience"),
     ],
 )

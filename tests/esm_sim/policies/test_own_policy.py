@@ -196,3 +196,6 @@ def test_the_command_line_takes_a_factory(esm, tmp_path, monkeypatch):
     assert "Checklist" in (tmp_path / "page.html").read_text()
     assert json.loads(esm("bench", *task, "--steps=3")[1])["esm"]["p99_ms"] > 0
     assert "has the methods" in esm("evaluate", *task, "--methods=cem")[2]
+    (tmp_path / "my_mistake.py").write_text(FACTORY.replace("GRUCell(3", "GRUCell(4"))
+    status, _, errors = esm("bench", "my_mistake:task")
+    assert status == 1 and "RuntimeError" in errors and "my_mistake.py, line 9" in errors
