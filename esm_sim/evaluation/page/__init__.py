@@ -24,7 +24,8 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1d2228; background: #fff;
        max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #d8dce1 }
 div { overflow-x: auto } img { max-width: 100% } code { overflow-wrap: anywhere }
-table { border-collapse: collapse; margin: .8rem 0; font-variant-numeric: tabular-nums }
+table { border-collapse: collapse; margin: .8rem 0; font-size: 13px;
+        font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .6rem; text-align: right; white-space: nowrap; vertical-align: top;
          border-bottom: 1px solid #e6e9ed }
 th:first-child, td:first-child, .prose th, .prose td { text-align: left }
