@@ -58,7 +58,7 @@ def released(fairseq_work, tmp_path_factory):
 
 
 def test_the_example_reports_both_scores(fairseq_work):
-    report = (fairseq_work / "stdout").read_text("utf-8").splitlines()[-2:]
+    report = (fairseq_work / "stdout").read_text("utf-8").splitlines()[-3:]
     assert [line.split(": BLEU ")[0] for line in report] == ["none", "vanilla", "auto"]
     assert (fairseq_work / "none.en").read_text() != (fairseq_work / "vanilla.en").read_text()
 
@@ -244,9 +244,9 @@ def test_incremental_keys_equal_the_stored_ones(fairseq_work):
     host, seen = host_of(store), []
 
     class Recording:
-        uses_memory, extra_pieces = False, 0
+        uses_memory, extra_pieces, needs_attention = False, 0, False
 
-        def mix(self, tokens, keys, log_probs):
+        def mix(self, tokens, keys, log_probs, attended):
             seen.append(keys[0])
             return log_probs
 

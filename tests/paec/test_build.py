@@ -131,7 +131,7 @@ def test_nothing_is_replaced_unasked_or_by_a_failed_build(build, cli, memory, tm
     assert build(*memory).status == 0
     build(*memory).assert_refused("--overwrite")
     build(*memory, "--overwrite", to="kl").assert_refused("kl")
-    assert "segments   4\n" in cli("info", tmp_path / "store").out
+    assert "segments     4\n" in cli("info", tmp_path / "store").out
 
     notes = write_lines(tmp_path / "store/controllers/notes.txt", ["mine"])
     build(*memory, "--overwrite").assert_refused("notes.txt")

@@ -29,14 +29,18 @@ PREFIXES = {
 class Alone:
     """A step that records the keys and changes nothing."""
 
-    uses_memory, extra_pieces = False, 0
+    uses_memory, extra_pieces, needs_attention = False, 0, False
 
     def __init__(self):
         self.keys = []
 
-    def mix(self, tokens, keys, log_probs):
+    def mix(self, tokens, keys, log_probs, attended):
         self.keys.append(keys)
+        self.attended = attended
         return log_probs
+
+    def draft(self, tokens):
+        return []
 
     def reorder(self, order):
         pass
@@ -69,6 +73,24 @@ def reference(name, folder, source, target):
     else:
         previous = [2 if name == "mbart50" else model.config.decoder_start_token_id, *labels[:-1]]
     return model, batch["input_ids"], torch.tensor([previous])
+
+
+def test_attention_is_that_of_transformers(tiny_model):
+    host = host_for(tiny_model)
+    sources, _ = tokens_of(host, PAIRS)
+    run, before = host.start(sources, 4, watch=True), host.prompt.before_source
+    host.predict(run, torch.empty(len(sources), 0).long())
+    found = host.attended(run)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
+        tiny_model, attn_implementation="eager"
+    )
+    for row, source in enumerate(sources):
+        inputs, start = torch.tensor([[*before, *source, 1]]), torch.tensor([[0]])
+        output = model.eval()(inputs, decoder_input_ids=start, output_attentions=True)
+        weights = output.cross_attentions[-1][0, :, 0].mean(0)
+        torch.testing.assert_close(found.weights[row, : len(source)], weights[len(before) : -1])
+        context = weights @ output.encoder_last_hidden_state[0]
+        torch.testing.assert_close(found.context[row], context, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("key_layer", [0, -1])
