@@ -108,8 +108,8 @@ def test_it_steps_down_as_pressure_rises(fitted, monkeypatch):
     for pressure in (0.1, 0.65, 0.75, 0.85):
         gauge = Gauge()
         gauge.pressure = Pressure(pressure, 0.1, 0.1)
-        asked.clear()
         pipeline = TextPipeline(store, host, make_controller(fitted), gauge=gauge)
+        asked.clear()
         pipeline.translate([source for source, _ in HELD_OUT[:12]])
         efforts.append(sum(asked))
     assert efforts[0] > 2 * efforts[1] > 4 * efforts[2] > efforts[3] == 0
@@ -117,7 +117,7 @@ def test_it_steps_down_as_pressure_rises(fitted, monkeypatch):
 
 def test_a_dev_set_refines_it(cli, t5_store, tmp_path):
     store = shutil.copytree(t5_store, tmp_path / "store")
-    files = write_pair(tmp_path / "dev", demo_pairs()[1300:1700])
+    files = write_pair(tmp_path / "dev", demo_pairs()[1100:1850])
     assert cli("train", store, "--controller", "auto", "--dev", *files).status == 0
     assert fit_of(store)["tokens"] > 5000
     refined = (store / "controllers/auto.safetensors").read_bytes()

@@ -137,7 +137,7 @@ def test_nothing_is_replaced_unasked_or_by_a_failed_build(build, cli, memory, tm
     build(*memory, "--overwrite").assert_refused("notes.txt")
     notes.unlink()
     result = build(write_lines(tmp_path / "m.tsv", ["a\tb"]), "--overwrite", "--key-layer", 0)
-    assert "segments   1\n" in result.out
+    assert "segments     1\n" in result.out
     assert "decoder layer 0" in result.out
 
 

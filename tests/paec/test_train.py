@@ -65,11 +65,12 @@ def test_each_beam_has_its_own_state(trained_store):
     assert state.shape == (6, 11) and len(state.unique(dim=0)) == 6
     assert state.min() >= 0 and state.max() <= 1
     # Stability and volatility depend on a hypothesis's whole past: work them out from its tokens.
-    tokenizer = host.tokenizer
+    tokenizer, vocabulary = host.tokenizer, host.tokenizer.target_vocabulary
     sources = [tokenizer.source_vocabulary.ids(tokenizer.split_source(s)) for s in SOURCES[:2]]
     sources.sort(key=len, reverse=True)
     for row, sentence in enumerate(observation.sentences.tolist()):
-        written = observation.tokens[row].tolist()
+        tokens = observation.tokens[row]
+        written = tokens.where(tokens < len(vocabulary), vocabulary.unk).tolist()
         keys, log_probs = host.teacher_force([sources[sentence]], [written], score=True)
         cosines = torch.cosine_similarity(keys[:-1], keys[-1:])
         deviation = signals.confidence(log_probs.topk(10).values).std(correction=0)
