@@ -1,7 +1,6 @@
 """Training a store's controllers, and saving them in it."""
 
 import dataclasses
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -85,7 +84,7 @@ def train_paec(
 ) -> dict[str, Any]:
     """Returns the certificate, which is saved with the controller."""
     training = prepare_paec(store, host, dev, recipe, preset)
-    certificate = json.loads(json.dumps(training.run()))
+    certificate = training.run()
     facts = {"key_space": key_space(store), "preset": preset, "certificate": certificate}
     save(
         controller_file(store.path, "paec"),

@@ -12,7 +12,7 @@ import numpy as np
 from paec_control.errors import PaecError
 from paec_control.formats.segment import Segment
 from paec_control.store.manifest import DATABASE, Manifest, damaged
-from paec_control.text.normalising import normalise, skeleton
+from paec_control.text.normalising import normalise, skeleton, text_hash
 from paec_control.text.spellings import Spellings
 
 _SCHEMA = """
@@ -152,8 +152,7 @@ class SegmentDatabase:
 
 
 def _loose_hash(text: str) -> int:
-    digest = hashlib.blake2b(skeleton(text).encode(errors="replace"), digest_size=8).digest()
-    return int.from_bytes(digest, "little", signed=True)
+    return text_hash(skeleton(text))
 
 
 def _identity(segment: Segment) -> bytes:

@@ -17,7 +17,7 @@ from paec_control.progress import log
 from paec_control.sensing.gauges import Gauge
 from paec_control.store.store import Store
 from paec_control.text.masking import STAND_IN
-from paec_control.text.normalising import normalise
+from paec_control.text.normalising import normalise, one_line
 from paec_control.text.restoring import restore
 from paec_control.text.spellings import Spellings
 from paec_control.text.splitting import SENTENCE_PIECES, join_parts, split_line, split_sentences
@@ -121,7 +121,7 @@ class TextPipeline:
 
     def _stored(self, text: str) -> str | None:
         found = self._store.segments.translation_of(text) if self._exact_matches else None
-        return found and " ".join(found.strip().splitlines())
+        return found and one_line(found)
 
     def _plan(self, cell: str) -> list[_Part]:
         text = normalise(cell)

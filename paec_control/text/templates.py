@@ -1,6 +1,5 @@
 """Stored translations for sources that differ from the memory's only in numbers and names."""
 
-import hashlib
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from paec_control.store.keying import CHUNK_SEGMENTS
 from paec_control.store.store import Store
-from paec_control.text.normalising import normalise
+from paec_control.text.normalising import normalise, one_line, text_hash
 
 _RUN = re.compile(r"\d+|[^\W\d_]+")
 _VALUE = re.compile(r"\d+(?:[.,]\d+|\s\d{3}(?!\d))*|[^\W\d_]+")
@@ -39,7 +38,7 @@ class Templates:
         numbers = self._table["segments"][keys.searchsorted(key) : keys.searchsorted(key, "right")]
         stored = map(self._segments.segment, numbers[::-1][:_MOST_CANDIDATES].tolist())
         found = (
-            adapt(source, old, " ".join(target.strip().splitlines()))
+            adapt(source, old, one_line(target))
             for old in dict.fromkeys(normalise(segment.source) for segment in stored)
             if (target := self._segments.translation_of(old))  # never one that was superseded
         )
@@ -112,5 +111,4 @@ def _shape(text: str) -> str:
 
 
 def _key(text: str) -> int:
-    digest = hashlib.blake2b(_shape(text).encode(errors="replace"), digest_size=8).digest()
-    return int.from_bytes(digest, "little", signed=True)
+    return text_hash(_shape(text))
