@@ -35,6 +35,6 @@ $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet pip==23.2.1 wheel
 	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check $(TORCH)
-	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check -e '.[fairseq,sensors,dev]'
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check -e '.[fairseq,sensors,serve,ray,dev]'
 	-sh .ci/spacy-models $(VENV)
 	touch $@

@@ -40,6 +40,8 @@ def configure(parser: ArgumentParser) -> None:
         metavar="FILE.html",
         help="also measure V, and write a page of tables and plots",
     )
+    options.add_stats(parser)
+    options.add_encoding(parser)
     options.add_decoding(parser)
 
 

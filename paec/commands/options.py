@@ -57,8 +57,26 @@ def controller_options(arguments: Namespace) -> dict[str, Any]:
     return retrieval_options(arguments) | budgets
 
 
+def engine_options(arguments: Namespace) -> dict[str, Any]:
+    """What `add_controller` and `add_decoding` ask of an `Engine`."""
+    names = "controller", "beam", "batch_size", "exact_matches", "model", "precision"
+    return {name: getattr(arguments, name) for name in names} | controller_options(arguments)
+
+
+def add_controller(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--controller",
+        metavar="NAME",
+        help="auto (the default), none, vanilla, adaptive, paec, paec-online or module:Class",
+    )
+
+
+def add_stats(parser: ArgumentParser) -> None:
+    parser.add_argument("--stats", type=Path, metavar="FILE.json", help="save counts and times")
+
+
 def add_decoding(parser: ArgumentParser) -> None:
-    """What `translate` and `evaluate` have in common."""
+    """The flags of every command that translates."""
     parser.add_argument("--beam", type=count, default=1, metavar="N", help="(default: 1, greedy)")
     parser.add_argument(
         "--batch-size", type=count, default=32, metavar="N", help="sentences at once (default: 32)"
@@ -79,9 +97,7 @@ def add_decoding(parser: ArgumentParser) -> None:
         "--memory-budget", type=float, metavar="GB", help="likewise, for the process"
     )
     add_precision(parser)
-    parser.add_argument("--stats", type=Path, metavar="FILE.json", help="save counts and times")
     add_moved_model(parser)
-    add_encoding(parser)
     add_retrieval(parser)
 
 

@@ -18,11 +18,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="OUT", help="(default: standard output)"
     )
-    parser.add_argument(
-        "--controller",
-        metavar="NAME",
-        help="auto (the default), none, vanilla, adaptive, paec, paec-online or module:Class",
-    )
+    options.add_controller(parser)
+    options.add_stats(parser)
+    options.add_encoding(parser)
     options.add_decoding(parser)
 
 

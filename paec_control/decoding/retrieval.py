@@ -19,7 +19,7 @@ class Retrieval:
     def __init__(
         self, store: Store, controller: Controller, model: ModelView, gauge: Gauge | None = None
     ) -> None:
-        self._store, self._controller = store, controller
+        self._store, self._controller, self._model = store, controller, model
         self.counts = SearchCounts()
         settings, published = controller.settings, False
         if isinstance(controller, TrainedController):
@@ -31,6 +31,11 @@ class Retrieval:
         if gauge is None and any(budgets):
             gauge = MeasuredGauge(*budgets, store.release_indexes, published)
         self.gauge = gauge or Gauge(published)
+
+    def reload(self) -> None:
+        """The store has changed."""
+        if isinstance(self._controller, TrainedController):
+            self._controller.attach(self._store, self._model)
 
     def step(
         self,

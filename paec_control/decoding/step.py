@@ -108,7 +108,7 @@ class RetrievalStep:
             return widen(log_probs, self.extra_pieces)
         neighbours = self._search(observation, groups)
         shares = self._checked(self._controller.weigh(observation, neighbours), neighbours)
-        self._record(tokens, log_probs, groups, shares)
+        self._record(tokens, log_probs, groups, (neighbours, shares))
         unk = self._store.manifest.unk
         return mix(log_probs, neighbours.tokens, shares.to(log_probs), unk, self.extra_pieces)
 
@@ -124,14 +124,18 @@ class RetrievalStep:
         self._state = {name: value[order] for name, value in self._state.items()}
 
     def _record(
-        self, tokens: Tensor, log_probs: Tensor, groups: Groups, shares: Tensor | None
+        self,
+        tokens: Tensor,
+        log_probs: Tensor,
+        groups: Groups,
+        weighed: tuple[Neighbours, Tensor] | None,
     ) -> None:
         if self._trace is not None:
             default = self._store.manifest.default_index
             searches = {
                 row: (name or default, k) for (name, k), rows in groups.items() for row in rows
             }
-            self._trace.record(self._sentences, tokens, log_probs, searches, shares)
+            self._trace.record(self._sentences, tokens, log_probs, searches, weighed)
 
     def _search(self, observation: Observation, groups: Groups) -> Neighbours:
         """One search for each index, as wide as its widest row asks. HNSW gets one for each k,

@@ -1,4 +1,4 @@
-"""A record of what the retrieval step did, for reports."""
+"""A record of what the retrieval step did, for reports and explanations."""
 
 import time
 from collections.abc import Mapping
@@ -9,6 +9,17 @@ from torch import Tensor
 
 from paec_control.decoding.host import Sequences
 from paec_control.sensing import signals
+from paec_control.store.neighbours import Neighbours
+
+_LEAST_SHARE = 0.002
+
+
+class Vote(NamedTuple):
+    """A neighbour's part in one step."""
+
+    segment: int
+    token: int
+    share: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +30,10 @@ class TracedStep:
     mix_weight: float
     surprisal: float
     """The model's own."""
+    model_choice: int
+    """The token that the model alone ranks first."""
+    votes: tuple[Vote, ...]
+    """The neighbours with more than a trace of a share, nearest first."""
 
 
 class TracedSentence(NamedTuple):
@@ -41,17 +56,26 @@ class Trace:
         tokens: Tensor,
         scores: Tensor,
         searches: Mapping[int, tuple[str, int]],
-        shares: Tensor | None,
+        weighed: tuple[Neighbours, Tensor] | None,
     ) -> None:
         start = time.perf_counter()
         nats = signals.entropy(scores.float().log_softmax(1))
         surprisals = signals.surprisal(nats, scores.shape[1]).tolist()
-        weights = [0.0] * len(tokens) if shares is None else shares.sum(1).tolist()
+        choices = scores.argmax(1).tolist()
+        weights, votes = [0.0] * len(tokens), [tuple[Vote, ...]()] * len(tokens)
+        if weighed:
+            neighbours, shares = weighed
+            weights = shares.sum(1).tolist()
+            columns = neighbours.segments.tolist(), neighbours.tokens.tolist(), shares.tolist()
+            votes = [
+                tuple(Vote(*vote) for vote in zip(*row, strict=True) if vote[2] >= _LEAST_SHARE)
+                for row in zip(*columns, strict=True)
+            ]
         for row, (sentence, written) in enumerate(
             zip(sentences.tolist(), tokens.tolist(), strict=True)
         ):
             index, k = searches.get(row, (None, 0))
-            step = TracedStep(index, k, weights[row], surprisals[row])
+            step = TracedStep(index, k, weights[row], surprisals[row], choices[row], votes[row])
             self._steps.setdefault((sentence, *written), step)
         self.seconds += time.perf_counter() - start
 

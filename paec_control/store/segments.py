@@ -119,15 +119,25 @@ class SegmentDatabase:
     def segment(self, number: int) -> Segment:
         return self._select("id = ?", number)[0][1]
 
+    def find(self, number: int) -> Segment | None:
+        """None if it has been removed."""
+        return next((segment for _, segment in self._select("id = ?", number)), None)
+
     def translation_of(self, source: str) -> str | None:
-        """The newest translation of exactly this text, white space aside."""
+        found = self.match(source)
+        return found and found[1].target
+
+    def match(
+        self, source: str, context: str | None = None, plural: int | None = None
+    ) -> tuple[int, Segment] | None:
+        """The newest segment with exactly this source, white space aside, and its id."""
         wanted = normalise(source)
         candidates = self._select("source_hash = ? ORDER BY id DESC", _loose_hash(source))
-        for _, segment in candidates:
+        for number, segment in candidates:
             # Binarised data may have lost pieces, and then the text is not whole.
             pieces = f"{segment.source_pieces} {segment.target_pieces}".split()
             if normalise(segment.source) == wanted and "<unk>" not in pieces:
-                return segment.target
+                return number, segment
         return None
 
     def duplicates_of(self, segment: Segment) -> np.ndarray:

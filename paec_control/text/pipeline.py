@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from paec_control.controllers.base import Controller
 from paec_control.controllers.none import NoRetrieval
@@ -22,7 +23,9 @@ from paec_control.text.restoring import restore
 from paec_control.text.spellings import Spellings
 from paec_control.text.splitting import SENTENCE_PIECES, join_parts, split_line, split_sentences
 from paec_control.text.templates import Adapted, Templates, holds
+from paec_control.text.units import Passage, Translation, Unit
 
+_LINE_BREAK = re.compile(r"(\r\n|\n|\r)")
 _TABS = re.compile(r"(\t+)")
 
 
@@ -114,6 +117,48 @@ class TextPipeline:
         self.statistics.sentences += len(lines)
         self.statistics.decode_seconds += time.perf_counter() - start
         return translations
+
+    def translate_units(
+        self,
+        units: Sequence[Unit],
+        advance: Callable[[int], object] = lambda units: None,
+        trace: bool = False,
+    ) -> list[Translation]:
+        """Line breaks inside a unit stay in place."""
+        documents = [_LINE_BREAK.split(unit.text) for unit in units]
+        self._trace, traced_before, self.traces = trace, self._trace, []
+        lines = iter(self.translate([line for parts in documents for line in parts[::2]]))
+        self._trace, traces, results = traced_before, iter(self.traces), []
+        for unit, parts in zip(units, documents, strict=True):
+            passages = []
+            for place in range(0, len(parts), 2):
+                source, parts[place] = parts[place], next(lines)
+                match = self._store.segments.match(source) if self._exact_matches else None
+                traced = next(iter(next(traces, ())), None)
+                how: Any = "exact" if match else "model"
+                passages.append(Passage(source, parts[place], how, match and match[0], traced))
+            text, codes = "".join(parts), list[tuple[int, int]]()
+            for code in unit.codes:
+                markup = unit.text[code.start : code.end]
+                start = text.find(markup, codes[-1][1] if codes else 0)
+                if start < 0:
+                    start, text = len(text), text + markup
+                codes.append((start, start + len(markup)))
+            exact = self._stored(unit.text) is not None
+            results.append(Translation(text, exact, tuple(codes), tuple(passages)))
+        advance(len(units))
+        return results
+
+    def reload(self) -> None:
+        """The store has changed."""
+        self._retrieval.reload()
+        if self._templates:
+            self._templates = Templates(self._store)
+        if self._controller.uses_memory:
+            self._spellings = self._store.segments.spellings()
+        vocabulary = self._host.tokenizer.target_vocabulary
+        self._output_pieces = vocabulary.printable(self._store.extra_pieces)
+        self._output_pieces[vocabulary.unk] = STAND_IN
 
     def _cells(self, line: str) -> list[str]:
         """Tabs stay where they are, unless the memory has the line as a whole."""
