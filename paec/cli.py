@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from paec.commands import build, demo, evaluate, info, prepare, train, translate
+from paec.commands import build, demo, evaluate, explain, info, prepare, serve, train, translate
 from paec_control.errors import PaecError
 
-_COMMANDS = (demo, build, translate, train, evaluate, info, prepare)
+_COMMANDS = (demo, build, translate, explain, serve, train, evaluate, info, prepare)
 
 
 class _Parser(argparse.ArgumentParser):
