@@ -136,7 +136,10 @@ class TextPipeline:
                 match = self._store.segments.match(source) if self._exact_matches else None
                 traced = next(iter(next(traces, ())), None)
                 how: Any = "exact" if match else "model"
-                passages.append(Passage(source, parts[place], how, match and match[0], traced))
+                tokens = traced.tokens if traced else []
+                shown = tuple(self._output_pieces[t].replace("▁", " ") for t in tokens)
+                segment = match and match[0]
+                passages.append(Passage(source, parts[place], how, segment, traced, shown))
             text, codes = "".join(parts), list[tuple[int, int]]()
             for code in unit.codes:
                 markup = unit.text[code.start : code.end]

@@ -1,8 +1,9 @@
 """What goes into the text layer, and what comes out."""
 
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from paec_control.decoding.trace import TracedSentence
+if TYPE_CHECKING:  # it needs torch, and the readers of files do not
+    from paec_control.decoding.trace import TracedSentence
 
 
 class Code(NamedTuple):
@@ -32,8 +33,11 @@ class Passage(NamedTuple):
     how: Literal["exact", "adapted", "model", "copied"]
     segment: int | None = None
     """The memory's segment, for an exact or adapted match."""
-    traced: TracedSentence | None = None
+    traced: "TracedSentence | None" = None
     """What was done at each token, if the model wrote it and a trace was asked for."""
+    pieces: tuple[str, ...] = ()
+    """For each of `traced.tokens`, its text as a reader should see it, with the space before it.
+    The first token of a mask shows the markup that it stands for, and the others are empty."""
 
 
 class Translation(NamedTuple):
