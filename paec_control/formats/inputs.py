@@ -17,7 +17,13 @@ _UNREAD = {"tmx", "xlf", "xliff", "po", "csv", "xlsx", "jsonl"}
 def read_memory(
     paths: Sequence[Path], languages: tuple[str, str], encoding: str = "utf-8"
 ) -> Iterator[Segment]:
-    """Read TSV files and pairs of line-aligned files, in the order given.
+    return itertools.chain.from_iterable(read_memories(paths, languages, encoding))
+
+
+def read_memories(
+    paths: Sequence[Path], languages: tuple[str, str], encoding: str = "utf-8"
+) -> list[Iterator[Segment]]:
+    """The segments of each input: a file, or a pair of line-aligned files.
 
     A pair is source then target, unless its suffixes are the two languages the other way round.
     """
@@ -48,7 +54,7 @@ def read_memory(
                     f"{languages[1]}; give each source file with its target file"
                 )
         readers.append(read_pair(path, partner, encoding))
-    return itertools.chain.from_iterable(readers)
+    return readers
 
 
 def _suffix(path: Path) -> str:
