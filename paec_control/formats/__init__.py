@@ -1,1 +1,1 @@
-"""Readers of translation files."""
+"""Readers and writers of translation files."""

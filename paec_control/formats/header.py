@@ -1,37 +1,101 @@
 """Recognising the header row of a table of translations."""
 
+import functools
 import re
+from collections.abc import Sequence
 
-from paec_control.errors import PaecError
-from paec_control.languages import base_language, match_language
+from babel import Locale, UnknownLocaleError
 
-_SOURCE_TITLES = {"source", "src", "source text", "original", "msgid"}
-_TARGET_TITLES = {"target", "tgt", "trg", "target text", "translation", "msgstr"}
-_LANGUAGE_CODE = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{2,4}){0,2}")
-_LANGUAGE_NAMES = {
-    **{"english": "en", "german": "de", "deutsch": "de", "french": "fr", "français": "fr"},
-    **{"romanian": "ro", "spanish": "es", "italian": "it", "portuguese": "pt", "dutch": "nl"},
-    **{"polish": "pl", "russian": "ru", "chinese": "zh", "japanese": "ja", "korean": "ko"},
+from paec_control.languages import base_language, match_pair
+
+_TITLES = {
+    "source": ("source", "src", "original", "msgid", "term", "quelle", "ausgangstext"),
+    "target": ("target", "tgt", "trg", "translation", "translated", "msgstr", "ziel", "zieltext"),
+    "context": ("context", "msgctxt"),
+    "plural": ("plural", "plural form"),
+    "date": ("date", "changedate", "changed", "modified", "last modified", "updated"),
+    "fuzzy": ("fuzzy",),
+    "status": ("status",),
+    "escaped": ("escaped",),
 }
+_ROLES = {title: role for role, titles in _TITLES.items() for title in titles}
+_FILLERS = re.compile(r"(?<=\w)[ _](text|segment|string|sentence|term)$|^text[ _]|[:*]$")
+_CODE = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{2,4}){0,2}")
+_WITH_DETAIL = re.compile(r"(.+?) ?[(\[](.+)[)\]]|([a-z]+)[ _:]+(.+)")
+# Most other codes are also words, or titles such as "id".
+_UNMISTAKABLE = {"en", "de", "fr", "ro", "es", "it", "pt", "nl", "pl", "ru", "zh", "ja", "ko"}
+_LONGEST_TITLE = 60
 
 
-def find_columns(
-    cells: list[str], languages: tuple[str, str], place: str
-) -> tuple[int, int] | None:
-    """The positions of the source and the target, if `cells` is a header."""
-    titles = [" ".join(cell.casefold().replace("_text", " text").split()) for cell in cells]
-    codes = [_LANGUAGE_NAMES.get(title, title) for title in titles]
-    codes = [code if _LANGUAGE_CODE.fullmatch(code) else "" for code in codes]
-    found = []
-    for language, roles in zip(languages, (_SOURCE_TITLES, _TARGET_TITLES), strict=True):
-        code = match_language(language, filter(None, codes))
-        by_role = next((index for index, title in enumerate(titles) if title in roles), None)
-        found.append(codes.index(code) if code else by_role)
-    source, target = found
-    if source is not None and target is not None and source != target:
-        return source, target
-    named = [code for code in codes if base_language(code) in _LANGUAGE_NAMES.values()]
-    if len(set(named)) > 1 and (source is None) != (target is None):
-        missing = languages[0] if source is None else languages[1]
-        raise PaecError(f"{place}: the header names {', '.join(named)}, but not {missing}")
+def find_columns(cells: Sequence[str], languages: tuple[str, str]) -> dict[str, int] | None:
+    """The places of "source", "target", "context" and so on, if `cells` is a header."""
+    titles = [_title(cell) for cell in cells]
+    codes = tuple(_language(title, languages) for title in titles)
+    columns: dict[str, int] = {}
+    for place, title in enumerate(titles):
+        if title in _ROLES:
+            columns.setdefault(_ROLES[title], place)
+    if pair := match_pair(languages, codes):
+        columns["source"], columns["target"] = pair
+    else:  # one side by its language, and the other by its role
+        for role, language in zip(("source", "target"), map(base_language, languages), strict=True):
+            named = (place for place, code in enumerate(codes) if base_language(code) == language)
+            if (found := next(named, None)) is not None:
+                columns[role] = found
+    if "source" in columns and "target" in columns:
+        return columns if titles[columns["source"]] != titles[columns["target"]] else None
     return None
+
+
+def named_languages(cells: Sequence[str], languages: tuple[str, str]) -> list[str]:
+    """The languages among the titles, if there are several: then it is a header for others."""
+    titles = [_title(cell) for cell in cells]
+    known = _UNMISTAKABLE | set(map(base_language, languages))
+    codes = [
+        code
+        for title in titles
+        if (code := _language(title, languages)) and (code != title or base_language(code) in known)
+    ]
+    return codes if len(set(map(base_language, codes))) > 1 else []
+
+
+def _title(cell: str) -> str:
+    return _FILLERS.sub("", " ".join(cell[:_LONGEST_TITLE].casefold().split()))
+
+
+def _language(title: str, languages: tuple[str, str]) -> str:
+    """The code that "de", "German", "Deutsch (Schweiz)" or "Target (de-CH)" means, or ""."""
+    if title in _ROLES:
+        return ""
+    if _CODE.fullmatch(title) or title in map(str.casefold, languages):
+        return title
+    names, regions = _names(languages)
+    if title in names or not (parts := _WITH_DETAIL.fullmatch(title)):
+        return names.get(title, "")
+    main, detail = parts[1] or parts[3], parts[2] or parts[4]
+    if _ROLES.get(main) in ("source", "target"):
+        return _language(detail, languages)
+    if main not in names:
+        return ""
+    if _ROLES.get(detail) in ("source", "target"):
+        return names[main]
+    if not parts[1]:
+        return ""
+    if _CODE.fullmatch(detail) and base_language(detail) == names[main]:
+        return detail
+    return names[main] + (f"-{regions[detail]}" if detail in regions else "")
+
+
+@functools.lru_cache(4)
+def _names(languages: tuple[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Codes by name, of languages and of regions and scripts, in English and in the two."""
+    names, regions = {}, {"uk": "GB", "usa": "US", "simplified": "Hans", "traditional": "Hant"}
+    for code in (*map(base_language, languages), "en"):
+        try:
+            locale = Locale(code)
+        except (UnknownLocaleError, ValueError):
+            continue
+        names |= {name.casefold(): key for key, name in locale.languages.items()}
+        for key, name in locale.territories.items():
+            regions |= {name.casefold(): key, key.casefold(): key}
+    return names, regions

@@ -1,17 +1,24 @@
-"""Turning the INPUT arguments of a build into segments."""
+"""Turning INPUT arguments into segments."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from paec_control.errors import PaecError
+from paec_control.formats import po, tables, xliff
+from paec_control.formats.decoding import suffix_of
 from paec_control.formats.pairs import read_pair
 from paec_control.formats.segment import Segment
-from paec_control.formats.tsv import read_tsv
+from paec_control.formats.tmx import read_tmx
 from paec_control.languages import base_language
 
-_TABLES = {"tsv", "tab"}
-_UNREAD = {"tmx", "xlf", "xliff", "po", "csv", "xlsx", "jsonl"}
+READERS = {
+    "tmx": read_tmx,
+    **dict.fromkeys(xliff.SUFFIXES, xliff.read_xliff),
+    **dict.fromkeys(po.SUFFIXES, po.read_po),
+    **dict.fromkeys(tables.SUFFIXES, tables.read_table),
+}
+UNREAD = ("xls", "ods", "sdltm", "mo", "tbx", "doc", "docx", "odt", "pptx", "pdf", "zip", "xml")
 
 
 def read_memory(
@@ -23,43 +30,47 @@ def read_memory(
 def read_memories(
     paths: Sequence[Path], languages: tuple[str, str], encoding: str = "utf-8"
 ) -> list[Iterator[Segment]]:
-    """The segments of each input: a file, or a pair of line-aligned files.
+    """The segments of each input, in order. An input is a file, or a pair of line-aligned files.
 
     A pair is source then target, unless its suffixes are the two languages the other way round.
     """
     for path in paths:
         if not path.exists():
             raise PaecError(f"cannot read {path}: No such file or directory")
-        if _suffix(path) in _UNREAD:
-            raise PaecError(f"cannot read {path}: a memory is a TSV file or a pair of text files")
+        if suffix_of(path) in UNREAD and not _is_in(path, *languages):
+            raise PaecError(
+                f"cannot read {path}: a memory is a pair of text files, or a file that ends in "
+                ".tmx, .xlf, .po, .csv, .tsv, .xlsx or .jsonl"
+            )
     readers = []
     waiting = list(paths)
     while waiting:
         path = waiting.pop(0)
-        if _suffix(path) in _TABLES or (len(paths) == 1 and not _is_in(path, *languages)):
-            readers.append(read_tsv(path, languages, encoding))
+        if suffix_of(path) in READERS or (len(paths) == 1 and not _is_in(path, *languages)):
+            read = READERS.get(suffix_of(path), tables.read_table)
+            readers.append(read(path, languages, encoding))
             continue
-        if not waiting or _suffix(waiting[0]) in _TABLES:
+        if not waiting or suffix_of(waiting[0]) in READERS:
             raise PaecError(
                 f"{path} has no partner: give the source file and then the target file, "
                 "or one file that ends in .tsv"
             )
-        partner = waiting.pop(0)
-        if base_language(languages[0]) != base_language(languages[1]):
-            if _is_in(path, languages[1]) and _is_in(partner, languages[0]):
-                path, partner = partner, path
-            elif _is_in(path, languages[1]) or _is_in(partner, languages[0]):
-                raise PaecError(
-                    f"{path} and {partner} do not look like {languages[0]} and then "
-                    f"{languages[1]}; give each source file with its target file"
-                )
-        readers.append(read_pair(path, partner, encoding))
+        readers.append(read_pair(*_in_order(path, waiting.pop(0), languages), encoding))
     return readers
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix.lstrip(".")
+def _in_order(first: Path, second: Path, languages: tuple[str, str]) -> tuple[Path, Path]:
+    if base_language(languages[0]) == base_language(languages[1]):
+        return first, second
+    if _is_in(first, languages[1]) and _is_in(second, languages[0]):
+        return second, first
+    if _is_in(first, languages[1]) or _is_in(second, languages[0]):
+        raise PaecError(
+            f"{first} and {second} do not look like {languages[0]} and then "
+            f"{languages[1]}; give each source file with its target file"
+        )
+    return first, second
 
 
 def _is_in(path: Path, *languages: str) -> bool:
-    return base_language(_suffix(path)) in map(base_language, languages)
+    return base_language(suffix_of(path)) in map(base_language, languages)

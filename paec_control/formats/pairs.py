@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paec_control.errors import PaecError
+from paec_control.formats import limits
 from paec_control.formats.lines import read_lines
 from paec_control.formats.segment import Segment
 from paec_control.progress import counted
@@ -21,6 +22,8 @@ def read_pair(source_path: Path, target_path: Path, encoding: str = "utf-8") -> 
         sources += source is not None
         targets += target is not None
         if source is not None and target is not None:
+            for path, text in ((source_path, source), (target_path, target)):
+                limits.require_segment(path, line, text)
             yield Segment(source, target, str(source_path), line)
         elif (source or target or "").strip():
             misaligned = True

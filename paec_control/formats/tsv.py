@@ -1,4 +1,4 @@
-"""A memory kept as tab-separated text, written by a script or saved from a spreadsheet."""
+"""The rows of tab-separated text, written by a script or saved from a spreadsheet."""
 
 import itertools
 import re
@@ -7,13 +7,9 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from paec_control.errors import PaecError
-from paec_control.formats.header import find_columns
 from paec_control.formats.lines import read_lines
 from paec_control.formats.segment import Segment
-from paec_control.progress import counted
 
-_HEADER_ROWS = 10  # how far down a header may stand, under a title
 _CELL_LINES = 100  # how many lines one quoted cell may span
 # A quoted cell holds a tab only on one line and beside another cell: else plain rows would merge.
 _WITH_TAB = r'"(?:[^"\n]|"")*+"'
@@ -22,37 +18,18 @@ _CELLS = re.compile(rf"(?:^|(?<=\t))(?:{_CELL})(?=\t|\Z)")
 _QUOTED_ROW = re.compile(rf"(?:{_CELL})(?:\t(?:{_CELL}))*+")
 
 
-def read_tsv(path: Path, languages: tuple[str, str], encoding: str = "utf-8") -> Iterator[Segment]:
-    """Two columns, source then target, or any number under a header that names the two."""
-    rows = ((line, cells) for line, cells in _rows(path, encoding) if any(map(str.strip, cells)))
-    top = list(itertools.islice(rows, _HEADER_ROWS))
-    if not top:
-        raise PaecError(f"{path} is empty")
-    columns = None
-    for index, (line, cells) in enumerate(top):
-        if columns := find_columns(cells, languages, f"{path}, line {line}"):
-            del top[: index + 1]
-            break
-        if sum(bool(cell.strip()) for cell in cells) > 1 and len(cells) == 2:
-            break  # the data has begun
-    for line, cells in itertools.chain(top, rows):
-        filled = max(index for index, cell in enumerate(cells, 1) if cell.strip())
-        if len(cells) < 2 or (not columns and filled > 2):
-            raise PaecError(
-                f"{path}, line {line}: expected source, a tab and target, but found "
-                f"{counted(filled, 'column')}; a wider file needs a header with "
-                f"{languages[0]} and {languages[1]}"
-            )
-        source, target = (cells[i] if i < len(cells) else "" for i in columns or (0, 1))
-        yield Segment(source, target, str(path), line)
+def read_tsv(path: Path, languages: tuple[str, str]) -> Iterator[Segment]:
+    from paec_control.formats.tables import read_table
+
+    return read_table(path, languages)
 
 
-def _rows(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:
+def tsv_rows(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:
     if path.is_fifo():  # telling whether cells are quoted takes a pass of its own
         with tempfile.NamedTemporaryFile(suffix=".tsv") as copy, path.open("rb") as pipe:
             shutil.copyfileobj(pipe, copy)
             copy.flush()
-            yield from _rows(Path(copy.name), encoding)
+            yield from tsv_rows(Path(copy.name), encoding)
     elif _is_quoted(read_lines(path, encoding)):
         for line, row in _quoted_rows(read_lines(path, encoding)):
             yield line, [_unquoted(cell) for cell in _CELLS.findall(row)]

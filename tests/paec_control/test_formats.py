@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paec import PaecError
-from paec_control.formats import lines as lines_module
-from paec_control.formats.inputs import read_memory
+from paec_control.formats import decoding
+from paec_control.formats.inputs import read_memories
 from paec_control.formats.lines import read_lines
 
 PAIRS = [("Save", "Speichern"), ('Say "hi", please', "Sag „Grüße“"), ('"Up"', '"Hoch"')]
@@ -19,7 +19,7 @@ TEXT = "Größe\n\nzwei\u2028drei\x0c\n"
 
 
 def pairs_of(*paths, languages=("en", "de")):
-    return [(segment.source, segment.target) for segment in read_memory(paths, languages)]
+    return [segment[:2] for memory in read_memories(paths, languages) for segment in memory]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def pairs_of(*paths, languages=("en", "de")):
 )
 @pytest.mark.parametrize("block", [5, 1 << 18])
 def test_lines_read_the_same_however_they_were_saved(tmp_path, monkeypatch, data, block):
-    monkeypatch.setattr(lines_module, "_BLOCK_BYTES", block)
+    monkeypatch.setattr(decoding, "_BLOCK_BYTES", block)
     (tmp_path / "f").write_bytes(data)
     assert list(read_lines(tmp_path / "f")) == ["Größe", "", "zwei\u2028drei\x0c"]
 

@@ -1,0 +1,154 @@
+"""gettext's PO files. They are cut into entries here, and polib reads one entry at a time, so that
+a large file streams and an entry can be written back as it was."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import polib
+
+from paec_control.errors import PaecError
+from paec_control.formats import limits
+from paec_control.formats.decoding import Text
+from paec_control.formats.lines import split_lines
+from paec_control.formats.plurals import PluralForms, declared_forms, usual_forms
+from paec_control.formats.segment import Segment
+from paec_control.formats.tally import UNTRANSLATED, Tally
+from paec_control.languages import is_language
+
+SUFFIXES = ("po", "pot")
+CHARSET = re.compile(rb'"Content-Type:[^"]*charset=([\w.-]+)', re.IGNORECASE)
+_STATEMENT = re.compile(
+    r'(?:(msgctxt|msgid|msgid_plural|msgstr(?:\[\d\])?)\s*)?("(?:[^"\\]|\\.)*+")'
+)
+_BYTES = re.compile(r"\\\\|((?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2}|\\a)+)")
+
+
+class Entry(NamedTuple):
+    lines: list[str]
+    """As they are in the file, with the blank lines and comments before the entry."""
+    line: int
+    """That of its msgid."""
+    message: polib.POEntry | None = None
+    """None for the header, for an obsolete entry, and for comments at the end of the file."""
+    header: Mapping[str, str] | None = None
+    """With its keys in lower case."""
+
+
+def read_po(path: Path, languages: tuple[str, str], encoding: str = "utf-8") -> Iterator[Segment]:
+    tally = Tally(path, languages)
+    codes, forms = languages, usual_forms(languages[1])
+    for entry in read_entries(Text(path, encoding, CHARSET)):
+        if entry.header is not None:
+            codes = _languages(entry.header, languages)
+            forms = declared_forms(entry.header.get("plural-forms", "")) or usual_forms(codes[1])
+        elif not (message := entry.message):
+            if entry.line:
+                tally.skip("obsolete")
+        elif not any(targets := targets_of(message)):
+            tally.skip(UNTRANSLATED)
+        elif message.fuzzy:
+            tally.skip("fuzzy")
+        elif sides := tally.sides(codes):
+            for form, target in enumerate(targets):
+                source, plural = source_of(message, form, forms)
+                if not target:
+                    tally.skip(UNTRANSLATED)
+                    continue
+                if sides[0]:
+                    plural = None if plural is None else int(source != message.msgid)
+                    source, target = target, source
+                yield tally.segment(entry.line, source, target, message.msgctxt, plural)
+    tally.report()
+
+
+def targets_of(message: polib.POEntry) -> list[str]:
+    if not message.msgid_plural:
+        return [message.msgstr]
+    count = max(message.msgstr_plural, default=-1) + 1
+    return [message.msgstr_plural.get(form, "") for form in range(count)]
+
+
+def source_of(message: polib.POEntry, form: int, forms: PluralForms) -> tuple[str, int | None]:
+    """The text that one form translates, and its `Segment.plural`."""
+    if not message.msgid_plural:
+        return message.msgid, None
+    return forms.source(form, message.msgid, message.msgid_plural), form
+
+
+def language_of(header: Mapping[str, str], key: str = "language") -> str | None:
+    """A locale such as sr_RS.UTF-8@latin as a language code. None for anything else."""
+    found = re.fullmatch(r"([a-z]{2,3})([-_][\w-]+)?(\.[\w-]+)?(@\w+)?", header.get(key, ""), re.I)
+    return found and found[1] + ("-Latn" if found[4] == "@latin" else "") + (found[2] or "")
+
+
+def read_entries(text: Text) -> Iterator[Entry]:
+    lines: list[str] = []
+    statements: list[str] = []  # what polib is to read
+    start, size, is_complete, is_obsolete = 0, 0, False, False
+    for number, raw in enumerate(itertools.chain.from_iterable(split_lines(text)), 1):
+        line = raw.lstrip("\ufeff").strip()
+        bare = line[2:].lstrip() if line.startswith("#~") else line
+        if is_complete and not bare.startswith(('"', "msgstr")):
+            yield _parsed(lines, [] if is_obsolete else statements, start, text.name)
+            lines, statements, start, size, is_complete = [], [], 0, 0, False
+        lines.append(raw)
+        if (size := size + len(raw)) > limits.UNIT_CHARACTERS:
+            place = f"{text.name}, line {number}"
+            limits.require_length(place, "the entry", size, limits.UNIT_CHARACTERS)
+        if bare.startswith("msgid") and not start:
+            start, is_obsolete = number, bare != line
+        is_complete = is_complete or bare.startswith("msgstr")
+        if line.startswith("#,"):
+            statements.append(f"#, {line[2:]}")
+        elif line and not line.startswith("#"):
+            if not (found := _STATEMENT.fullmatch(line)):
+                raise PaecError(
+                    f"{text.name}, line {number}: not a line of a PO file: {line!r:.50}"
+                )
+            statements.append(f"{found[1] or ''} {_with_plain_escapes(found[2], text.encoding)}")
+    if start and not is_complete and not is_obsolete:
+        raise PaecError(f"{text.name}, line {start}: this entry has no msgstr")
+    if lines:
+        yield _parsed(lines, statements if start and not is_obsolete else [], start, text.name)
+
+
+class _Statements(str):
+    """polib would also end a line at U+2028 and the like, which may stand inside a string."""
+
+    def splitlines(self, keepends: object = False) -> list[str]:  # type: ignore[override]
+        return self.split("\n")
+
+
+def _parsed(lines: list[str], statements: list[str], line: int, name: str) -> Entry:
+    if not statements:
+        return Entry(lines, line)
+    try:
+        catalog = polib.pofile(_Statements("\n".join(statements) + "\n"), encoding="utf-8")
+    except OSError:
+        where = f", line {line}" if line else ""
+        raise PaecError(f"{name}{where}: an entry needs one msgid, then its msgstr") from None
+    if catalog:
+        return Entry(lines, line, catalog[0])
+    return Entry(lines, line, None, {key.lower(): value for key, value in catalog.metadata.items()})
+
+
+def _with_plain_escapes(string: str, encoding: str) -> str:
+    """Resolve the escapes that polib does not know, such as the bytes \\303\\244."""
+
+    def resolved(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        data = found[1].encode().decode("unicode_escape", "replace").encode("latin-1", "replace")
+        return polib.escape(data.decode(encoding, "replace"))
+
+    return _BYTES.sub(resolved, string) if "\\" in string else string
+
+
+def _languages(header: Mapping[str, str], languages: tuple[str, str]) -> tuple[str, str]:
+    """Of the msgids and the msgstrs. In a catalog for the source language, msgids are English."""
+    target = language_of(header) or languages[1]
+    usual = languages[0] if is_language(languages[1], target) else "en"
+    return language_of(header, "x-source-language") or usual, target

@@ -1,0 +1,149 @@
+"""Memories kept as tables: TSV, CSV, Excel workbooks and JSON Lines."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from paec_control.errors import PaecError
+from paec_control.formats.cells import unescape
+from paec_control.formats.dates import utc_date
+from paec_control.formats.decoding import suffix_of
+from paec_control.formats.delimited import csv_rows
+from paec_control.formats.header import find_columns, named_languages
+from paec_control.formats.jsonl import jsonl_records
+from paec_control.formats.segment import Segment
+from paec_control.formats.tally import Tally
+from paec_control.formats.tsv import tsv_rows
+from paec_control.progress import counted, log
+
+_WORKBOOKS, _JSON = ("xlsx", "xlsm"), ("jsonl", "ndjson", "json")
+SUFFIXES = ("tsv", "tab", "csv", *_WORKBOOKS, *_JSON)
+_HEADER_ROWS = 20  # how far down a header may stand, under a title
+_YES = ("yes", "true", "1")
+
+Row = tuple[int, list[str]]
+Record = tuple[int, dict[str, str]]
+"""A line, and its cells that are not empty by their role, such as "source"."""
+
+
+def read_table(
+    path: Path, languages: tuple[str, str], encoding: str = "utf-8"
+) -> Iterator[Segment]:
+    """Two columns, source then target, or any number under a header that names the two."""
+    tally = Tally(path, languages)
+    for line, record in read_records(path, languages, encoding, tally):
+        if record.get("fuzzy", "").strip().lower() in _YES:
+            tally.skip("fuzzy")
+            continue
+        if record.get("escaped", "").strip().lower() in _YES:
+            record = {role: unescape(cell) for role, cell in record.items()}
+        plural, written = record.get("plural", "").strip(), record.get("date", "").strip()
+        if plural and not (plural.isdecimal() and len(plural) < 3):
+            raise PaecError(
+                f"{tally.place(line)}: the plural form must be a number such as 0 or 1, "
+                f"not {plural!r:.40}; correct it, or rename the column"
+            )
+        if written and not utc_date(written):
+            raise PaecError(
+                f"{tally.place(line)}: the date {written!r:.40} is not clear; "
+                "write it as 2024-12-31, or rename the column"
+            )
+        texts = record.get("source", ""), record.get("target", ""), record.get("context")
+        yield tally.segment(line, *texts, int(plural) if plural else None, utc_date(written))
+    tally.report()
+
+
+def read_records(
+    path: Path, languages: tuple[str, str], encoding: str, tally: Tally, loose: bool = False
+) -> Iterator[Record]:
+    """`loose` lets a table with no header have one column, or more than two."""
+    suffix = suffix_of(path)
+    if suffix in _JSON:
+        yield from jsonl_records(path, languages, encoding, tally)
+    elif suffix in _WORKBOOKS:
+        yield from _from_sheets(path, languages, loose)
+    else:
+        rows = csv_rows(path, languages, encoding) if suffix == "csv" else tsv_rows(path, encoding)
+        table = _Table(rows, languages, f"{path}, line")
+        if not table.top:
+            raise PaecError(f"{path} is empty")
+        separator = "a separator" if suffix == "csv" else "a tab"
+        yield from table.records(f"source, {separator} and target", loose)
+
+
+def _from_sheets(path: Path, languages: tuple[str, str], loose: bool) -> Iterator[Record]:
+    """Every sheet that has a header for the two languages. If none has, the first."""
+    from paec_control.formats.xlsx import xlsx_sheets  # openpyxl is slow to import
+
+    def tables() -> Iterator[tuple[str, _Table]]:
+        for name, rows in xlsx_sheets(path):
+            if (table := _Table(rows, languages, f"{path}, sheet {name!r}, row", True)).top:
+                yield name, table
+
+    headed = {name: bool(table.columns) for name, table in tables()}
+    if not headed:
+        raise PaecError(f"{path} is empty")
+    chosen = [name for name in headed if headed[name]] or list(headed)[:1]
+    for name, table in tables():
+        if name in chosen:
+            yield from table.records("source and target", loose)
+        else:
+            log.warning(
+                "%s: skipped the sheet %r, with no header for %s and %s", path, name, *languages
+            )
+
+
+class _Table:
+    def __init__(
+        self, rows: Iterable[Row], languages: tuple[str, str], place: str, is_sheet: bool = False
+    ) -> None:
+        """The rows of a sheet may be of any length; in a text file, that is a sign of a fault."""
+        self._languages, self._place, self._is_sheet = languages, place, is_sheet
+        self._rows = ((line, cells) for line, cells in rows if any(map(str.strip, cells)))
+        self.top = list(itertools.islice(self._rows, _HEADER_ROWS))
+        found = ((n, find_columns(cells, languages)) for n, (_, cells) in enumerate(self.top))
+        self._header_index, self.columns = next((f for f in found if f[1]), (0, None))
+
+    def records(self, expected: str, loose: bool) -> Iterator[Record]:
+        if self.columns:
+            return self._under_header(self.columns)
+        line, cells = next((row for row in self.top if len(_filled(row[1])) > 1), self.top[0])
+        if named := named_languages(cells, self._languages):
+            absent = [code for code in self._languages if code.lower() not in named]
+            raise PaecError(
+                f"{self._place} {line}: the header names {', '.join(named)}, "
+                f"but not {' or '.join(absent)}"
+            )
+        return self._bare(expected, loose)
+
+    def _under_header(self, columns: dict[str, int]) -> Iterator[Record]:
+        header_line, header = self.top[self._header_index]
+        if any(len(_filled(cells)) > 1 for _, cells in self.top[: self._header_index]):
+            log.warning("%s %d is the header; skipped what is above it", self._place, header_line)
+        for line, cells in itertools.chain(self.top[self._header_index + 1 :], self._rows):
+            if _filled(cells)[-1] >= len(header) and not self._is_sheet:
+                raise PaecError(
+                    f"{self._place} {line} has {counted(len(cells), 'column')}, but the header "
+                    f"has {len(header)}; a cell that holds the separator needs quotation marks"
+                )
+            if cells != header:  # it comes again where files were joined
+                yield line, {r: cells[i] for r, i in columns.items() if i < len(cells) and cells[i]}
+
+    def _bare(self, expected: str, loose: bool) -> Iterator[Record]:
+        used = {place for _, cells in self.top for place in _filled(cells)}
+        first = min(used) if len(used) > 1 else 0  # a table need not begin in column A
+        for line, cells in itertools.chain(self.top, self._rows):
+            filled = _filled(cells)
+            width = filled[-1] + 1 - min(first, filled[0])
+            is_short = len(cells) < 2 and (not self._is_sheet or len(used) < 2)
+            if (is_short or width > 2) and not loose:
+                raise PaecError(
+                    f"{self._place} {line}: expected {expected}, but found "
+                    f"{counted(width, 'column')}; any other layout needs a header with "
+                    f"{' and '.join(self._languages)}"
+                )
+            yield line, dict(zip(("source", "target"), cells[first:], strict=False))
+
+
+def _filled(cells: list[str]) -> list[int]:
+    return [place for place, cell in enumerate(cells) if cell.strip()]

@@ -1,0 +1,114 @@
+"""Parsing XML that strangers wrote: nothing is fetched, and no entity grows without limit."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+from lxml import etree
+
+from paec_control.errors import PaecError
+from paec_control.formats import limits
+from paec_control.formats.decoding import Text
+
+Element: TypeAlias = etree._Element
+LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+SPACE = "{http://www.w3.org/XML/1998/namespace}space"
+FORBIDDEN = re.compile("([\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff])")
+"""A character that XML cannot hold, even as a reference."""
+DECLARATION = re.compile(rb"""\A\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
+_OPTIONS = {
+    "encoding": "utf-8",  # the text is already decoded, whatever it declares
+    "resolve_entities": "internal",
+    "load_dtd": False,
+    "no_network": True,
+    "strip_cdata": False,
+    # Trados embeds whole documents as one text. Before 2.11 this also lifted the entity limit.
+    "huge_tree": etree.LIBXML_VERSION >= (2, 11),
+}
+
+
+def name_of(element: Element) -> str:
+    """Without its namespace. A comment has none."""
+    return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+
+
+def child(element: Element, name: str) -> Element | None:
+    return next(element.iterchildren(f"{{*}}{name}"), None)
+
+
+def text_of(element: Element) -> str:
+    return etree.tostring(element, method="text", encoding="unicode", with_tail=False)
+
+
+def inherited(element: Element, attribute: str) -> str | None:
+    """The value on the element, or on its nearest ancestor that has one."""
+    while element is not None and attribute not in element.attrib:
+        element = element.getparent()
+    return None if element is None else element.get(attribute)
+
+
+def parse(text: str, name: str, roots: Iterable[str]) -> Element:
+    with _named_errors(name):
+        root = etree.fromstring(text.lstrip("\ufeff \t\r\n").encode(), etree.XMLParser(**_OPTIONS))
+    _require_root(root, name, roots)
+    return root
+
+
+def read_units(
+    path: Path, encoding: str, roots: Iterable[str], units: Iterable[str]
+) -> Iterator[tuple[int, Element]]:
+    """Each element named in `units`, with its line. It has its ancestors, until the next comes."""
+    tags = [f"{{*}}{unit}" for unit in units]
+    parser = etree.XMLPullParser(("start", "end"), tag=tags, **_OPTIONS)
+    line, starts, pending, begun = 1, list[int](), 0, False
+    with _named_errors(str(path)):
+        for block in Text(path, encoding, DECLARATION):
+            # Line by line, because libxml2's own line numbers stop at 65,535.
+            for part in block.encode().splitlines(keepends=True):
+                data = part if begun else part.removeprefix("\ufeff".encode()).lstrip()
+                if data:
+                    parser.feed(data)
+                    begun = True
+                for event, element in parser.read_events():
+                    pending = 0
+                    if event == "start":
+                        starts.append(line)
+                        continue
+                    _require_root(element.getroottree().getroot(), str(path), roots)
+                    yield starts.pop(), element
+                    _forget(element)
+                line += part.endswith(b"\n")
+            pending += len(block)
+            what, limit = (
+                ("the unit", limits.UNIT_CHARACTERS)
+                if starts
+                else ("what stands between units", limits.DOCUMENT_CHARACTERS)
+            )
+            limits.require_length(f"{path}, line {line}", what, pending, limit)
+        if not begun:
+            raise PaecError(f"{path} is empty")
+        _require_root(parser.close(), str(path), roots)
+
+
+def _forget(unit: Element) -> None:
+    unit.clear()
+    for element in (unit, *unit.iterancestors()):
+        while element.getprevious() is not None and element.getparent() is not None:
+            del element.getparent()[0]
+
+
+def _require_root(root: Element, name: str, roots: Iterable[str]) -> None:
+    if name_of(root) not in roots:
+        expected = " or ".join(f"<{known}>" for known in roots)
+        raise PaecError(f"{name}: expected {expected} as its root, but found <{name_of(root)}>")
+
+
+@contextmanager
+def _named_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except etree.XMLSyntaxError as error:
+        reason = re.sub(r", (see xml|line \d).*", "", " ".join(error.msg.split()))
+        raise PaecError(f"{name}, line {error.lineno}: cannot read its XML: {reason}") from None
