@@ -3,9 +3,10 @@
 from os import PathLike
 from pathlib import Path
 
-from esm_sim.correction import Gate, Model, Objective, Rule, Settings, Stream
+from esm_sim.correction import Gate, Objective, Rule, Settings, Stream
 from esm_sim.correction.controller import Controller
 from esm_sim.correction.escalation import Fallback
+from esm_sim.models import Backbone
 from esm_sim.repertoire import Repertoire
 from esm_sim.storage import CheckpointError
 from esm_sim.tasks import get_task
@@ -21,7 +22,6 @@ class Checkpoint:
         folder: what `esm train` wrote. The default is the shipped checkpoint.
 
     Attributes:
-        model: the frozen backbone.
         objective: the task's repair loss. Its context is the environment's `context()`.
         fingerprint: the SHA-256 of the backbone's weights.
 
@@ -32,8 +32,12 @@ class Checkpoint:
     def __init__(self, task: str, folder: str | PathLike[str] | None = None) -> None:
         self._repertoire = Repertoire(get_task(task), None if folder is None else Path(folder))
         self.objective: Objective = self._repertoire.task.objective
-        self.model: Model = self._repertoire.model
         self.fingerprint: str = self._repertoire.fingerprint
+
+    @property
+    def model(self) -> Backbone:
+        """The frozen backbone. After `model.to(device)`, new streams run there, in PyTorch."""
+        return self._repertoire.model
 
     def settings(self, method: str = "esm") -> Settings:
         """A method's constants."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from gymnasium.error import DependencyNotInstalled
 
-from esm_sim.methods import ALL_METHODS, DEFAULT_METHODS, TUNED_METHODS, check_method
+from esm_sim.methods import ALL_METHODS, DEFAULT_METHODS, MEAN_BUDGET, TUNED_METHODS, check_method
 from esm_sim.tasks import MUJOCO_NAMES, TASK_NAMES
 
 __all__ = ["main"]
@@ -64,6 +64,13 @@ def _results(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
 
+def _hardware(sub: argparse.ArgumentParser) -> None:
+    text = "cpu, cuda, cuda:1... (default: auto, which is cuda if there is one)"
+    sub.add_argument("--device", default="auto", metavar="NAME", help=text)
+    text = "use the CPUs of a Ray cluster: its head's HOST:PORT, or local to start a private one"
+    sub.add_argument("--ray-address", metavar="ADDRESS", help=text)
+
+
 def _demo(sub: argparse.ArgumentParser) -> None:
     """compare frozen and repaired policies, and draw an episode"""
     _output(sub, "where the pictures go (default: esm-demo)", Path("esm-demo"))
@@ -85,10 +92,11 @@ def _train(sub: argparse.ArgumentParser) -> None:
     sub.add_argument(
         "--mean-budget",
         type=float,
-        default=0.7,
+        default=MEAN_BUDGET,
         metavar="K",
-        help="the most microsteps a step that a gate may average (default: 0.7)",
+        help="the most microsteps a step that a gate may average (default: %(default)s)",
     )
+    _hardware(sub)
 
 
 def _tune(sub: argparse.ArgumentParser) -> None:
@@ -98,6 +106,7 @@ def _tune(sub: argparse.ArgumentParser) -> None:
     text = f"all, or any of {', '.join(TUNED_METHODS)} (default: all but the last two)"
     sub.add_argument("--methods", type=_methods, metavar="A,B", help=text)
     _count(sub, "--episodes", 300, "validation episodes in each trial")
+    _hardware(sub)
 
 
 def _evaluate(sub: argparse.ArgumentParser) -> None:
@@ -116,6 +125,7 @@ def _evaluate(sub: argparse.ArgumentParser) -> None:
     text = "a folder of `esm ablate`, whose results join the page"
     sub.add_argument("--ablations", type=Path, metavar="DIR", help=text)
     _results(sub)
+    _hardware(sub)
 
 
 def _ablate(sub: argparse.ArgumentParser) -> None:
@@ -125,6 +135,7 @@ def _ablate(sub: argparse.ArgumentParser) -> None:
     _count(sub, "--episodes", 100, "episodes for each seed")
     _count(sub, "--tuning-episodes", 300, "episodes in each trial of a variant's own gate")
     _results(sub)
+    _hardware(sub)
 
 
 def _bench(sub: argparse.ArgumentParser) -> None:
@@ -160,7 +171,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         getattr(commands, arguments.command)(arguments)
     except (ValueError, OSError, MemoryError, DependencyNotInstalled) as error:
-        print(f"esm: error: {error}", file=sys.stderr)
+        message = " ".join(line.strip() for line in str(error).splitlines()) or repr(error)
+        print(f"esm: error: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         hint = "; repeat the command to resume" if arguments.command in _RESUMABLE else ""

@@ -2,15 +2,22 @@
 
 import json
 import logging
+import sys
 from argparse import Namespace
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from esm_sim import cluster
+from esm_sim.devices import CPU, choose_device
 from esm_sim.methods import ATTENTION, METHODS, ONLY_FOR, TUNED_METHODS
 from esm_sim.repertoire import Repertoire, Source
 from esm_sim.tasks import TASK_NAMES, get_task
 from esm_sim.tasks.task import ShippedTask
 from esm_sim.training.gating import check_mean_budget
+from esm_sim.workers import HERE, Workers
 
 _log = logging.getLogger(__name__)
 
@@ -32,6 +39,27 @@ def _analytic_task(name: str) -> ShippedTask:
         hint = f"; {name} runs the checkpoint of {own}" if own in TASK_NAMES else ""
         raise ValueError(f"unknown task {name!r}: choose from {', '.join(TASK_NAMES)}{hint}")
     return get_task(name)
+
+
+def _device(arguments: Namespace) -> torch.device:
+    if arguments.ray_address is None:
+        return choose_device(arguments.device)
+    if arguments.device not in ("auto", "cpu"):
+        raise ValueError(f"--device {arguments.device}: Ray's workers run on the CPU only")
+    return CPU
+
+
+def _own_device(arguments: Namespace) -> torch.device | None:
+    """Unless told otherwise, a user's model stays where its factory put it, as its loss expects."""
+    told = arguments.device != "auto" or arguments.ray_address is not None
+    return _device(arguments) if told else None
+
+
+def _workers(arguments: Namespace) -> AbstractContextManager[Workers]:
+    if arguments.ray_address is None:
+        return nullcontext(HERE)
+    module, is_own, _ = (arguments.task or "").partition(":")
+    return cluster.connect(arguments.ray_address, sys.modules[module] if is_own else None)
 
 
 def _methods(arguments: Namespace, source: Source) -> list[str]:
@@ -56,11 +84,13 @@ def train(arguments: Namespace) -> None:
     if ":" in arguments.task:
         from esm_sim.policies.source import open_source
 
-        open_source(arguments.task).train(folder, arguments.seed, episodes, arguments.mean_budget)
+        device, source = _own_device(arguments), open_source(arguments.task)
+        with _workers(arguments) as workers:
+            source.train(folder, arguments.seed, episodes, arguments.mean_budget, device, workers)
     else:
         from esm_sim.training import imitation, pipeline
 
-        task = _analytic_task(arguments.task)
+        task, device = _analytic_task(arguments.task), _device(arguments)
         plan = imitation.Plan(
             updates=arguments.updates or task.imitation.updates,
             batch_size=arguments.batch_size or task.imitation.batch_size,
@@ -68,7 +98,9 @@ def train(arguments: Namespace) -> None:
             seed=arguments.seed,
             validation_episodes=arguments.validation_episodes,
         )
-        pipeline.train(task, folder, plan, episodes or 500, arguments.mean_budget)
+        with _workers(arguments) as workers:
+            budget = arguments.mean_budget
+            pipeline.train(task, folder, plan, episodes or 500, budget, device, workers)
     print(f"Trained. Try: esm evaluate {arguments.task} --checkpoint {folder}")
 
 
@@ -82,7 +114,9 @@ def tune(arguments: Namespace) -> None:
         methods = [method for method in own if method not in left_out]
     if others := [method for method in methods if method not in TUNED_METHODS]:
         raise ValueError(f"--methods: {others[0]} needs no tuning beyond `esm train`")
-    tuning.tune(task, arguments.output, methods, arguments.episodes)
+    device = _device(arguments)
+    with _workers(arguments) as workers:
+        tuning.tune(task, arguments.output, methods, arguments.episodes, device, workers)
     print(f"Tuned. Try: esm evaluate {task.name} --checkpoint {arguments.output} --methods all")
 
 
@@ -98,6 +132,7 @@ def evaluate(arguments: Namespace) -> None:
 
     if arguments.ablations and not arguments.report:
         raise ValueError("--ablations adds to a page, so it needs --report")
+    device = _own_device(arguments) if ":" in arguments.task else _device(arguments)
     source = _source(arguments, arguments.scenario)
     if getattr(source, "is_logged", False):
         raise ValueError(f"task {arguments.task!r} has no env, and a log has no test episodes")
@@ -114,7 +149,9 @@ def evaluate(arguments: Namespace) -> None:
         gated = (m for m in methods if m in METHODS and METHODS[m].budget == "gate")
         logs = {method: Log(method, in_maze) for method in gated}
     sizes = arguments.seeds or task.test_seeds, arguments.episodes, arguments.latency_steps
-    results = evaluation.evaluate(source, methods, *sizes, not arguments.eager, logs)
+    options: dict[str, Any] = {"fast": not arguments.eager, "watchers": logs, "device": device}
+    with _workers(arguments) as workers:
+        results = evaluation.evaluate(source, methods, *sizes, workers=workers, **options)
     _show(arguments, results, format_table(task, results))
     if arguments.report:
         write_page(arguments.report, source, results, logs, ablations)
@@ -126,12 +163,13 @@ def ablate(arguments: Namespace) -> None:
 
     if arguments.checkpoint and not arguments.task:
         raise ValueError("--checkpoint belongs to one task: name it")
-    results, texts = {}, []
-    for name in [arguments.task] if arguments.task else TASK_NAMES:
-        source = Repertoire(_analytic_task(name), arguments.checkpoint)
-        sizes = arguments.episodes, arguments.tuning_episodes
-        results[name] = ablations.ablate(source, arguments.output, *sizes)
-        texts.append(ablations.format_ablations(source.task, results[name]))
+    names, device = [arguments.task] if arguments.task else TASK_NAMES, _device(arguments)
+    sources = [Repertoire(_analytic_task(name), arguments.checkpoint) for name in names]
+    results, texts, sizes = {}, [], (arguments.episodes, arguments.tuning_episodes)
+    with _workers(arguments) as workers:
+        for name, source in zip(names, sources, strict=True):
+            results[name] = ablations.ablate(source, arguments.output, *sizes, device, workers)
+            texts.append(ablations.format_ablations(source.task, results[name]))
     _show(arguments, results, "\n\n".join(texts))
 
 

@@ -20,6 +20,7 @@ METHODS = {
     "static": Method("static", "gate"),
 }
 DEFAULT_METHODS = ("frozen", "euclidean", "esm", "always-on")
+MEAN_BUDGET = 0.7  # the most microsteps a step that a gate may average, by default
 ATTENTION = ("transformer", "ssm-attention")
 _OTHERS = ("diagonal-filter", "repair-head", "output-correction", "no-policy", "barrier-filter")
 ALL_METHODS = (*METHODS, *_OTHERS, "mppi", "cem", "ilqr", "esm-escalating", *ATTENTION)

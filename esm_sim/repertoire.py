@@ -1,6 +1,7 @@
 """The methods that a checkpoint's folder can run on a task. `Checkpoint` is its public face."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 from esm_sim.correction import Gate, Settings, Stream
@@ -8,7 +9,7 @@ from esm_sim.correction.controller import Controller
 from esm_sim.methods import ALL_METHODS, ATTENTION, METHODS, ONLY_FOR, check_method, get_method
 from esm_sim.models.files import BACKBONE_FILE, load_backbone
 from esm_sim.rule_files import RuleFiles
-from esm_sim.storage import CheckpointError, reading
+from esm_sim.storage import CheckpointError, reading, write_files
 from esm_sim.tasks.task import ShippedTask, Task
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -36,6 +37,8 @@ class Source(Protocol):
 
 
 class Repertoire:
+    """A pickled one carries its files, so that a Ray worker needs no shared disk."""
+
     def __init__(self, task: ShippedTask, folder: Path | None = None) -> None:
         self.task, self.folder = task, SHIPPED / task.policy if folder is None else folder
         if not self.folder.is_dir():
@@ -48,6 +51,23 @@ class Repertoire:
                     f"{path} was trained for {self.run['task']}, not {task.policy}"
                 )
         self.fingerprint: str = record["sha256"]
+
+    def __getstate__(self) -> tuple[ShippedTask, dict[str, bytes]]:
+        return self.task, self.contents()
+
+    def __setstate__(self, state: tuple[ShippedTask, dict[str, bytes]]) -> None:
+        self._copy = TemporaryDirectory(prefix="esm-")
+        write_files(folder := Path(self._copy.name), state[1])
+        Repertoire.__init__(self, state[0], folder)
+
+    def contents(self) -> dict[str, bytes]:
+        """The backbone's file and every method's, by their paths within the folder."""
+        paths = [self.folder / BACKBONE_FILE]
+        for method in ALL_METHODS:
+            files = self.files(method)
+            paths += [files.weights_path, files.settings_path, files.gate_path]
+            paths += sorted((self.folder / method).glob("*.safetensors"))
+        return {p.relative_to(self.folder).as_posix(): p.read_bytes() for p in paths if p.exists()}
 
     def files(self, rule: str) -> RuleFiles:
         return RuleFiles(self.folder, rule, self.fingerprint)

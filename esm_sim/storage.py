@@ -7,11 +7,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import filelock
 import safetensors.torch
 from torch import Tensor
 
-# The newest version of each format that is past 1. Version 2 only added fields, with defaults.
-_VERSIONS = {"calibration": 2, "gate": 2}
+# Each format's newest version. Version 2 only added fields, with defaults.
+VERSIONS = {
+    "backbone": 1,
+    "training state": 1,
+    "calibration": 2,
+    "gate": 2,
+    "baseline": 1,
+    "baseline's weights": 1,
+    "ablations": 1,
+}
 
 
 class CheckpointError(ValueError):
@@ -50,15 +59,35 @@ def write_atomically(path: Path, data: bytes) -> None:
     partial.replace(path)
 
 
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Make the folder, and keep other runs out of it."""
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"output {folder} exists and is not a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(folder / ".lock", timeout=0):
+            yield
+    except filelock.Timeout:
+        raise ValueError(
+            f"another `esm train`, `tune` or `ablate` is writing to {folder}"
+        ) from None
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, data in files.items():
+        write_atomically(folder / name, data)
+
+
 def _encode(kind: str, record: Mapping[str, Any], indent: int | None) -> str:
-    return json.dumps({"format": kind, "version": _VERSIONS.get(kind, 1), **record}, indent=indent)
+    return json.dumps({"format": kind, "version": VERSIONS[kind], **record}, indent=indent)
 
 
 def _decode(path: Path, kind: str, text: str) -> dict[str, Any]:
     record = json.loads(text)
     if record["format"] != kind:
         raise CheckpointError(f"{path} holds a {record['format']}, not a {kind}")
-    if record["version"] > (newest := _VERSIONS.get(kind, 1)):
+    if record["version"] > (newest := VERSIONS[kind]):
         raise CheckpointError(
             f"{path} has format version {record['version']}, and this release reads up to "
             f"{newest}: upgrade the package"
@@ -78,9 +107,9 @@ def load_record(path: Path, kind: str) -> dict[str, Any]:
 def save_tensors(
     path: Path, kind: str, tensors: Mapping[str, Tensor], record: Mapping[str, Any]
 ) -> None:
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     header = _encode(kind, {**record, "sha256": fingerprint(tensors)}, indent=None)
-    contiguous = {name: tensor.contiguous() for name, tensor in tensors.items()}
-    write_atomically(path, safetensors.torch.save(contiguous, {"esm_sim": header}))
+    write_atomically(path, safetensors.torch.save(tensors, {"esm_sim": header}))
 
 
 def load_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -1,6 +1,5 @@
 """A baseline's controller, from its parameters and the checkpoint that it was tuned on."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,14 +8,14 @@ from esm_sim.baselines import catalogue
 from esm_sim.baselines.latent import DiagonalFilter, Head, HeadStream
 from esm_sim.baselines.planning import Parameters, Planning, as_fallback
 from esm_sim.correction import Escalation, Rule, Settings
-from esm_sim.correction.controller import Controller
+from esm_sim.correction.controller import Controller, ControllerFactory
 from esm_sim.correction.escalation import Fallback
+from esm_sim.devices import device_of
 from esm_sim.methods import ATTENTION
 from esm_sim.models.files import load_backbone
 from esm_sim.repertoire import Repertoire
 from esm_sim.training.calibration import LossThreshold
 
-Factory = Callable[..., Controller]  # takes `batch_size`
 RULE_NAMES = ("hard", "saturated", "mispredicted", "unresolved")
 
 
@@ -57,7 +56,7 @@ def load_fallback(source: Repertoire) -> Fallback:
     return as_fallback(planner, load_parameters(source, tuned_as))
 
 
-def with_parameters(source: Repertoire, method: str, parameters: Parameters) -> Factory:
+def with_parameters(source: Repertoire, method: str, parameters: Parameters) -> ControllerFactory:
     task, backbone = source.task, source.model
     if method == "diagonal-filter":
         settings, record = source.files("esm").load_settings()
@@ -79,7 +78,7 @@ def with_parameters(source: Repertoire, method: str, parameters: Parameters) -> 
         gate = source.gate("esm")
         gate.quantile = parameters["quantile"]
         parts = task.distorted(backbone), task.objective, source.settings("esm"), gate
-        return partial(HeadStream, *parts, head=head, parameters=parameters)
+        return partial(HeadStream, *parts, head=head.to(device_of(backbone)), parameters=parameters)
     planner, uses_policy, _ = catalogue.PLANNERS[task.policy][method]
 
     def make(batch_size: int = 1) -> Controller:
@@ -97,7 +96,7 @@ def assemble(source: Repertoire, method: str, batch_size: int, fast: bool) -> Co
                 f"{folder} does not exist. Train it with `esm tune {task} -o DIR --methods "
                 f"{method}`, then pass `--checkpoint DIR`"
             )
-        model = load_backbone(folder)[0]
+        model = load_backbone(folder)[0].to(device_of(source.model))
         return source.task.stream(model, Settings.paper(), 0, batch_size=batch_size)
     if method == "esm-escalating":
         stream = source.stream("esm", batch_size=batch_size, fast=fast)

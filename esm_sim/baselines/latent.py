@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from esm_sim.correction import Gate, Report, Settings, Stream, tree
+from esm_sim.correction.fitting import minimise, seeded
 from esm_sim.correction.geometry import Geometry, Measured
 from esm_sim.correction.metric import Metric
 from esm_sim.correction.problem import Problem
@@ -40,7 +41,7 @@ class _Diagonal(Geometry):
         precision = last.damping + settings.averaging * last.factor[:, 0].square()
         variance = 1 / precision
         metric = Metric(jacobian, precision, weight)
-        core = metric.core() + torch.eye(weight.shape[1])
+        core = metric.core() + torch.eye(weight.shape[1]).to(weight)
         gain = torch.linalg.solve_ex(core, weight)[0]
         posterior = variance - variance.square() * (jacobian * (gain @ jacobian)).sum(1)
         information = (1 / posterior - last.damping).nan_to_num(0.0, 0.0).clamp(min=0.0)
@@ -79,17 +80,15 @@ class Head(nn.Module):
 
 def fit_head(features: Tensor, gradients: Tensor, repairs: Tensor, seed: int) -> Head:
     """Imitate `repairs`, the moves that ESM made."""
-    with torch.random.fork_rng(), torch.enable_grad():
-        torch.manual_seed(seed)
-        head, updates = Head(repairs.shape[1]), min(_UPDATES, len(repairs))
-        head.unit.copy_(features.abs().mean(0).clamp(min=1e-6))
-        optimizer = torch.optim.AdamW(head.parameters(), 3e-3)
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, updates)
-        for rows in torch.randint(len(repairs), (updates, _BATCH_SIZE)):
-            (head(features[rows], gradients[rows]) - repairs[rows]).norm(dim=1).mean().backward()
-            optimizer.step()
-            optimizer.zero_grad()
-            schedule.step()
+
+    def loss(rows: Tensor) -> Tensor:
+        return (head(features[rows], gradients[rows]) - repairs[rows]).norm(dim=1).mean()
+
+    with seeded(seed):
+        head = Head(repairs.shape[1])
+        batches = torch.randint(len(repairs), (min(_UPDATES, len(repairs)), _BATCH_SIZE))
+    head.unit.copy_(features.abs().mean(0).clamp(min=1e-6))
+    minimise(loss, torch.optim.AdamW(head.parameters(), 3e-3), batches)
     return head.requires_grad_(False)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from esm_sim.correction import Report, Stream
+from esm_sim.correction import Report, Stream, tree
 from esm_sim.correction.report import blank_report
 from esm_sim.envs.jit import Array
 
@@ -48,21 +48,21 @@ class Planning:
     def step(self, observation: Any, context: Any = None) -> Tensor:
         nominal = self._zero
         if self._policy is not None:
-            nominal = self._policy.step(observation).numpy().astype(float)
+            nominal = self._policy.step(observation).numpy(force=True).astype(float)
         request = Request(context, nominal, self._memory, self._keys)
         return torch.from_numpy(self._planner(request, self._parameters).astype(np.float32))
 
     def reset(self, mask: Any = None, seeds: Sequence[int] | None = None) -> None:
         if self._policy is not None:
             self._policy.reset(mask, seeds)
-        rows = slice(None) if mask is None else np.asarray(mask)
+        rows = slice(None) if mask is None else tree.on_host(mask)
         keys = [0] * len(self._keys) if seeds is None else [int(seed) % 2**64 for seed in seeds]
         self._memory[rows], self._keys[rows, 0] = 0.0, np.array(keys, np.uint64)[rows]
 
     def keep(self, mask: Any) -> None:
         if self._policy is not None:
             self._policy.keep(mask)
-        rows = np.asarray(mask)
+        rows = tree.on_host(mask)
         self._zero, self._memory, self._keys = (
             array[rows] for array in (self._zero, self._memory, self._keys)
         )
@@ -72,7 +72,7 @@ def as_fallback(planner: Planner, parameters: Parameters) -> Callable[[Any, Any,
     """The planner as an `Escalation` takes it. It plans afresh at every step."""
 
     def fallback(observation: Any, context: Any, output: Tensor) -> Array:
-        nominal = output.numpy().astype(float)
+        nominal = output.numpy(force=True).astype(float)
         keys = nominal[:, :1].copy().view(np.uint64)  # varies by step, and not by place in a batch
         memory = np.zeros((len(nominal), MEMORY_SIZE))
         return planner(Request(context, nominal, memory, keys), parameters)

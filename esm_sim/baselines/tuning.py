@@ -1,9 +1,9 @@
 """`esm tune`: every baseline gets twelve trials on the same validation episodes, as ESM does."""
 
 import logging
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -15,15 +15,17 @@ from esm_sim.baselines.latent import fit_head, summed_pullback
 from esm_sim.baselines.planning import Parameters
 from esm_sim.baselines.thresholds import choose_thresholds
 from esm_sim.correction.repair import Situation
+from esm_sim.devices import device_of, placed
 from esm_sim.methods import ATTENTION
 from esm_sim.models.files import BACKBONE_FILE
 from esm_sim.repertoire import Repertoire
 from esm_sim.seeds import Split
-from esm_sim.storage import reading
+from esm_sim.storage import reading, write_files, writing_to
 from esm_sim.tasks.task import ShippedTask
 from esm_sim.training.imitation import Plan, train_backbone
-from esm_sim.training.pipeline import fit_rule, is_done, writing_to
+from esm_sim.training.pipeline import fit_rule, is_done
 from esm_sim.training.trials import Trials, describe
+from esm_sim.workers import Workers
 
 _STATIC_RANK, _STATIC_EPISODES, _HEAD_EPISODES = 64, 40, 200
 _log = logging.getLogger(__name__)
@@ -65,8 +67,8 @@ def _static_metric(source: Repertoire, trials: Trials) -> dict[str, Tensor]:
     total, count = torch.zeros(width, width, dtype=torch.float64), torch.zeros(())
 
     def note(situation: Situation, budgets: Tensor) -> None:
-        total.add_(summed_pullback(situation.problem.select(budgets.nonzero()[:, 0])))
-        count.add_((budgets > 0).sum())
+        total.add_(summed_pullback(situation.problem.select(budgets.nonzero()[:, 0])).cpu())
+        count.add_(int((budgets > 0).sum()))
 
     few = replace(trials, episodes=min(trials.episodes, _STATIC_EPISODES))
     _where_esm_repairs(source, few, note)
@@ -81,7 +83,8 @@ def _repair_head(source: Repertoire, trials: Trials) -> dict[str, Tensor]:
         problem, features = situation.problem, situation.features()
         features[:, 5:] = 0.0  # the head's stream keeps no history
         move = situation.repair(3 * (budgets > 0)).point.latent - problem.proposal
-        seen.append([x[budgets > 0] for x in (features, problem.gradient(problem.proposal), move)])
+        parts = features, problem.gradient(problem.proposal), move
+        seen.append([part[budgets > 0].cpu() for part in parts])
 
     few = replace(trials, episodes=min(trials.episodes, _HEAD_EPISODES))
     _where_esm_repairs(source, few, note)
@@ -101,7 +104,8 @@ def _train_attention(source: Repertoire, method: str) -> None:
     if method == "ssm-attention":
         plan = replace(plan, updates=max(1, plan.updates // 4), seed=plan.seed + 1)
         start = source.model
-    train_backbone(source.task, source.folder / method, plan, method, start)
+    folder = source.folder / method
+    train_backbone(source.task, folder, plan, device_of(source.model), method, start)
 
 
 def _tune(source: Repertoire, method: str, trials: Trials, mean_budget: float) -> None:
@@ -125,22 +129,39 @@ def _tune(source: Repertoire, method: str, trials: Trials, mean_budget: float) -
         files.save_parameters(parameters, {"inputs": inputs, "trials": log})
 
 
-def tune(task: ShippedTask, folder: Path, methods: Sequence[str], episodes: int) -> None:
+def _tuned(
+    source: Repertoire, episodes: int, mean_budget: float, method: str
+) -> tuple[Path, dict[str, bytes]]:
+    """Where the method was tuned, which on a Ray worker is a copy, and the files that changed."""
+    before = source.contents()
+    _tune(source, method, Trials(source.task, source.model, 0, episodes), mean_budget)
+    changed = {name: data for name, data in source.contents().items() if data != before.get(name)}
+    return source.folder, changed
+
+
+def tune(
+    task: ShippedTask,
+    folder: Path,
+    methods: Sequence[str],
+    episodes: int,
+    device: torch.device,
+    workers: Workers,
+) -> None:
     """Add `methods` to a checkpoint. A new folder starts as a copy of the shipped one."""
     shipped = Repertoire(task)
     for method in methods:
         shipped.require(method)
+    if "esm-escalating" in methods:
+        methods = list(dict.fromkeys([catalogue.FALLBACKS[task.policy][1], *methods]))
     with writing_to(folder):
         if not any(path.name != ".lock" for path in folder.iterdir()):
-            shutil.copytree(
-                shipped.folder, folder, dirs_exist_ok=True, copy_function=shutil.copyfile
-            )
+            write_files(folder, shipped.contents())
         source = Repertoire(task, folder)
-        trials = Trials(source.task, source.model, 0, episodes)
         with reading((files := source.files("esm")).gate_path):
             mean_budget = float(files.load_gate()[1]["inputs"]["mean_budget"])
-        for method in methods:
-            if method == "esm-escalating":
-                planner = catalogue.FALLBACKS[source.task.policy][1]
-                _tune(source, planner, trials, mean_budget)
-            _tune(source, method, trials, mean_budget)
+        job = partial(_tuned, source, episodes, mean_budget)
+        with placed(source.model, device):
+            for method, (place, changed) in workers.completed(job, methods):
+                if place != folder:
+                    write_files(folder, changed)
+                    _log.info("Tuned %s.", method)

@@ -1,6 +1,6 @@
 """What anything that acts on a batch of episodes has in common with a `Stream`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from torch import Tensor
@@ -19,3 +19,6 @@ class Controller(Protocol):
     def reset(self, mask: Any = None, seeds: Sequence[int] | None = None) -> None: ...
 
     def keep(self, mask: Any) -> None: ...
+
+
+ControllerFactory = Callable[..., Controller]  # takes `batch_size`

@@ -98,7 +98,7 @@ class Escalation:
 
     def step(self, observation: Any, context: Any = None) -> Tensor:
         output, report = self._stream.step(observation, context), self.report
-        signs = np.array([rule.sign(report).numpy(force=True) for rule in self._rules.values()])
+        signs = np.array([tree.on_host(rule.sign(report)) for rule in self._rules.values()])
         self._counts = np.minimum(np.maximum(self._counts + 2 * signs - 1, 0), self._patience)
         self._firing = (self._counts == self._patience) | (self._firing & (self._counts > 0))
         if self._firing.any():
@@ -115,10 +115,10 @@ class Escalation:
 
     def reset(self, mask: Any = None, seeds: Sequence[int] | None = None) -> None:
         self._stream.reset(mask, seeds)
-        rows = slice(None) if mask is None else np.asarray(mask)
+        rows = slice(None) if mask is None else tree.on_host(mask)
         self._counts[:, rows] = self._firing[:, rows] = False
 
     def keep(self, mask: Any) -> None:
         self._stream.keep(mask)
-        rows = np.asarray(mask)
+        rows = tree.on_host(mask)
         self._counts, self._firing = self._counts[:, rows], self._firing[:, rows]

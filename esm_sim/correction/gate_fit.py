@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from esm_sim.correction.fitting import minimise, seeded
 from esm_sim.correction.gate import Gate, standardise
 from esm_sim.correction.repair import FEATURES, Budget, Situation
 
-SHARE_OF_BEST = 0.9
 _COMPUTE_PENALTY, _UNDER_PREDICTION_PENALTY = 0.05, 0.5
 _UPDATES, _BATCH_SIZE = 1000, 512
 
@@ -29,7 +29,8 @@ class Recorder:
     def __call__(self, situation: Situation) -> Tensor:
         features = situation.features(self._gradients)
         zero = features.new_zeros(len(features), dtype=torch.int64)
-        self._seen.append(Examples(features, situation.repair(zero + self._most).decreases))
+        decreases = situation.repair(zero + self._most).decreases
+        self._seen.append(Examples(features.cpu(), decreases.cpu()))
         if isinstance(self.behaviour, Gate):
             return self.behaviour.budget(features)
         return self.behaviour(situation) if callable(self.behaviour) else zero + self.behaviour
@@ -40,8 +41,8 @@ class Recorder:
         return Examples(features[finite], decreases[finite])
 
 
-def labels(decreases: Tensor, price: float, share: float = SHARE_OF_BEST) -> Tensor:
-    """The least budget that gains 90% of the best decrease, or less if a microstep does not pay.
+def labels(decreases: Tensor, price: float, share: float) -> Tensor:
+    """The least budget that gains `share` of the best decrease, or less if a microstep is dear.
 
     The 90% rule alone asks for a microstep wherever anything can be gained, which is nearly
     everywhere. `price` is λ_K of equation 4; at 0 this is the published rule. With a `share` of 1,
@@ -52,7 +53,7 @@ def labels(decreases: Tensor, price: float, share: float = SHARE_OF_BEST) -> Ten
     return torch.minimum(enough, worthwhile)
 
 
-def price_for(decreases: Tensor, mean_label: float, share: float = SHARE_OF_BEST) -> float:
+def price_for(decreases: Tensor, mean_label: float, share: float) -> float:
     """The least price, to within 1%, at which the labels average no more than `mean_label`."""
     high = float(decreases.max()) + 1e-12
     low = 1e-12 * high
@@ -76,29 +77,24 @@ def fit_gate(
     examples: Examples,
     price: float,
     seed: int,
-    gradients: bool = True,
-    share: float = SHARE_OF_BEST,
+    gradients: bool,
+    share: float,
 ) -> Gate:
     features, wanted = examples.features, labels(examples.decreases, price, share)
     risky = features[:, FEATURES.index("risk")] > 0
-    with torch.random.fork_rng(), torch.enable_grad():
-        torch.manual_seed(seed)
+
+    def loss(rows: Tensor) -> Tensor:
+        return training_loss(gate.logits(features[rows]), wanted[rows], risky[rows])
+
+    with seeded(seed):
         gate = Gate(examples.decreases.shape[1] - 1, gradients=gradients)
-        standardise(gate, features)
-        optimizer = torch.optim.AdamW(gate.parameters(), 1e-2, weight_decay=1e-4)
-        updates = min(_UPDATES, len(features))
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, updates)
-        for rows in torch.randint(len(features), (updates, _BATCH_SIZE)):
-            training_loss(gate.logits(features[rows]), wanted[rows], risky[rows]).backward()
-            optimizer.step()
-            optimizer.zero_grad()
-            schedule.step()
+        batches = torch.randint(len(features), (min(_UPDATES, len(features)), _BATCH_SIZE))
+    standardise(gate, features)
+    minimise(loss, torch.optim.AdamW(gate.parameters(), 1e-2, weight_decay=1e-4), batches)
     return gate.requires_grad_(False)
 
 
-def scale_temperature(
-    gate: Gate, held_out: Examples, price: float, share: float = SHARE_OF_BEST
-) -> None:
+def scale_temperature(gate: Gate, held_out: Examples, price: float, share: float) -> None:
     """Set the temperature, from 1/4 to 4, under which the held-out labels are most likely."""
     logits, wanted = gate.logits(held_out.features), labels(held_out.decreases, price, share)
     candidates = torch.logspace(-2, 2, 81, base=2)

@@ -45,7 +45,8 @@ class Stream(Timed):
     """Runs a batch of episodes through a frozen model, and repairs its latent where it is hard.
 
     Call `step` to repair before acting, or `predict` and then `observe` to repair afterwards.
-    Observations and contexts hold tensors or NumPy arrays, with the batch first.
+    Observations and contexts hold tensors or NumPy arrays, with the batch first. They are moved
+    to the device of the model's state, where the outputs and the reports are too.
 
     Args:
         budget: a `Gate`, or a fixed number of microsteps. 0 is the frozen model, bit for bit.
@@ -101,14 +102,15 @@ class Stream(Timed):
             self.state, self._pending = fresh, None
             self._memory: Memory | None = None
             self._output: Tensor | None = None
-            self.report: Report = blank_report(torch.zeros_like(self._seeds))
+            self.report: Report = self._blank_report()
             return
         self._commit_pending()
         self.state = tree.where(rows, fresh, self.state)
         if self._output is not None:
             self._output = tree.where(rows, torch.zeros_like(self._output), self._output)
         if self._memory is not None:
-            empty = tree.tree_map(torch.zeros_like, self._memory)._replace(position=self._seeds)
+            empty = tree.tree_map(torch.zeros_like, self._memory)
+            empty.position.copy_(self._seeds)
             self._memory = tree.where(rows, empty, self._memory)
 
     @torch.no_grad()
@@ -188,7 +190,7 @@ class Stream(Timed):
         latent, rest, output = self._pending
         repaired = latent, output
         if self._budget == 0 or most == NO_TIME:
-            report = blank_report(latent.new_zeros(len(latent), dtype=torch.int64))
+            report = self._blank_report()
             report.curtailed.fill_(self._budget != 0)
         else:
             repaired, report = self._correct(self._problem(context), least, most)
@@ -211,7 +213,7 @@ class Stream(Timed):
     def _commit_pending(self) -> None:
         """A prediction that nothing was observed for is committed as proposed."""
         if self._pending is not None:
-            self._commit(*self._pending, blank_report(torch.zeros_like(self._seeds)))
+            self._commit(*self._pending, self._blank_report())
 
     def _commit(self, latent: Tensor, rest: Any, output: Tensor, report: Report) -> Tensor:
         state = self._model.commit(latent, rest)
@@ -231,9 +233,14 @@ class Stream(Timed):
         return torch.zeros_like(like) if self._output is None else self._output
 
     def _tensors(self, name: str, arrays: Any) -> Any:
-        return tree.batched(
-            name, arrays, len(self._seeds), next(iter(tree.leaves(self.state)), None)
-        )
+        return tree.batched(name, arrays, len(self._seeds), self._part_of_state())
+
+    def _blank_report(self) -> Report:
+        device = getattr(self._part_of_state(), "device", None)
+        return blank_report(torch.zeros(len(self._seeds), dtype=torch.int64, device=device))
+
+    def _part_of_state(self) -> Tensor | None:
+        return next(iter(tree.leaves(self.state)), None)
 
     def _reseed(self, mask: Any, seeds: Sequence[int] | None) -> Tensor:
         size = len(self._seeds)
@@ -250,7 +257,7 @@ class Stream(Timed):
         return rows
 
     def _checked_mask(self, mask: Any) -> Tensor:
-        rows = torch.as_tensor(mask)
+        rows = torch.as_tensor(mask).cpu()
         if rows.shape != self._seeds.shape or rows.dtype != torch.bool:
             raise ValueError(f"mask must hold {len(self._seeds)} booleans, got {mask!r}")
         return rows

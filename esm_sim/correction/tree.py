@@ -26,6 +26,11 @@ def leaves(tree: Any) -> list[Tensor]:
     return found
 
 
+def on_host(values: Any) -> np.ndarray:
+    """A tensor from any device, or an array or a list, as an array."""
+    return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
+
+
 def select(tree: Any, rows: Tensor | np.ndarray) -> Any:
     return tree_map(lambda leaf: leaf[rows], tree)
 
@@ -40,7 +45,10 @@ def where(mask: Tensor, chosen: Any, otherwise: Any) -> Any:
 
 
 def batched(name: str, tree: Any, batch_size: int, like: Tensor | None = None) -> Any:
-    """Check that every array has a row for each episode; make NumPy arrays tensors like `like`."""
+    """Check that every array has a row for each episode; make each a tensor on `like`'s device.
+
+    A NumPy array of floats also takes its precision.
+    """
 
     def convert(leaf: Any) -> Tensor:
         if leaf.shape[:1] != (batch_size,):
@@ -49,7 +57,7 @@ def batched(name: str, tree: Any, batch_size: int, like: Tensor | None = None) -
                 f"got shape {tuple(leaf.shape)}"
             )
         if isinstance(leaf, Tensor):
-            return leaf
+            return leaf if like is None else leaf.to(like.device)
         tensor = torch.from_numpy(np.array(leaf))
         if like is None:
             return tensor

@@ -11,7 +11,7 @@ from esm_sim.evaluation.results import summarise
 from esm_sim.evaluation.rollout import Step, roll_out
 from esm_sim.evaluation.table import format_table
 from esm_sim.repertoire import Repertoire
-from esm_sim.seeds import Split, episode_seeds
+from esm_sim.seeds import starts_of
 from esm_sim.tasks.task import ShippedTask
 
 __all__: list[str] = []
@@ -23,7 +23,7 @@ def run_demo(task: ShippedTask, folder: Path, episodes: int) -> str:
     """Write the task's picture and animation to `folder`, and return the text to print."""
     folder.mkdir(parents=True, exist_ok=True)
     source, seed = Repertoire(task), task.test_seeds[0]
-    starts = episode_seeds(Split.TEST, seed, range(episodes))
+    starts = starts_of([seed], episodes)
     steps: dict[str, list[Step]] = {method: [] for method in _METHODS}
     runs = {  # eagerly: compiling the fast path would take longer than these episodes do
         method: roll_out(task, partial(source.stream, method, fast=False), starts, seen.append)

@@ -5,16 +5,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from esm_sim import storage
+from esm_sim.devices import placed
 from esm_sim.evaluation.latency import WORK_CLOCK, time_steps
-from esm_sim.evaluation.results import starts_of, summarise
+from esm_sim.evaluation.results import summarise
 from esm_sim.evaluation.rollout import Step, roll_out
 from esm_sim.evaluation.table import align, cell
 from esm_sim.evaluation.variants import GROUPS, Variant
 from esm_sim.repertoire import Repertoire
+from esm_sim.seeds import starts_of
 from esm_sim.tasks.task import Task
-from esm_sim.training.pipeline import writing_to
 from esm_sim.training.trials import Trials
+from esm_sim.workers import Workers
 
 Groups = dict[str, dict[str, dict[str, Any]]]
 _KIND, _LATENCY_STEPS = "ablations", 500
@@ -22,16 +26,20 @@ _SHOWN = ("success", "violations_per_1000", "shape_error", "mean_k")
 _log = logging.getLogger(__name__)
 
 
-def _measure(source: Repertoire, variant: Variant, episodes: int, trials: Trials) -> dict[str, Any]:
+def _measure(
+    source: Repertoire, episodes: int, tuning_episodes: int, device: torch.device, variant: Variant
+) -> dict[str, Any]:
     task, counts = source.task, [0, 0]
-    settings, budget, options = variant.build(source, trials)
-    make = partial(task.stream, source.model, settings, budget, **options)
 
     def count(step: Step) -> None:
         counts[0] += int(step.report.rejected.sum())
         counts[1] += int(step.report.microsteps.sum())
 
-    run = roll_out(task, make, starts_of(task.test_seeds, episodes, variant.split), count)
+    with placed(source.model, device):
+        trials = Trials(task, source.model, 0, tuning_episodes)
+        settings, budget, options = variant.build(source, trials)
+        make = partial(task.stream, source.model, settings, budget, **options)
+        run = roll_out(task, make, starts_of(task.test_seeds, episodes, variant.split), count)
     result = summarise(task, source.fingerprint, {"": run}, task.test_seeds)[""]
     pair = {"own": make(), "frozen": source.stream("frozen")}
     times = time_steps(
@@ -62,7 +70,23 @@ def load_ablations(path: Path, task: Task, inputs: dict[str, Any]) -> Groups:
     return groups
 
 
-def ablate(source: Repertoire, folder: Path, episodes: int, tuning_episodes: int) -> Groups:
+def _grouped(results: dict[str, dict[str, Any]]) -> Groups:
+    """From results by each variant's `repr`. Several groups may show one variant."""
+    groups = {
+        title: {name: results[repr(v)] for name, v in variants.items() if repr(v) in results}
+        for title, variants in GROUPS.items()
+    }
+    return {title: group for title, group in groups.items() if group}
+
+
+def ablate(
+    source: Repertoire,
+    folder: Path,
+    episodes: int,
+    tuning_episodes: int,
+    device: torch.device,
+    workers: Workers,
+) -> Groups:
     """`episodes` counts for each seed; `tuning_episodes` for each trial of a new gate."""
     task, path = source.task, path_of(folder, source.task)
     inputs = {
@@ -73,20 +97,23 @@ def ablate(source: Repertoire, folder: Path, episodes: int, tuning_episodes: int
         "tuning episodes": tuning_episodes,
     }
     source.options("static")  # finds a missing file early
-    trials = Trials(task, source.model, 0, tuning_episodes)
-    with writing_to(folder):
-        groups = load_ablations(path, task, inputs) if path.exists() else {}
-        done: dict[str, dict[str, Any]] = {}
-        for title, variants in GROUPS.items():
-            group = groups.setdefault(title, {})
-            for name, variant in variants.items():
-                if name not in group:
-                    _log.info("%s, %s: %s", task.name, title, name)
-                    known = done.get(repr(variant))
-                    group[name] = known or _measure(source, variant, episodes, trials)
-                    storage.save_record(path, _KIND, {"inputs": inputs, "groups": groups})
-                done[repr(variant)] = group[name]
-    return groups
+    with storage.writing_to(folder):
+        stored = load_ablations(path, task, inputs) if path.exists() else {}
+        results, variants = {}, {}
+        names: dict[str, str] = {}
+        for title, group in GROUPS.items():
+            for name, variant in group.items():
+                variants[key := repr(variant)] = variant
+                names.setdefault(key, f"{title}: {name}")
+                if name in stored.get(title, {}):
+                    results[key] = stored[title][name]
+        job = partial(_measure, source, episodes, tuning_episodes, device)
+        missing = [variant for key, variant in variants.items() if key not in results]
+        for variant, result in workers.completed(job, missing):
+            results[repr(variant)] = result
+            storage.save_record(path, _KIND, {"inputs": inputs, "groups": _grouped(results)})
+            _log.info("%s, %s", task.name, names[repr(variant)])
+    return _grouped(results)
 
 
 def group_rows(task: Task, title: str, group: dict[str, dict[str, Any]]) -> list[list[str]]:

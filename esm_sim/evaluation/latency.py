@@ -35,7 +35,7 @@ def _milliseconds(
                 due = max(due + period, now := time.perf_counter())
                 time.sleep(due - now)
             start = clock()
-            action = controller.step(observation, context)
+            action = controller.step(observation, context).cpu()  # this waits for a GPU
             yield 1000 * (clock() - start)
             observation, _, terminated, truncated, _ = envs.step(action.numpy(force=True))
             finished = terminated[0] or truncated[0]

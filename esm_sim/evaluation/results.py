@@ -1,18 +1,21 @@
 """Matched episodes as figures with intervals."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from functools import partial
 from typing import Any
 
+import torch
 from tqdm import tqdm
 
+from esm_sim.devices import placed
 from esm_sim.evaluation.bootstrap import Bootstrap, Estimate
 from esm_sim.evaluation.latency import describe_times, time_steps
-from esm_sim.evaluation.rollout import Step, roll_out
+from esm_sim.evaluation.rollout import BATCH_SIZE, joined, roll_out
 from esm_sim.repertoire import Source
-from esm_sim.seeds import Split, episode_seeds
+from esm_sim.seeds import starts_of
 from esm_sim.tasks.task import Episodes, Task
+from esm_sim.workers import HERE, Workers
 
 Results = dict[str, dict[str, Any]]
 _COMPARED = ("success", "violations_per_1000", "return")
@@ -84,8 +87,16 @@ def summarise(
     return results
 
 
-def starts_of(seeds: Sequence[int], episodes: int, split: Split = Split.TEST) -> list[int]:
-    return [start for seed in seeds for start in episode_seeds(split, seed, range(episodes))]
+def _run_share(
+    source: Source,
+    fast: bool,
+    starts: Sequence[int],
+    watchers: Mapping[str, Any],
+    share: tuple[str, range],
+) -> tuple[Episodes, Any]:
+    method, rows = share
+    make, watcher = partial(source.controller, method, fast=fast), watchers.get(method)
+    return roll_out(source.task, make, starts[rows.start : rows.stop], watcher), watcher
 
 
 def evaluate(
@@ -94,17 +105,31 @@ def evaluate(
     seeds: Sequence[int],
     episodes: int,
     latency_steps: int,
+    *,
     fast: bool = True,
-    watchers: Mapping[str, Callable[[Step], object]] | None = None,
+    watchers: MutableMapping[str, Any] | None = None,
+    device: torch.device | None = None,
+    workers: Workers = HERE,
 ) -> Results:
-    """Run every method on the same `episodes` test episodes of each seed."""
-    task, starts = source.task, starts_of(seeds, episodes)
-    makers = {method: partial(source.controller, method, fast=fast) for method in methods}
-    singles = {method: make() for method, make in makers.items()}  # finds a bad file early
-    runs = {
-        method: roll_out(task, makers[method], starts, (watchers or {}).get(method))
-        for method in tqdm(methods, task.name, unit="method", leave=False, disable=None)
-    }
+    """Run every method on the same `episodes` test episodes of each seed.
+
+    A job is one batch, whoever runs it, so the results do not depend on `workers`. A watched method
+    is one job, and its entry in `watchers` is replaced by the copy that watched.
+    """
+    task, starts, watchers = source.task, starts_of(seeds, episodes), watchers or {}
+    singles = {m: source.controller(m, fast=fast) for m in methods}  # finds a bad file early
+    shares = []
+    for method in methods:
+        size = len(starts) if method in watchers else BATCH_SIZE
+        shares += [(method, range(first, first + size)) for first in range(0, len(starts), size)]
+    job, batches = partial(_run_share, source, fast, starts, watchers), {}
+    with placed(source.model, device):
+        done = workers.completed(job, shares)
+        for share, (batch, watcher) in tqdm(done, task.name, len(shares), False, disable=None):
+            batches[share] = batch
+            if watcher is not None:
+                watchers[share[0]] = watcher
+    runs = {m: joined([batches[share] for share in shares if share[0] == m]) for m in methods}
     results = summarise(task, source.fingerprint, runs, seeds)
     if latency_steps:
         for method, times in time_steps(task, singles, seeds[0], latency_steps).items():

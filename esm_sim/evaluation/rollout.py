@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from esm_sim.correction import Escalation, Report, tree
-from esm_sim.correction.controller import Controller
+from esm_sim.correction.controller import ControllerFactory
 from esm_sim.envs.jit import Array
 from esm_sim.tasks.task import Episodes, Task
 
-_BATCH_SIZE = 500
-
-ControllerFactory = Callable[..., Controller]  # takes `batch_size`
+BATCH_SIZE = 500
 
 
 class Step(NamedTuple):
@@ -24,11 +22,14 @@ class Step(NamedTuple):
     info: dict[str, Array]
 
 
+Watcher = Callable[[Step], object]
+
+
 def roll_out(
     task: Task,
     make_stream: ControllerFactory,
     seeds: Sequence[int],
-    watch: Callable[[Step], object] | None = None,
+    watch: Watcher | None = None,
 ) -> Episodes:
     """Run one episode for each seed.
 
@@ -37,9 +38,13 @@ def roll_out(
     `escalated`.
     """
     batches = [
-        _run_batch(task, make_stream, seeds[first : first + _BATCH_SIZE], first, watch)
-        for first in range(0, len(seeds), _BATCH_SIZE)
+        _run_batch(task, make_stream, seeds[first : first + BATCH_SIZE], first, watch)
+        for first in range(0, len(seeds), BATCH_SIZE)
     ]
+    return joined(batches)
+
+
+def joined(batches: Sequence[Episodes]) -> Episodes:
     return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
 
 
@@ -52,7 +57,7 @@ def _run_batch(
     make_stream: ControllerFactory,
     seeds: Sequence[int],
     first: int,
-    watch: Callable[[Step], object] | None,
+    watch: Watcher | None,
 ) -> Episodes:
     envs, stream = task.make_envs(len(seeds)), make_stream(batch_size=len(seeds))
     observations, info = envs.reset(seed=seeds)

@@ -87,7 +87,9 @@ class Classifier(NamedTuple):
             for n in (0, 2)
         )
         scaling = torch.stack([gate.unit, gate.mean, gate.scale])
-        arrays = (part.double().numpy() for part in (scaling, first, second / gate.temperature))
+        arrays = (
+            part.double().numpy(force=True) for part in (scaling, first, second / gate.temperature)
+        )
         return cls._make([*arrays, bool(gate.gradients)])
 
 

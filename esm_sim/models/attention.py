@@ -53,7 +53,7 @@ class _Layer(nn.Module):
         keys, values = zip(window.recent.chunk(2, 2), older.chunk(2, 2), strict=True)
         with torch.autocast("cpu", enabled=False):
             scores = torch.cat([queries @ part.mT for part in keys], 2) + self.by_age
-            unwritten = torch.arange(WINDOW) >= window.steps[:, None, None]
+            unwritten = torch.arange(WINDOW, device=x.device) >= window.steps[:, None, None]
             shares = scores.masked_fill(unwritten, -torch.inf).softmax(2)
             attended = shares[..., :_RECENT] @ values[0] + shares[..., _RECENT:] @ values[1]
         x = x + self.merge(attended.flatten(1))

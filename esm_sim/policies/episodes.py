@@ -21,10 +21,10 @@ def _joined(items: Sequence[Any], join: Callable[[list[Array]], Array]) -> Any:
         return {key: _joined([item[key] for item in items], join) for key in first}
     if isinstance(first, tuple):
         return tuple(_joined(group, join) for group in zip(*items, strict=True))
-    return join([x.numpy(force=True) if torch.is_tensor(x) else np.asarray(x) for x in items])
+    return join(list(map(tree.on_host, items)))
 
 
-def usual_action(space: gymnasium.Space, output: Array) -> Any:
+def _usual_action(space: gymnasium.Space, output: Array) -> Any:
     if isinstance(space, gymnasium.spaces.Box):
         return output.reshape(space.shape).clip(space.low, space.high).astype(space.dtype)
     if isinstance(space, gymnasium.spaces.Discrete):
@@ -58,7 +58,7 @@ class Environments:
         for row in np.flatnonzero(~self._finished).tolist():
             env, output = self._envs[row], outputs[row]
             action = (
-                self._action(output) if self._action else usual_action(env.action_space, output)
+                self._action(output) if self._action else _usual_action(env.action_space, output)
             )
             self._observations[row], rewards[row], *endings, self.infos[row] = env.step(action)
             self._finished[row] = any(endings)
@@ -103,7 +103,10 @@ class Log:
 class Replay:
     """Plays a log back, whatever the outputs. The reward is minus their loss, where it is known."""
 
-    def __init__(self, log: Log, objective: Objective, post_observation: bool) -> None:
+    def __init__(
+        self, log: Log, objective: Objective, post_observation: bool, device: torch.device
+    ) -> None:
+        self._device = device
         self._log, self._objective, self._lag = log, objective, int(post_observation)
 
     def reset(self, *, seed: Sequence[int]) -> tuple[Any, dict[str, Array]]:
@@ -114,22 +117,12 @@ class Replay:
         return tree.select(self._log.observations, self._now), {}
 
     def step(self, outputs: Array) -> tuple[Any, Array, Array, Array, dict[str, Array]]:
-        output = torch.from_numpy(outputs)
-        context = tree.batched(
-            "context", tree.select(self._log.contexts, self._now), len(output), output
-        )
-        losses, ended = (
-            self._objective.loss(output, context).numpy(force=True),
-            self._now == self._lasts,
-        )
+        output = torch.from_numpy(outputs).to(self._device)
+        context = tree.select(self._log.contexts, self._now)
+        losses = self._objective.loss(output, tree.batched("context", context, len(output), output))
+        rewards, ended = -np.nan_to_num(tree.on_host(losses)), self._now == self._lasts
         self._now = np.minimum(self._now + 1, self._lasts)
-        return (
-            tree.select(self._log.observations, self._now),
-            -np.nan_to_num(losses),
-            ended,
-            ended,
-            {},
-        )
+        return tree.select(self._log.observations, self._now), rewards, ended, ended, {}
 
     def context(self) -> Any:
         return tree.select(self._log.contexts, np.maximum(self._now - self._lag, self._starts))

@@ -50,7 +50,8 @@ class Recurrent(nn.Module):
         step: maps `(observation, state)` to `(output, next state)`. The observation and the output
             have the batch first. Put its modules in eval mode.
         initial_state: maps a batch size to a state: a tensor, or a tuple, list or dict of them.
-            Each may have the batch on any axis, as `nn.LSTM`'s have it second.
+            Each may have the batch on any axis, as `nn.LSTM`'s have it second. It is moved to the
+            device of the weights, if they share one.
         readout: maps the next state to the output, if that is all the output depends on. A repair
             then moves the next state and differentiates only this, which is quicker. Without it, a
             repair moves the incoming state and differentiates all of `step`.
@@ -85,7 +86,10 @@ class Recurrent(nn.Module):
             )
 
     def initial_state(self, batch_size: int) -> Any:
-        return self._batch_first(self._initial_state(batch_size))
+        state = self._batch_first(self._initial_state(batch_size))
+        if len(devices := {weight.device for weight in self.parameters()}) != 1:
+            return state
+        return tree.tree_map(lambda leaf: leaf.to(*devices), state)
 
     def propose(self, state: Any, observation: Any) -> tuple[Tensor, _Rest]:
         output, following = self._run(observation, state)

@@ -8,11 +8,15 @@ from typing import Any
 
 from esm_sim import storage
 from esm_sim.correction import Gate, Model, Objective, Settings, Stream
+from esm_sim.methods import MEAN_BUDGET
 from esm_sim.policies.task import PolicyTask, prepared
 from esm_sim.rule_files import RuleFiles
+from esm_sim.tasks.task import Task
 from esm_sim.training import calibration
 from esm_sim.training.gating import check_mean_budget, train_gate
 from esm_sim.training.trials import Trials
+
+EPISODES = 50  # in each trial
 
 
 def fingerprint(model: Model) -> str:
@@ -46,13 +50,19 @@ class Repair:
         return cls(model, objective, files.load_settings()[0], files.load_gate()[0])
 
 
+def trials_of(given: PolicyTask, task: Task, seed: int, episodes: int) -> Trials:
+    """A log with fewer episodes gives all that it has."""
+    count = episodes if given.episodes is None else min(episodes, len(given.episodes))
+    return Trials(task, given.model, seed, count)
+
+
 def fit(trials: Trials, rule: str, mean_budget: float) -> tuple[Settings, Gate]:
     settings, record = calibration.calibrate(trials, rule)
     return settings, train_gate(trials, settings, record["median_loss"], mean_budget)[0]
 
 
 def calibrate(
-    task: PolicyTask, *, episodes: int = 50, mean_budget: float = 0.7, seed: int = 0
+    task: PolicyTask, *, episodes: int = EPISODES, mean_budget: float = MEAN_BUDGET, seed: int = 0
 ) -> Repair:
     """Choose the damping and the radii, and train the gate, in about twenty closed-loop trials.
 
@@ -66,6 +76,5 @@ def calibrate(
     if not (isinstance(episodes, Integral) and episodes >= 1):
         raise ValueError(f"episodes must be 1 or more, got {episodes!r}")
     check_mean_budget("mean_budget", mean_budget)
-    count = episodes if task.episodes is None else min(episodes, len(task.episodes))
-    trials = Trials(prepared(task, "task"), task.model, seed, count)
+    trials = trials_of(task, prepared(task, "task"), seed, episodes)
     return Repair(task.model, task.objective, *fit(trials, "esm", mean_budget))

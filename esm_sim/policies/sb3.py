@@ -52,7 +52,7 @@ class RecurrentPPOModel(nn.Module):
 
     def propose(self, state: State, observation: Any) -> tuple[Tensor, State]:
         policy = self.policy
-        observation = tree.tree_map(lambda leaf: leaf.numpy(force=True), observation)
+        observation = tree.tree_map(tree.on_host, observation)
         if self._normalizer:
             observation = self._normalizer.normalize_obs(observation)
         features = policy.extract_features(policy.obs_to_tensor(observation)[0])
@@ -75,8 +75,7 @@ class RecurrentPPOModel(nn.Module):
 
     def action(self, output: Tensor | Array) -> Array:
         """The environment's action for an output, or its actions for a batch of them."""
-        values = output.numpy(force=True) if isinstance(output, Tensor) else output
-        space = self._space
+        values, space = tree.on_host(output), self._space
         if isinstance(space, spaces.Box):
             return values.reshape(*values.shape[:-1], *space.shape).clip(space.low, space.high)
         if isinstance(space, spaces.Discrete):

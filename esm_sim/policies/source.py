@@ -7,17 +7,19 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from esm_sim.correction import Gate, Settings, Stream
 from esm_sim.evaluation import results
 from esm_sim.evaluation.table import format_table
-from esm_sim.methods import METHODS, check_method
-from esm_sim.policies.repair import fingerprint, fit
+from esm_sim.methods import MEAN_BUDGET, METHODS, check_method
+from esm_sim.policies.repair import EPISODES, fingerprint, fit, trials_of
 from esm_sim.policies.task import PolicyTask, prepared
 from esm_sim.rule_files import RULES, RuleFiles
-from esm_sim.training.pipeline import fit_rule, writing_to
-from esm_sim.training.trials import Trials
+from esm_sim.storage import writing_to
+from esm_sim.training.pipeline import fit_rules
+from esm_sim.workers import Workers
 
-_EPISODES, _MEAN_BUDGET = 50, 0.7
 _log = logging.getLogger(__name__)
 
 
@@ -32,11 +34,18 @@ class UserSource:
         if folder is None and (repair := self._given.repair):
             self._rules["esm"] = repair.settings, repair.gate
 
-    def train(self, folder: Path, seed: int, episodes: int | None, mean_budget: float) -> None:
+    def train(
+        self,
+        folder: Path,
+        seed: int,
+        episodes: int | None,
+        mean_budget: float,
+        device: torch.device | None,
+        workers: Workers,
+    ) -> None:
+        trials = trials_of(self._given, self.task, seed, episodes or EPISODES)
         with writing_to(folder):
-            for rule in RULES:
-                files = RuleFiles(folder, rule, self.fingerprint)
-                fit_rule(files, self._trials(seed, episodes or _EPISODES), mean_budget)
+            fit_rules(folder, self.fingerprint, trials, mean_budget, device, workers)
 
     def available(self) -> list[str]:
         return [name for name, method in METHODS.items() if method.rule in (None, *RULES)]
@@ -63,17 +72,14 @@ class UserSource:
     def controller(self, method: str, *, batch_size: int = 1, fast: bool = True) -> Stream:
         return self.stream(method, batch_size=batch_size)
 
-    def _trials(self, seed: int, episodes: int) -> Trials:
-        count = min(episodes, len(self._given.episodes or range(episodes)))
-        return Trials(self.task, self.model, seed, count)
-
     def _rule(self, rule: str) -> tuple[Settings, Gate]:
         if rule not in self._rules and self._folder is not None:
             files = RuleFiles(self._folder, rule, self.fingerprint)
             self._rules[rule] = files.load_settings()[0], files.load_gate()[0]
         if rule not in self._rules:
             _log.info("Calibrating %s. `esm train %s -o DIR` would keep it.", rule, self.task.name)
-            self._rules[rule] = fit(self._trials(0, _EPISODES), rule, _MEAN_BUDGET)
+            trials = trials_of(self._given, self.task, 0, EPISODES)
+            self._rules[rule] = fit(trials, rule, MEAN_BUDGET)
         return self._rules[rule]
 
 

@@ -1,7 +1,7 @@
 """A user's policy, its loss, and where its episodes come from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from esm_sim.correction import Model, Objective, Settings, Stream
 from esm_sim.correction.repair import Budget
+from esm_sim.devices import device_of
 from esm_sim.envs.jit import Array
 from esm_sim.policies.episodes import Environments, Log, Replay
 from esm_sim.tasks.task import Column, Task, shared_columns
@@ -91,23 +92,26 @@ class UserTask(Task):
 
 
 def _environments(task: PolicyTask, scored: bool, count: int) -> Environments:
-    make = partial(gymnasium.make, task.env) if isinstance(task.env, str) else task.env
-    assert make is not None
+    assert callable(task.env)
+    action = task.action or getattr(task.model, "action", None)
+    return Environments([task.env() for _ in range(count)], task.context, action, scored)
+
+
+def _with_maker(task: PolicyTask) -> PolicyTask:
+    """An id gives way to its spec, which works where the id was never registered, as on Ray."""
+    assert task.env is not None
     try:
-        envs = [make() for _ in range(count)]
+        env = gymnasium.make(task.env) if isinstance(task.env, str) else task.env()
     except gymnasium.error.Error as error:
         raise ValueError(f"cannot make env: {error}") from error
-    return Environments(
-        envs, task.context, task.action or getattr(task.model, "action", None), scored
-    )
+    env.close()
+    return task if callable(task.env) else replace(task, env=partial(gymnasium.make, env.spec))
 
 
 def _is_scored(task: PolicyTask) -> bool:
     """Whether the environment reports success or violations, in one frozen episode."""
-    envs, stream = (
-        _environments(task, False, 1),
-        Stream(task.model, task.objective, Settings.paper(), 0),
-    )
+    envs = _environments(task, False, 1)
+    stream = Stream(task.model, task.objective, Settings.paper(), 0)
     observation, ended = envs.reset(seed=[0])[0], np.zeros(1, bool)
     while not (ended[0] or {"violation", "is_success"} & envs.infos[0].keys()):
         observation, _, ended, _, _ = envs.step(stream.step(observation).numpy(force=True))
@@ -117,12 +121,13 @@ def _is_scored(task: PolicyTask) -> bool:
 def prepared(task: PolicyTask, name: str) -> UserTask:
     """The task as training and evaluation take it, once its model and loss pass the checks."""
     if task.episodes is None:
+        task = _with_maker(task)
         make: Callable[[int], Any] = partial(_environments, task, scored := _is_scored(task))
     else:
         log, scored = Log(task.episodes), False
 
         def make(count: int) -> Replay:
-            return Replay(log, task.objective, task.post_observation)
+            return Replay(log, task.objective, task.post_observation, device_of(task.model))
 
     success, _, _, violations, mean_k = shared_columns("Violations")
     columns = (Column("return", "Return", lambda episodes: episodes["return"]), mean_k)

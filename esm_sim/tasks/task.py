@@ -1,14 +1,15 @@
 """What ties an environment to a policy and to the repair."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
-from esm_sim.correction import Model, Objective, Settings, Stream
+from esm_sim.correction import Model, Objective, Settings, Stream, tree
 from esm_sim.correction.repair import Budget
 from esm_sim.envs.jit import Array
 from esm_sim.seeds import Split, episode_seeds
@@ -50,8 +51,7 @@ def shared_columns(violations: str, *own: Column) -> tuple[Column, ...]:
 
 def as_array(values: Tensor | Array) -> Array:
     """A tensor or an array as the compiled losses take it."""
-    array = values.numpy(force=True) if isinstance(values, Tensor) else values
-    return np.array(array, np.float64, order="C")
+    return np.array(tree.on_host(values), np.float64, order="C")
 
 
 def from_context(context: Any, name: str, *shape: int | None) -> Array:
@@ -140,10 +140,12 @@ class ShippedTask(Task):
     def stream(
         self, model: Model, settings: Settings, budget: Budget, *, fast: bool = True, **options: Any
     ) -> Stream:
-        """On the fast path, where `fast` allows and the model is one that it compiles."""
+        """On the fast path, where `fast` allows and the model is one of ours on the CPU."""
         from esm_sim.fast.stream import FastStream, compiles
 
         model, static = self.distorted(model), "factor" in options
+        if static and isinstance(model, nn.Module) and not compiles(model):
+            model = deepcopy(model).cpu()
         if static and not compiles(model):
             raise ValueError("method 'static' has only a fast path, which this scenario rules out")
         if not ((fast or static) and compiles(model)):

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +12,7 @@ from esm_sim.correction import Report, Settings
 from esm_sim.correction.repair import Situation
 from esm_sim.correction.settings import MetricName
 from esm_sim.training.trials import Trials, describe
+from esm_sim.workers import HERE, Workers
 
 MOST_MICROSTEPS = 3
 UNCAPPED = 1e30
@@ -53,8 +55,8 @@ def _measure_scales(trials: Trials) -> _Scales:
         point, outputs = (problem.proposal, problem.output), problem.output.shape[1]
         direction = torch.nn.functional.normalize(problem.gradient(problem.proposal))
         curvature = (direction * problem.pullback(*point, direction[:, None])[:, 0]).sum(1)
-        seen.append(torch.stack([problem.loss(*point), curvature]))
-        return torch.zeros(len(direction), dtype=torch.int64)
+        seen.append(torch.stack([problem.loss(*point), curvature]).cpu())
+        return direction.new_zeros(len(direction), dtype=torch.int64)
 
     few = replace(trials, episodes=min(trials.episodes, _SCALE_EPISODES), options={})
     few.score(Settings.paper(), measure, fast=False)
@@ -97,27 +99,34 @@ def _capped(settings: Settings, lengths: Tensor, coverage: float) -> Settings:
     return replace(settings, step_radius=step, total_radius=total, euclidean_radius=euclidean)
 
 
-def calibrate(trials: Trials, rule: str) -> Calibration:
+def _try(trials: Trials, level: float, settings: Settings) -> tuple[dict[str, float], Tensor]:
+    """A trial's result, and the three lengths of each repair that it accepted."""
+    seen: list[Tensor] = []
+    result = trials.score(
+        settings, LossThreshold(level), lambda step: seen.append(_lengths(step.report))
+    )
+    return result, torch.cat(seen)
+
+
+def calibrate(trials: Trials, rule: str, workers: Workers = HERE) -> Calibration:
     """Twelve trials, whichever the rule: five dampings, four variants, three sets of radii."""
     level, curvature, outputs = _measure_scales(trials)
     frozen, metric = trials.score(Settings.paper(), 0)["score"], _metric_of(rule, outputs)
     results: dict[Settings, dict[str, float]] = {}
     lengths: dict[Settings, Tensor] = {}
 
-    def score(settings: Settings) -> float:
-        if settings not in results:
-            seen: list[Tensor] = []
-            results[settings] = trials.score(
-                settings, LossThreshold(level), lambda step: seen.append(_lengths(step.report))
-            )
-            lengths[settings] = torch.cat(seen)
+    def scores(candidates: list[Settings]) -> list[float]:
+        new = [settings for settings in dict.fromkeys(candidates) if settings not in results]
+        results.update({settings: {} for settings in new})  # fixes the order of the log
+        for settings, outcome in workers.completed(partial(_try, trials, level), new):
+            results[settings], lengths[settings] = outcome
             _log.info("%s: %s", _name(settings), describe(results[settings]))
-        return results[settings]["score"]
+        return [results[settings]["score"] for settings in candidates]
 
-    def good(candidates: list[Settings]) -> list[Settings]:
-        top = max(map(score, candidates))
-        enough = top - _TIE * abs(top - frozen)
-        return [settings for settings in candidates if score(settings) >= enough]
+    def good(candidates: list[Settings], tie: float = _TIE) -> list[Settings]:
+        top = max(own := scores(candidates))
+        enough = top - tie * abs(top - frozen)
+        return [each for each, score in zip(candidates, own, strict=True) if score >= enough]
 
     start = Settings(
         metric=metric,
@@ -134,14 +143,14 @@ def calibrate(trials: Trials, rule: str) -> Calibration:
     if not len(lengths[best]):
         raise ValueError("cannot calibrate: no repair was accepted on the validation episodes")
     # No tie here: a cap that binds on one repair in a hundred binds on the hardest episodes.
-    chosen = max((_capped(best, lengths[best], coverage) for coverage in _COVERAGES), key=score)
+    chosen = good([_capped(best, lengths[best], coverage) for coverage in _COVERAGES], tie=0)[0]
     log = [{"settings": asdict(settings), **result} for settings, result in results.items()]
     return Calibration(chosen, {"median_loss": level, "curvature": curvature, "trials": log})
 
 
 def _lengths(report: Report) -> Tensor:
     columns = [report.longest_microstep, report.metric_displacement, report.displacement]
-    return torch.stack(columns, 1)[report.accepted > 0]
+    return torch.stack(columns, 1)[report.accepted > 0].cpu()
 
 
 def _name(settings: Settings) -> str:

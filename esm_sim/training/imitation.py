@@ -10,6 +10,8 @@ from tqdm import tqdm
 
 from esm_sim import storage
 from esm_sim.correction import Settings
+from esm_sim.correction.fitting import seeded
+from esm_sim.devices import CPU
 from esm_sim.models import Backbone, BackboneConfig
 from esm_sim.models.files import ARCHITECTURES, BACKBONE_FILE, load_backbone, save_backbone
 from esm_sim.seeds import Split, episode_seeds
@@ -55,8 +57,7 @@ def _new_backbone(task: ShippedTask, plan: Plan, architecture: str) -> Backbone:
         decoder_size=2 * plan.width,
         feedthrough=task.imitation.feedthrough,
     )
-    with torch.random.fork_rng():
-        torch.manual_seed(plan.seed)
+    with seeded(plan.seed):
         return ARCHITECTURES[architecture](config)
 
 
@@ -110,16 +111,17 @@ def train_backbone(
     task: ShippedTask,
     folder: Path,
     plan: Plan,
+    device: torch.device = CPU,
     architecture: str = "ssm",
     start: Backbone | None = None,
 ) -> None:
     """Train until the plan ends or validation stalls, keeping the best backbone in `folder`.
 
     A model that extends a trained backbone, `start`, begins from its weights, at a lower rate.
-    The attention models multiply in bfloat16 where the processor can.
+    On a CPU that can, the attention models multiply in bfloat16.
     """
     run, path = {"task": task.name, **asdict(plan)}, folder / PROGRESS_FILE
-    backbone = _new_backbone(task, plan, architecture)
+    backbone = _new_backbone(task, plan, architecture).to(device)
     if start is not None:
         backbone.load_state_dict(start.state_dict(), strict=False)
     rate = _LEARNING_RATE if start is None else 0.3 * _LEARNING_RATE

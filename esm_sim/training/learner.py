@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from esm_sim.correction import tree
+from esm_sim.devices import device_of
 from esm_sim.models import Backbone
 from esm_sim.tasks.task import ShippedTask
 
@@ -22,6 +23,7 @@ class Learner:
 
     def __init__(self, task: ShippedTask, backbone: Backbone, seeds: Sequence[int]) -> None:
         self._recipe, self._backbone = task.imitation, backbone
+        self._device = device_of(backbone)
         self._expert = task.imitation.make_expert()
         self._envs = task.make_envs(len(seeds))
         self._random = np.random.default_rng(seeds)
@@ -48,18 +50,18 @@ class Learner:
         """Run one window, with the expert driving that share of the episodes."""
         outputs, labels = [], []
         for _ in range(self._recipe.window):
-            live = torch.from_numpy(~self._finished)  # the rest are about to be reset
-            latent, rest = self._backbone.propose(self._state, self._observation)
+            live = torch.from_numpy(~self._finished).to(self._device)  # the rest will be reset
+            latent, rest = self._backbone.propose(self._state, self._observation.to(self._device))
             output = self._backbone.decode(latent, rest).float()
             label = self._expert(self._envs.context())
             outputs.append(output[live])
-            labels.append(torch.from_numpy(label)[live])
+            labels.append(torch.from_numpy(label).to(self._device)[live])
             self._state = self._backbone.commit(latent, rest)
             ended = (~live).nonzero()[:, 0]
             self._state = tree.tree_map(partial(_zeroed, ended), self._state)
             self._guidance[self._finished] = self._random.random(self._finished.sum())
             guided = self._guidance[:, None] < expert_share
-            self._step(np.where(guided, label, output.detach().numpy()))
+            self._step(np.where(guided, label, output.numpy(force=True)))
         self._state = tree.tree_map(Tensor.detach, self._state)
         with torch.autocast("cpu", enabled=False):
             return self._recipe.loss(torch.cat(outputs), torch.cat(labels))

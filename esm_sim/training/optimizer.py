@@ -17,7 +17,8 @@ class Optimizer:
 
     def __init__(self, model: nn.Module, state: Mapping[str, Tensor] | None = None) -> None:
         self._parameters = dict(model.named_parameters())
-        self.state = dict(state or {})
+        device = next(model.parameters()).device
+        self.state = {key: value.to(device) for key, value in (state or {}).items()}
 
     @torch.no_grad()
     def step(self, learning_rate: float, update: int) -> None:
@@ -44,7 +45,7 @@ class Optimizer:
         return self.state[key]
 
     def _basis(self, name: str, gradient: Tensor, mean: Tensor, update: int) -> Tensor:
-        identity = torch.eye(len(gradient))
+        identity = torch.eye(len(gradient), device=gradient.device)
         basis = self.state.setdefault(f"{name}.basis", identity)
         covariance = self._slot(f"{name}.covariance", identity)
         if update % _MEASURE_EVERY == 0:

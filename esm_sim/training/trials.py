@@ -1,17 +1,16 @@
 """Closed-loop runs on a fixed set of episodes, and the one score that all tuning uses."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from esm_sim.correction import Model, Settings
+from esm_sim.correction.controller import ControllerFactory
 from esm_sim.correction.repair import Budget
-from esm_sim.evaluation.rollout import ControllerFactory, Step, roll_out
+from esm_sim.evaluation.rollout import Watcher, roll_out
 from esm_sim.seeds import Split, episode_seeds
 from esm_sim.tasks.task import Task
-
-Watcher = Callable[[Step], object]
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,10 @@ class Trials:
     episodes: int
     split: Split = Split.VALIDATION
     options: Mapping[str, Any] = field(default_factory=dict)  # for the task's `stream`
+
+    @property
+    def seeds(self) -> list[int]:
+        return episode_seeds(self.split, self.seed, range(self.episodes))
 
     def score(
         self, settings: Settings, budget: Budget, watch: Watcher | None = None, **options: Any
@@ -34,8 +37,7 @@ class Trials:
 
         For an environment that reports neither, it is the mean return.
         """
-        seeds = episode_seeds(self.split, self.seed, range(self.episodes))
-        episodes = roll_out(self.task, make, seeds, watch)
+        episodes = roll_out(self.task, make, self.seeds, watch)
         steps = int(episodes["steps"].sum())
         mean_k = int(episodes["budget"].sum()) / steps
         if "is_success" not in episodes:

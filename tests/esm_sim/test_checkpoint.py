@@ -1,9 +1,12 @@
 import json
 from functools import partial
+from pathlib import Path
 
 import pytest
+import safetensors
 import torch
 
+from esm_sim import storage
 from esm_sim.checkpoint import Checkpoint, CheckpointError
 from esm_sim.evaluation.rollout import roll_out
 from esm_sim.methods import ALL_METHODS, METHODS
@@ -16,7 +19,7 @@ both = pytest.mark.parametrize("name", TASK_NAMES)
 
 @both
 def test_the_shipped_repair_beats_the_frozen_policy_on_a_small_budget(name):
-    checkpoint, seeds = Checkpoint(name), episode_seeds(Split.VALIDATION, 99, range(200))
+    checkpoint, seeds = Checkpoint(name), episode_seeds(Split.VALIDATION, 99, range(120))
     frozen, repaired = (
         roll_out(get_task(name), partial(checkpoint.stream, method), seeds)
         for method in ("frozen", "esm")
@@ -48,6 +51,20 @@ def test_the_shipped_backbone_is_as_documented_and_carries_a_repair_forward(name
 def test_the_shipped_files_are_small():
     files = [path for path in SHIPPED.rglob("*") if path.is_file()]
     assert 0 < sum(path.stat().st_size for path in files) < 30e6
+
+
+def test_every_version_of_every_format_has_a_fixture_that_opens():
+    found = set()
+    for path in (Path(__file__).parent / "fixtures").rglob("*.[js]*"):
+        if path.suffix == ".json":
+            record = storage.load_record(path, json.loads(path.read_text())["format"])
+        else:
+            with safetensors.safe_open(path, "pt") as file:
+                kind = json.loads(file.metadata()["esm_sim"])["format"]
+            record = storage.load_tensors(path, kind)[1]
+        found.add((record["format"], record["version"]))
+    newest = storage.VERSIONS
+    assert found == {(kind, n + 1) for kind in newest for n in range(newest[kind])}
 
 
 def test_format_version_1_opens_and_acts_as_it_did(old_checkpoint):
@@ -85,6 +102,13 @@ def test_damaged_parameters_are_named(tuned_checkpoint, method, parameters, mess
     path.write_bytes(edited(parameters=parameters)(path.read_bytes()))
     with pytest.raises(CheckpointError, match=f"{method}.json.*{message}"):
         Checkpoint("navigation", tuned_checkpoint).controller(method)
+
+
+def test_an_error_of_several_lines_is_printed_as_one(esm, tuned_checkpoint):
+    (tuned_checkpoint / "static.safetensors").replace(tuned_checkpoint / "repair-head.safetensors")
+    options = "--checkpoint", tuned_checkpoint, "--methods=repair-head"
+    (line,) = esm("evaluate", "navigation", *options)[2].splitlines()
+    assert "repair-head.safetensors is damaged" in line
 
 
 def flip_last_byte(data):

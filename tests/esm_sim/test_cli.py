@@ -1,10 +1,13 @@
 import json
 import subprocess
 import sys
+from functools import partialmethod
 
 import filelock
 import pytest
 from PIL import Image
+
+from esm_sim.tasks.task import Task
 
 TINY = ["--width=4", "--updates=2", "--batch-size=16", "--validation-episodes=2"]
 TINY += ["--calibration-episodes=1"]
@@ -19,7 +22,7 @@ def test_help_loads_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "evaluate" in result.stdout
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "gymnasium" in imported and not imported & {"torch", "numba", "matplotlib"}
+    assert "gymnasium" in imported and not imported & {"torch", "numba", "matplotlib", "ray"}
 
 
 def test_evaluate_prints_repeatable_json_with_intervals_and_latency(esm):
@@ -46,11 +49,12 @@ def test_a_policy_that_never_succeeds_still_gets_a_table_and_valid_json(esm, old
 
 def test_the_demo_draws_both_tasks(esm, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Task, "make_envs", partialmethod(Task.make_envs, max_episode_steps=10))
     status, output, _ = esm("demo", "--episodes=4")
     assert status == 0 and output.count("esm minus frozen") == 2
     for name in ("navigation", "torsion"):
         with Image.open(tmp_path / "esm-demo" / f"{name}.gif") as animation:
-            assert animation.n_frames > 10
+            assert animation.n_frames == 6
         with Image.open(tmp_path / "esm-demo" / f"{name}.png") as picture:
             assert len(picture.getcolors(2**24)) > 100
 
@@ -104,6 +108,13 @@ def test_train_tunes_both_rules_alike_and_repeats_only_what_changed(esm, tmp_pat
         ("tune navigation -o . --methods esm", "needs no tuning"),
         ("ablate -o . --checkpoint .", "one task"),
         ("ablate navigation -o . --checkpoint .", "esm tune"),
+        ("evaluate torsion --device cuda:99", "cuda:99 is not available"),
+        ("train torsion -o new --device meta", "meta is not available"),
+        ("ablate -o new --device gpu", "expected auto, cpu, cuda"),
+        ("tune torsion -o new --device cuda --ray-address local", "on the CPU only"),
+        ("evaluate torsion --ray-address auto", "expected local or HOST:PORT"),
+        ("evaluate torsion --ray-address=", "expected local or HOST:PORT"),
+        ("ablate -o new --ray-address ray://127.0.0.1:1", "expected local or HOST:PORT"),
         ("demo -o esm.json", "esm.json"),
     ],
 )
@@ -111,7 +122,7 @@ def test_bad_input_is_named_and_loses_nothing(esm, old_checkpoint, monkeypatch, 
     monkeypatch.chdir(old_checkpoint)
     before = contents(old_checkpoint)
     status, output, errors = esm(*arguments.split())
-    assert status != 0 and not output and message in errors
+    assert status != 0 and not output and message in errors.splitlines()[-1]
     assert contents(old_checkpoint) == before
 
 

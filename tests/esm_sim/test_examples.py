@@ -22,7 +22,10 @@ def script(monkeypatch, capsys):
     return run
 
 
-def test_the_pipeline_finishes_a_checkpoint_and_evaluates_it(old_checkpoint):
+def test_the_pipeline_finishes_a_checkpoint_and_evaluates_it(esm, old_checkpoint, tmp_path):
+    """Its `esm` commands are noted, and then run here: each process would import PyTorch anew."""
+    (tmp_path / "esm").write_text(f'#!/bin/sh\necho "$@" | tee -a {tmp_path}/calls\n')
+    (tmp_path / "esm").chmod(0o755)
     (gate := old_checkpoint / "euclidean-gate.safetensors").unlink()
     sizes = {
         "WIDTH": "4",
@@ -31,11 +34,14 @@ def test_the_pipeline_finishes_a_checkpoint_and_evaluates_it(old_checkpoint):
         "EPISODES": "2",
         "TRIAL_EPISODES": "1",
     }
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    path = os.pathsep.join([str(tmp_path), os.environ["PATH"]])
     command = [ROOT / "examples" / "esm_pipeline.sh", old_checkpoint]
     subprocess.run(command, env=os.environ | sizes | {"PATH": path}, check=True)
-    assert gate.exists()
-    assert list(json.loads((old_checkpoint / "results.json").read_text())) == ["frozen", "esm"]
+    calls = (tmp_path / "calls").read_text().splitlines()
+    outcomes = [esm(*call.split()) for call in calls]
+    assert [status for status, _, _ in outcomes] == [0, 0, 0] and gate.exists()
+    assert (old_checkpoint / "results.json").read_text().strip() == calls[-1]
+    assert list(json.loads(outcomes[-1][1])) == ["frozen", "esm"]
 
 
 def test_the_control_loop(script):
@@ -51,12 +57,17 @@ def test_the_forecaster_gains_from_repair(script):
     assert repaired < 0.8 * frozen
 
 
-def test_the_co2_forecaster_gains_significantly(script):
+def test_the_co2_forecaster_gains_significantly(script, brief_search, monkeypatch):
+    from statsmodels.datasets import co2
+
+    readings = co2.load()
+    readings.data = readings.data[:"1990"]
+    monkeypatch.setattr(co2, "load", lambda: readings)
     output = script("examples/esm_co2_forecaster.py", "60", "1")
     assert float(re.search(r"frozen minus repaired: \S+ \((\S+) to", output)[1]) > 0
 
 
-def test_recurrent_ppo_is_trained_repaired_and_kept(script, tmp_path, monkeypatch):
+def test_recurrent_ppo_is_trained_repaired_and_kept(script, tmp_path, monkeypatch, brief_search):
     monkeypatch.setattr(gymnasium.spec("CartPole-v1"), "max_episode_steps", 60)
     arguments = "examples/esm_recurrent_ppo.py", "512", "1", str(tmp_path)
     output = script(*arguments)

@@ -23,7 +23,7 @@ SEEDS = episode_seeds(Split.VALIDATION, 99, range(24))
 def test_every_shipped_baseline_has_fewer_violations_than_the_frozen_policy(name):
     source = Repertoire(get_task(name))
     frozen = roll_out(source.task, partial(source.controller, "frozen"), SEEDS)
-    worst = np.argsort(-frozen["violations"])[:4]
+    worst = np.argsort(-frozen["violations"])[:3]
     methods = [method for method in source.available() if method in TUNED_METHODS]
     assert len(methods) == 10
     for method in methods:

@@ -18,9 +18,9 @@ def test_labels_follow_the_90_percent_rule_until_a_microstep_does_not_pay():
     decreases = torch.tensor(
         [[0, 0, 0, 0], [0, 9.1, 9.5, 10], [0, 8, 9.5, 10], [0, 0, 1, 10], [0, 0.1, 0.1, 0.1]]
     )
-    assert gate_fit.labels(decreases, price=0).tolist() == [0, 1, 2, 3, 1]
-    assert gate_fit.labels(decreases, price=2).tolist() == [0, 1, 1, 3, 0]
-    assert gate_fit.price_for(decreases, mean_label=1.0) == pytest.approx(1.5, rel=0.011)
+    assert gate_fit.labels(decreases, price=0, share=0.9).tolist() == [0, 1, 2, 3, 1]
+    assert gate_fit.labels(decreases, price=2, share=0.9).tolist() == [0, 1, 1, 3, 0]
+    assert gate_fit.price_for(decreases, mean_label=1.0, share=0.9) == pytest.approx(1.5, rel=0.011)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,9 @@ def test_compute_is_penalised_and_so_is_a_shortfall_on_risky_states():
 def test_temperature_scaling_undoes_overconfidence():
     gate = constant_gate([0.8**2, 0.2**2, 1e-12, 1e-12])
     decreases = torch.tensor([[0.0, 0, 0, 0]] * 8 + [[0.0, 1, 1, 1]] * 2)
-    gate_fit.scale_temperature(gate, gate_fit.Examples(torch.ones(10, len(FEATURES)), decreases), 0)
+    gate_fit.scale_temperature(
+        gate, gate_fit.Examples(torch.ones(10, len(FEATURES)), decreases), 0, 0.9
+    )
     assert gate.temperature == pytest.approx(2, rel=0.03)
 
 
@@ -70,7 +72,7 @@ def test_a_fitted_gate_spends_on_the_hard_steps(toy):
         stream.step(observation, output + noise * torch.where(hard, 0.3, 1e-4)[:, None])
 
     step(model.stream(recorder, 200))
-    stream = model.stream(gate_fit.fit_gate(recorder.examples(), price=0.01, seed=0), 200)
+    stream = model.stream(gate_fit.fit_gate(recorder.examples(), 0.01, 0, True, 0.9), 200)
     step(stream)
     opened = stream.report.budget > 0
     assert opened[hard].double().mean() > 0.9 and opened[~hard].double().mean() < 0.1

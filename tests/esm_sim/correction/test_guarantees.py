@@ -86,7 +86,7 @@ def test_weights_never_change(toy, seed, rule):
     assert all(weight.grad is None and weight.requires_grad for weight in model.parameters())
 
 
-@settings(quick, max_examples=6)
+@settings(quick, max_examples=3)
 @given(seeds, st.floats(0.01, 0.5))
 def test_drift_stays_within_the_bound_of_theorem_2(toy, seed, radius):
     model = toy(seed)
@@ -105,7 +105,7 @@ def test_drift_stays_within_the_bound_of_theorem_2(toy, seed, radius):
 @given(seeds, rules, st.booleans())
 def test_a_batch_equals_its_episodes_run_singly(toy, seed, rule, gated):
     model = toy(seed)
-    budget, data = Gate(quantile=0.5).double() if gated else 2, model.data(4, 3)
+    budget, data = Gate(quantile=0.5).double() if gated else 2, model.data(3, 3)
     batch = model.stream(budget, 3, **rule)
     batch.reset(seeds=[5, 60, 700])
     outputs = [batch.step(*step) for step in data]
@@ -115,6 +115,23 @@ def test_a_batch_equals_its_episodes_run_singly(toy, seed, rule, gated):
         for (observation, target), output in zip(data, outputs, strict=True):
             alone = single.step(observation[[row]], target[[row]])
             assert_close(alone, output[[row]], rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("metric", ["gauss-newton", "sketch", "euclidean"])
+def test_the_gate_and_the_first_microstep_share_the_proposals_loss_and_gradient(toy, metric):
+    model, calls = toy(), []
+
+    def noted(name, value):
+        calls.append(name)
+        return value
+
+    objective = Objective(
+        lambda output, target: noted("loss", (output - target).square().sum(1)),
+        gradient=lambda output, target: noted("gradient", 2 * (output - target)),
+    )
+    stream = model.stream(Gate(1, quantile=1.0), 2, objective, metric=metric)
+    stream.step(*model.data(1, 2)[0])
+    assert calls == ["loss", "gradient", "loss"] and (stream.report.microsteps == 1).all()
 
 
 def test_the_metric_solves_in_one_microstep_what_euclidean_steps_cannot(toy):

@@ -61,11 +61,11 @@ def test_stored_ablations_join_the_page_as_text(esm, tuned_checkpoint, short_epi
 def test_ablate_resumes_and_each_swap_has_its_effect(esm, tmp_path, monkeypatch, short_episodes):
     measure, calls = ablations._measure, []
 
-    def interrupted_once(source, variant, *others):
-        calls.append(variant)
+    def interrupted_once(*arguments):
+        calls.append(arguments[-1])
         if len(calls) == 3:
             raise KeyboardInterrupt
-        return measure(source, variant, *others)
+        return measure(*arguments)
 
     monkeypatch.setattr(ablations, "_measure", interrupted_once)
     command = "ablate", "torsion", "-o", tmp_path, "--episodes=1", "--tuning-episodes=2", "--json"

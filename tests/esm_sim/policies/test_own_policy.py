@@ -1,5 +1,4 @@
 import json
-import sys
 from dataclasses import replace
 
 import gymnasium
@@ -169,25 +168,7 @@ def test_a_repair_from_logs_saves_loads_and_knows_its_policy(tmp_path):
         Repair.load(tmp_path, wrapped("lstm", True)[0], TRACK)
 
 
-FACTORY = """
-import gymnasium, torch
-from esm_sim.correction import Objective
-from esm_sim.policies import PolicyTask, Recurrent
-
-def task():
-    torch.manual_seed(0)
-    cell, head = torch.nn.GRUCell(3, 8), torch.nn.Linear(8, 1)
-    step = lambda x, h: (head(h := cell(x, h)), h)
-    model = Recurrent(step, lambda size: torch.zeros(size, 8), readout=head)
-    brake = Objective.from_residuals(lambda torque, seen: torque + seen[:, 2:])
-    return PolicyTask(model, brake, env=lambda: gymnasium.make("Pendulum-v1", max_episode_steps=4))
-"""
-
-
-def test_the_command_line_takes_a_factory(esm, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    (tmp_path / "my_pendulum.py").write_text(FACTORY)
+def test_the_command_line_takes_a_factory(esm, tmp_path, own_module, brief_search):
     assert esm("train", "my_pendulum:task", "-o", "mine", "--calibration-episodes=2")[0] == 0
     task = "my_pendulum:task", "--checkpoint=mine", "--json"
     options = "--episodes=2", "--latency-steps=2", "--report=page.html"
@@ -196,6 +177,8 @@ def test_the_command_line_takes_a_factory(esm, tmp_path, monkeypatch):
     assert "Checklist" in (tmp_path / "page.html").read_text()
     assert json.loads(esm("bench", *task, "--steps=3")[1])["esm"]["p99_ms"] > 0
     assert "has the methods" in esm("evaluate", *task, "--methods=cem")[2]
-    (tmp_path / "my_mistake.py").write_text(FACTORY.replace("GRUCell(3", "GRUCell(4"))
+    (tmp_path / "my_mistake.py").write_text(
+        (tmp_path / f"{own_module}.py").read_text().replace("GRUCell(3", "GRUCell(4")
+    )
     status, _, errors = esm("bench", "my_mistake:task")
     assert status == 1 and "RuntimeError" in errors and "my_mistake.py, line 9" in errors
