@@ -105,7 +105,10 @@ def _with_maker(task: PolicyTask) -> PolicyTask:
     except gymnasium.error.Error as error:
         raise ValueError(f"cannot make env: {error}") from error
     env.close()
-    return task if callable(task.env) else replace(task, env=partial(gymnasium.make, env.spec))
+    if callable(task.env):
+        return task
+    assert env.spec is not None
+    return replace(task, env=partial(gymnasium.make, env.spec))
 
 
 def _is_scored(task: PolicyTask) -> bool:

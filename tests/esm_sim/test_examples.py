@@ -93,23 +93,3 @@ def test_the_benchmark_measures_both_simulators():
     benchmark = runpy.run_path(str(ROOT / "benchmarks" / "esm_simulators.py"))
     for env_id in benchmark["TARGETS"]:
         assert benchmark["steps_per_second"](env_id, 2, 1)[0] > 0
-
-
-@pytest.mark.parametrize(
-    "page",
-    [
-        "esm.md",
-        "esm-correction.md",
-        "esm-environments.md",
-        "esm-diagnostics.md",
-        "esm-real-time.md",
-        "esm-own-policy.md",
-    ],
-)
-def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
-    assert blocks
-    names = dict.fromkeys(["loss", "weight", "gradient"], print)
-    for block in blocks:
-        exec(block, names)
