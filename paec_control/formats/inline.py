@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from lxml import etree
 
+from paec_control.formats.limits import SEGMENT_CHARACTERS
 from paec_control.formats.xml_files import FORBIDDEN, Element, name_of, text_of
 from paec_control.text.units import Code, Translation
 
@@ -56,6 +57,8 @@ class Renderer:
         opened: dict[Element, int] = {}
         self._add_text(parent.text, not depth, not depth and not len(parent))
         for element in parent:
+            if len(self._text) > SEGMENT_CHARACTERS:  # the caller refuses it
+                return
             name = name_of(element)
             if character := _character(element):
                 self._text += character

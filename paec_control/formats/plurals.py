@@ -20,6 +20,10 @@ class PluralForms(NamedTuple):
     def __str__(self) -> str:
         return f"nplurals={self.number}; plural={self.expression};"
 
+    def is_for_one(self, form: int) -> bool:
+        """Whether 1 takes this form, and no larger number does."""
+        return _form_of_one(self.expression) == (form, False)
+
     def source(self, form: int, singular: str, plural: str) -> str:
         """The singular for the form of 1, unless it serves numbers that the singular leaves out.
 

@@ -33,8 +33,7 @@ class Entry(NamedTuple):
     """That of its msgid."""
     message: polib.POEntry | None = None
     """None for the header, for an obsolete entry, and for comments at the end of the file."""
-    header: Mapping[str, str] | None = None
-    """With its keys in lower case."""
+    header: dict[str, str] | None = None
 
 
 def read_po(path: Path, languages: tuple[str, str], encoding: str = "utf-8") -> Iterator[Segment]:
@@ -43,7 +42,7 @@ def read_po(path: Path, languages: tuple[str, str], encoding: str = "utf-8") -> 
     for entry in read_entries(Text(path, encoding, CHARSET)):
         if entry.header is not None:
             codes = _languages(entry.header, languages)
-            forms = declared_forms(entry.header.get("plural-forms", "")) or usual_forms(codes[1])
+            forms = declared_forms(field(entry.header, "plural-forms")) or usual_forms(codes[1])
         elif not (message := entry.message):
             if entry.line:
                 tally.skip("obsolete")
@@ -78,9 +77,13 @@ def source_of(message: polib.POEntry, form: int, forms: PluralForms) -> tuple[st
     return forms.source(form, message.msgid, message.msgid_plural), form
 
 
+def field(header: Mapping[str, str], key: str) -> str:
+    return next((value for name, value in header.items() if name.lower() == key.lower()), "")
+
+
 def language_of(header: Mapping[str, str], key: str = "language") -> str | None:
     """A locale such as sr_RS.UTF-8@latin as a language code. None for anything else."""
-    found = re.fullmatch(r"([a-z]{2,3})([-_][\w-]+)?(\.[\w-]+)?(@\w+)?", header.get(key, ""), re.I)
+    found = re.fullmatch(r"([a-z]{2,3})([-_][\w-]+)?(\.[\w-]+)?(@\w+)?", field(header, key), re.I)
     return found and found[1] + ("-Latn" if found[4] == "@latin" else "") + (found[2] or "")
 
 
@@ -132,7 +135,7 @@ def _parsed(lines: list[str], statements: list[str], line: int, name: str) -> En
         raise PaecError(f"{name}{where}: an entry needs one msgid, then its msgstr") from None
     if catalog:
         return Entry(lines, line, catalog[0])
-    return Entry(lines, line, None, {key.lower(): value for key, value in catalog.metadata.items()})
+    return Entry(lines, line, None, catalog.metadata)
 
 
 def _with_plain_escapes(string: str, encoding: str) -> str:

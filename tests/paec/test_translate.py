@@ -1,12 +1,17 @@
 """Translating real text with t5-small."""
 
+import gzip
 import json
+import re
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import polib
 import pytest
 import transformers
-from helpers import BIN, T5, new_sentences, write_lines
+from helpers import BIN, T5, new_sentences, run, write_lines
+from lxml import etree
 
 from paec import Controller, PaecError, Translator
 
@@ -173,3 +178,65 @@ def test_bad_input_loses_nothing(cli, tiny_store, tmp_path):
         cli("translate", tiny_store, *arguments).assert_refused(mention)
     cli("translate", tmp_path / "none", source).assert_refused("there is no store")
     assert output.read_text() == "old\n"
+
+
+CATALOG = r"""msgid ""
+msgstr "Content-Type: text/plain; charset=UTF-8\n"
+
+msgid "Discard your changes"
+msgstr ""
+
+msgid "The dashboard is not empty."
+msgstr ""
+
+#, c-format
+msgid "%s has %d page.\n"
+msgid_plural "%s has %d pages.\n"
+msgstr[0] ""
+msgstr[1] ""
+"""
+XLIFF = """<xliff version="1.2"><file source-language="en" target-language="{}"><body>
+<trans-unit id="1"><source>Open the <g id="1">small</g> door.</source></trans-unit>
+</body></file></xliff>"""
+
+
+def test_a_folder_of_files(cli, t5_store, tmp_path):
+    site, output = tmp_path / "site", tmp_path / "site/de"
+    (site / "po").mkdir(parents=True)
+    (site / "po/app.pot").write_text(CATALOG)
+    (site / "app.xlf").write_text(XLIFF.format("de-DE"))
+    (site / "index.html").write_text("<html lang=en><p title='Thank you'>The dashboard is empty.")
+    (site / "notes.txt.gz").write_bytes(gzip.compress(b"Discard your changes\n"))
+    (site / "logo.png").write_bytes(b"\0")
+    result = cli("translate", t5_store, site, "-o", output, "--stats", tmp_path / "stats")
+    assert "Translated 8 segments in 4 files, 3 by an exact match" in result.err
+    assert json.loads((tmp_path / "stats").read_text())["failed"] == 0
+
+    exact, near, plural = polib.pofile(output / "po/app.po")
+    assert (exact.msgstr, exact.tcomment) == ("Ihre Änderungen verwerfen", "paec: exact match")
+    assert near.tcomment == "paec: machine translation, nearest match 83%"
+    assert "Seiten" in plural.msgstr_plural[1]
+    assert exact.fuzzy and near.fuzzy and plural.fuzzy
+    if shutil.which("msgfmt"):
+        run("msgfmt", "--check", "--use-fuzzy", "-o", tmp_path / "mo", output / "po/app.po")
+    target = etree.parse(output / "app.xlf").find(".//target")
+    assert [tag.tag for tag in target] == ["g"]
+    assert "Tür" in "".join(target.itertext())
+    page = (output / "index.html").read_text()
+    assert re.fullmatch("<html lang=\"de\"><p title='.*Dank.*'>Die Schaltzentrale ist leer.", page)
+    assert gzip.decompress((output / "notes.txt.gz").read_bytes()).decode() == f"{exact.msgstr}\n"
+
+
+def test_one_faulty_file_stops_a_folder_before_anything_is_written(cli, tiny_store, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    cli("translate", tiny_store, site, "-o", tmp_path / "out").assert_refused("holds no .txt")
+    write_lines(site / "a.txt", ["a"])
+    (site / "b.xlf").write_text(XLIFF.format("fr"))
+    for arguments, mention in [
+        ([site, "-o", tmp_path / "out"], "b.xlf: its target language is 'fr'"),
+        ([site], "-o FOLDER"),
+        ([site, "-o", site], "already an input"),
+        ([write_lines(tmp_path / "a.docx", [])], "only text, PO, XLIFF and HTML"),
+    ]:
+        cli("translate", tiny_store, *arguments).assert_refused(mention)
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,40 @@
+"""Whether a translation has the format directives of its source, as `msgfmt --check` demands."""
+
+import itertools
+import re
+from collections.abc import Iterable
+
+_PRINTF = re.compile(
+    r"%(?:%|(?P<key>\([^)]*\)|\d+\$|<\w+>)?[-+ #0']*(?:\*|\d+)?(?:\.(?:\*|\d+))?"
+    r"(?P<type>(?:hh|ll|[hlLqjzt])?[a-zA-Z@]|<\w+>|\{\w+\})?)"
+)
+_BRACES = re.compile(r"\{\{|\}\}|\{(?P<key>[^{}:,!]*)(?P<type>)[^{}]*\}|[{}]")
+_NUMBERED = re.compile(r"%L?(?P<key>\d\d?)(?P<type>)")
+_SHELL = re.compile(r"\$\{?(?P<key>[A-Za-z_]\w*)(?P<type>)")
+_PATTERNS = {
+    **dict.fromkeys(("c", "objc", "python", "php", "perl", "awk", "javascript"), _PRINTF),
+    **dict.fromkeys(("java-printf", "ruby", "lua", "tcl", "go", "elisp", "gcc-internal"), _PRINTF),
+    **dict.fromkeys(("python-brace", "perl-brace", "csharp", "java", "c++", "rust"), _BRACES),
+    **dict.fromkeys(("qt", "kde"), _NUMBERED),
+    "sh": _SHELL,
+}
+
+
+def keeps_directives(flags: Iterable[str], source: str, translation: str, may_omit: bool) -> bool:
+    """`flags` are an entry's, such as c-format. A form for one number `may_omit` directives."""
+    for flag in flags:
+        if pattern := _PATTERNS.get(flag.removeprefix("possible-").removesuffix("-format")):
+            wanted, found = _arguments(pattern, source), _arguments(pattern, translation)
+            if not (found <= wanted if may_omit else found == wanted):
+                return False
+    return True
+
+
+def _arguments(pattern: re.Pattern[str], text: str) -> set[tuple[str, str | None]]:
+    """Each argument's name or number, and its type. A stray sign counts as one of no type."""
+    numbers = itertools.count(1)
+    return {
+        (found["key"] or f"{next(numbers)}$", found["type"])
+        for found in pattern.finditer(text)
+        if found[0] not in ("%%", "{{", "}}")
+    }

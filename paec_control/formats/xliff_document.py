@@ -1,0 +1,152 @@
+"""Filling an XLIFF file's untranslated segments."""
+
+import copy
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from lxml import etree
+
+from paec_control.formats import xliff
+from paec_control.formats.decoding import Text
+from paec_control.formats.document import NOTE_AUTHOR, Filled, require_language
+from paec_control.formats.inline import Marked, write_marked
+from paec_control.formats.limits import require_segment
+from paec_control.formats.xliff import MEMOQ, TRADOS, Pair
+from paec_control.formats.xml_files import DECLARATION, SPACE, Element, child, name_of, parse
+from paec_control.languages import language_tag
+from paec_control.text.units import Translation, Unit
+
+_DONE = re.compile("final|signed-off|Approved.*")
+_OUR_STATE = f"{NOTE_AUTHOR}:needs-review"
+_PROLOGUE = re.compile(r"\ufeff?(?:\s*(<\?xml\s.*?\?>\s*))?", re.DOTALL)
+
+
+class XliffDocument:
+    """`units` has one for each segment whose target is empty, or a copy that is marked as new."""
+
+    def __init__(self, path: Path, languages: tuple[str, str], encoding: str) -> None:
+        text = Text(path, encoding, DECLARATION)
+        self._text, self._encoding, self._language = text.whole(), text.encoding, languages[1]
+        self._root = parse(self._text, text.name, ["xliff"])
+        for file in self._root.iterchildren("{*}file"):
+            require_language(path, xliff.declared_languages(file), languages)
+        self.units: list[Unit] = []
+        self._gaps: list[tuple[Pair, Marked]] = []
+        for unit in self._root.iter(*(f"{{*}}{name}" for name in xliff.UNITS)):
+            for pair in filter(_is_open, xliff.pairs_of(unit)):
+                source = pair.renderer(annotations=True).render(pair.source)
+                require_segment(path, unit.sourceline, source.text)
+                if source.text.strip():
+                    context, plural = xliff.context_of(unit), xliff.plural_of(unit)
+                    self.units.append(Unit(source.text, context, plural, source.codes))
+                    self._gaps.append((pair, source))
+
+    def filled(self, translations: Sequence[Translation], notes: Sequence[str]) -> Filled:
+        if not self.units:
+            return Filled(self._text.encode(self._encoding))
+        for (pair, source), translation, note in zip(self._gaps, translations, notes, strict=True):
+            version = 2 if name_of(pair.unit) == "unit" else 1
+            target = _target_for(pair)
+            target.text, target[:] = None, []
+            write_marked(target, source, translation, version)
+            if version == 2:
+                _mark_segment(pair, note)
+                holder, attribute = self._root, "trgLang"
+            else:
+                _mark_unit(pair, note, translation.exact)
+                holder = next(pair.unit.iterancestors("{*}file"), self._root)
+                attribute = "target-language"
+            holder.set(attribute, holder.get(attribute) or language_tag(self._language))
+        body = etree.tostring(self._root.getroottree(), encoding="unicode")
+        body = body.replace("\n", "\r\n") if "\r\n" in self._text else body
+        prologue = _PROLOGUE.match(self._text)
+        declaration = (prologue and prologue[1]) or ""
+        mark = "\ufeff" if self._text.startswith("\ufeff") else ""
+        text = mark + declaration + body + self._text[len(self._text.rstrip()) :]
+        is_named = mark or "encoding" in declaration
+        return Filled(text.encode(self._encoding if is_named else "utf-8", "xmlcharrefreplace"))
+
+
+def _is_open(pair: Pair) -> bool:
+    record = pair.trados
+    if (
+        not xliff.is_translatable(pair.unit)
+        or _DONE.fullmatch(pair.state)
+        or pair.unit.get(f"{MEMOQ}locked") == "locked"
+        or (record is not None and record.get("locked") == "true")
+        # Trados keeps a document's structure in units with no segment.
+        or (TRADOS[1:-1] in pair.unit.nsmap.values() and name_of(pair.source) != "mrk")
+    ):
+        return False
+    if xliff.is_empty(pair.target):
+        return True
+    if pair.state not in xliff.NEW_STATES or pair.source.getparent().get("subState") == _OUR_STATE:
+        return False
+    renderer = pair.renderer()
+    return renderer.render(pair.source).text == renderer.render(pair.target).text
+
+
+def _target_for(pair: Pair) -> Element:
+    if pair.target is not None:
+        return pair.target
+    is_marker = name_of(pair.source) == "mrk"
+    source = child(pair.unit, "seg-source") if is_marker else pair.source
+    target = child(source.getparent(), "target")
+    if target is None:
+        target = etree.Element(etree.QName(source, "target"))
+        if SPACE in source.attrib:
+            target.set(SPACE, source.get(SPACE))
+        last = child(source.getparent(), "seg-source")
+        _insert_after(source if last is None else last, target)
+    if not is_marker:
+        return target
+    if not xliff.markers(target):  # the tags and spaces between the segments come along
+        target.text, target[:] = source.text, [copy.deepcopy(part) for part in source]
+        for marker in xliff.markers(target):
+            if _is_open(pair._replace(source=marker)):  # a locked one keeps its source
+                marker.text, marker[:] = None, []
+    for marker in xliff.markers(target):
+        if marker.get("mid") == pair.source.get("mid"):
+            return marker
+    return etree.SubElement(target, pair.source.tag, pair.source.attrib)
+
+
+def _mark_unit(pair: Pair, text: str, exact: bool) -> None:
+    target = child(pair.unit, "target")
+    was_ours = target.get("state-qualifier") == "mt-suggestion" and name_of(pair.source) == "mrk"
+    target.set("state", "needs-review-translation")
+    target.set("state-qualifier", "exact-match" if exact and not was_ours else "mt-suggestion")
+    note = etree.Element(etree.QName(target, "note"), {"from": NOTE_AUTHOR})
+    note.text = f"segment {pair.source.get('mid')}: {text}" if pair.source.get("mid") else text
+    _insert_after([target, *pair.unit.iterchildren("{*}note")][-1], note)
+    if (record := pair.trados) is not None:
+        record.attrib.update({"conf": "Draft", "origin": "tm" if exact else "mt"})
+    if f"{MEMOQ}status" in pair.unit.attrib:
+        pair.unit.set(f"{MEMOQ}status", "PreTranslated")
+
+
+def _mark_segment(pair: Pair, text: str) -> None:
+    segment = pair.source.getparent()
+    segment.attrib.update({"state": "initial", "subState": _OUR_STATE})
+    if (notes := child(pair.unit, "notes")) is None:
+        notes = etree.Element(etree.QName(segment, "notes"))
+        later = next(pair.unit.iterchildren("{*}originalData", "{*}segment", "{*}ignorable"))
+        notes.tail = _indentation(later)
+        later.addprevious(notes)
+    segments = list(pair.unit.iterchildren("{*}segment"))
+    if len(segments) > 1:
+        text = f"segment {segment.get('id') or segments.index(segment) + 1}: {text}"
+    attributes = {"category": NOTE_AUTHOR, "appliesTo": "target"}
+    etree.SubElement(notes, etree.QName(segment, "note"), attributes).text = text
+
+
+def _insert_after(sibling: Element, element: Element) -> None:
+    element.tail, sibling.tail = sibling.tail, _indentation(sibling)
+    sibling.getparent().insert(sibling.getparent().index(sibling) + 1, element)
+
+
+def _indentation(element: Element) -> str | None:
+    previous = element.getprevious()
+    before = element.getparent().text if previous is None else previous.tail
+    return before if before and before.isspace() else None
