@@ -12,7 +12,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from paec_control.formats.limits import SEGMENT_CHARACTERS
-from paec_control.formats.xml_files import FORBIDDEN, Element, name_of, text_of
+from paec_control.formats.xml_files import FORBIDDEN, Element, name_of, tag_like, text_of
 from paec_control.text.units import Code, Translation
 
 CHARACTER = "x-character"
@@ -133,7 +133,7 @@ def _append(parent: Element, text: str, source: Marked, version: int) -> None:
     for place, part in enumerate(FORBIDDEN.split(text)):
         if place % 2:
             if version == 2:
-                etree.SubElement(parent, etree.QName(parent, "cp"), hex=f"{ord(part):04X}")
+                etree.SubElement(parent, tag_like(parent, "cp"), hex=f"{ord(part):04X}")
         elif len(parent):
             parent[-1].tail = (parent[-1].tail or "") + part
         else:

@@ -13,7 +13,15 @@ from paec_control.formats.document import NOTE_AUTHOR, Filled, require_language
 from paec_control.formats.inline import Marked, write_marked
 from paec_control.formats.limits import require_segment
 from paec_control.formats.xliff import MEMOQ, TRADOS, Pair
-from paec_control.formats.xml_files import DECLARATION, SPACE, Element, child, name_of, parse
+from paec_control.formats.xml_files import (
+    DECLARATION,
+    SPACE,
+    Element,
+    child,
+    name_of,
+    parse,
+    tag_like,
+)
 from paec_control.languages import language_tag
 from paec_control.text.units import Translation, Unit
 
@@ -94,7 +102,7 @@ def _target_for(pair: Pair) -> Element:
     source = child(pair.unit, "seg-source") if is_marker else pair.source
     target = child(source.getparent(), "target")
     if target is None:
-        target = etree.Element(etree.QName(source, "target"))
+        target = etree.Element(tag_like(source, "target"))
         if SPACE in source.attrib:
             target.set(SPACE, source.get(SPACE))
         last = child(source.getparent(), "seg-source")
@@ -117,7 +125,7 @@ def _mark_unit(pair: Pair, text: str, exact: bool) -> None:
     was_ours = target.get("state-qualifier") == "mt-suggestion" and name_of(pair.source) == "mrk"
     target.set("state", "needs-review-translation")
     target.set("state-qualifier", "exact-match" if exact and not was_ours else "mt-suggestion")
-    note = etree.Element(etree.QName(target, "note"), {"from": NOTE_AUTHOR})
+    note = etree.Element(tag_like(target, "note"), {"from": NOTE_AUTHOR})
     note.text = f"segment {pair.source.get('mid')}: {text}" if pair.source.get("mid") else text
     _insert_after([target, *pair.unit.iterchildren("{*}note")][-1], note)
     if (record := pair.trados) is not None:
@@ -130,7 +138,7 @@ def _mark_segment(pair: Pair, text: str) -> None:
     segment = pair.source.getparent()
     segment.attrib.update({"state": "initial", "subState": _OUR_STATE})
     if (notes := child(pair.unit, "notes")) is None:
-        notes = etree.Element(etree.QName(segment, "notes"))
+        notes = etree.Element(tag_like(segment, "notes"))
         later = next(pair.unit.iterchildren("{*}originalData", "{*}segment", "{*}ignorable"))
         notes.tail = _indentation(later)
         later.addprevious(notes)
@@ -138,7 +146,7 @@ def _mark_segment(pair: Pair, text: str) -> None:
     if len(segments) > 1:
         text = f"segment {segment.get('id') or segments.index(segment) + 1}: {text}"
     attributes = {"category": NOTE_AUTHOR, "appliesTo": "target"}
-    etree.SubElement(notes, etree.QName(segment, "note"), attributes).text = text
+    etree.SubElement(notes, tag_like(segment, "note"), attributes).text = text
 
 
 def _insert_after(sibling: Element, element: Element) -> None:

@@ -34,6 +34,11 @@ def name_of(element: Element) -> str:
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
 
 
+def tag_like(element: Element, name: str) -> str:
+    """The tag for `name` in the element's namespace, if it has one."""
+    return element.tag.removesuffix(name_of(element)) + name
+
+
 def child(element: Element, name: str) -> Element | None:
     return next(element.iterchildren(f"{{*}}{name}"), None)
 
