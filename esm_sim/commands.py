@@ -4,7 +4,8 @@ import json
 import logging
 import sys
 from argparse import Namespace
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -55,11 +56,17 @@ def _own_device(arguments: Namespace) -> torch.device | None:
     return _device(arguments) if told else None
 
 
-def _workers(arguments: Namespace) -> AbstractContextManager[Workers]:
+@contextmanager
+def _workers(arguments: Namespace) -> Iterator[Workers]:
     if arguments.ray_address is None:
-        return nullcontext(HERE)
-    module, is_own, _ = (arguments.task or "").partition(":")
-    return cluster.connect(arguments.ray_address, sys.modules[module] if is_own else None)
+        yield HERE
+        return
+    name, is_own, _ = (arguments.task or "").partition(":")
+    with (
+        redirect_stdout(sys.stderr),  # Ray tells of a dead worker on stdout, which is for results
+        cluster.connect(arguments.ray_address, sys.modules[name] if is_own else None) as workers,
+    ):
+        yield workers
 
 
 def _methods(arguments: Namespace, source: Source) -> list[str]:

@@ -63,7 +63,7 @@ def head(folder):
 @pytest.fixture
 def on_ray(esm, head, monkeypatch):
     """The `esm` command with --ray-address, on the connection that is open."""
-    monkeypatch.setattr("ray.init", mock.Mock())
+    monkeypatch.setattr("ray.init", lambda *_, **__: print("(raylet) A worker died."))
     monkeypatch.setattr("ray.shutdown", mock.Mock())
 
     def run(*arguments):
