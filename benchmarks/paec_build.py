@@ -20,9 +20,11 @@ from transformers import AutoModel, AutoTokenizer, T5Config, T5ForConditionalGen
 from paec_control.decoding.batching import length_sorted_batches
 from paec_control.formats.pairs import read_pair
 from paec_control.models.host import TransformersHost
-from paec_control.store.building import take_in
-from paec_control.store.keying import BATCH_TOKENS, CHUNK_SEGMENTS, write_keys
+from paec_control.store.building import begin_store
+from paec_control.store.filling import fill_keys, local_keyer
+from paec_control.store.keying import BATCH_TOKENS
 from paec_control.store.manifest import ModelSpec
+from paec_control.store.merging import Delivery, Intake
 from paec_control.store.segments import SegmentDatabase
 
 MODEL, PREFIX = "google-t5/t5-small", "translate English to German: "
@@ -33,9 +35,12 @@ def key(segments, host) -> tuple[float, int]:
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
         database = SegmentDatabase.create(Path(folder))
-        take_in(database, segments, "the benchmark")
-        shard, _ = write_keys(Path(folder), database, host)
-        return time.perf_counter() - began, shard.entries
+        intake = Intake(database, [Delivery(segments)], "the benchmark")
+        with database.writing():
+            intake.merge()
+        begin_store(database, host, ModelSpec(MODEL, "transformers", "en", "de"))
+        fill_keys(database, host, local_keyer(host))
+        return time.perf_counter() - began, database.manifest().entries
 
 
 def bare_passes(segments) -> float:
@@ -69,8 +74,8 @@ def trace_memory(segments) -> None:
         host = TransformersHost(
             ModelSpec(folder, "transformers", "en", "de", options={"prefix": ""})
         )
-    for chunks in (2, 4, 16):
-        copies = enumerate(itertools.islice(itertools.cycle(segments), chunks * CHUNK_SEGMENTS))
+    for count in (8192, 16_384, 65_536):
+        copies = enumerate(itertools.islice(itertools.cycle(segments), count))
         _, entries = key((s._replace(source=f"{n} {s.source}") for n, s in copies), host)
         print(f"{entries:,} entries: peak memory {peak_megabytes():.0f} MB", flush=True)
 

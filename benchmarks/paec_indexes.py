@@ -7,7 +7,6 @@ import argparse
 import time
 from pathlib import Path
 
-import faiss
 import torch
 
 from paec import Controller, Translator
@@ -48,12 +47,13 @@ def main() -> None:
         recall = (store.search(queries, K, index=name).distances <= radius).float().mean()
         times = []
         for size in (1, BATCH):
-            batches = queries.split(size)[: 5 if index.is_exact else 200]
+            batches = queries.split(size)[: 5 if name == "exact" else 200]
             began = time.perf_counter()
             for batch in batches:
                 store.search(batch, K, index=name)
             times.append(f"{1000 * (time.perf_counter() - began) / sum(map(len, batches)):.2f}")
-        size = len(faiss.serialize_index(index.faiss_index)) / store.manifest.entries
+        files = store.path.glob(f"indexes/{store.shard.name}.{name}.index")
+        size = sum(file.stat().st_size for file in files) / store.manifest.entries
         print(f"| {name} | `{index.layout}` | {recall:.3f} | {' | '.join(times)} | {size:.0f} |")
 
 

@@ -22,6 +22,7 @@ from fairseq_plugins.wrapped import ARCHITECTURE
 from paec_control.decoding.batching import padded
 from paec_control.decoding.fingerprint import fingerprint
 from paec_control.decoding.host import Forced, Sequences, Step, length_limit, resolve_key_layer
+from paec_control.devices import CPU
 from paec_control.errors import PaecError, first_line
 from paec_control.store.manifest import ModelSpec
 from paec_control.text.vocabulary import Tokenizer
@@ -30,7 +31,8 @@ from paec_control.text.vocabulary import Tokenizer
 class FairseqHost:
     """The first checkpoint of an ensemble makes the keys. `folder` is what `collect` filled."""
 
-    def __init__(self, spec: ModelSpec, folder: Path) -> None:
+    def __init__(self, spec: ModelSpec, folder: Path, device: torch.device = CPU) -> None:
+        self.device = device
         # fairseq's attention passes PyTorch two kinds of mask, which still works.
         warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
         self._source = load_dictionary(folder / dictionary_name(spec.source_language))
@@ -48,15 +50,15 @@ class FairseqHost:
     def teacher_force(self, sources: Sequences, targets: Sequences, score: bool = False) -> Forced:
         inputs = self._encoder_inputs(sources)
         previous, wanted = padded([[self._target.eos(), *t] for t in targets], self._target.pad())
-        log_probs = []
+        previous, log_probs = previous.to(self.device), []
         with captured_keys(self._models[0], self.key_layer) as captured:
             for model in self._models if score else self._models[:1]:
                 encoded = model.encoder(**inputs)
                 features, _ = model.decoder(previous, encoder_out=encoded, features_only=True)
                 if score:
                     output = model.decoder.output_layer(features[wanted][None]), None
-                    log_probs.append(model.get_normalized_probs(output, log_probs=True)[0])
-        keys = captured[-1].transpose(0, 1)[wanted]
+                    log_probs.append(model.get_normalized_probs(output, log_probs=True)[0].cpu())
+        keys = captured[-1].transpose(0, 1)[wanted].cpu()
         if not score:
             return Forced(keys, None)
         return Forced(keys, torch.stack(log_probs).logsumexp(0) - math.log(len(log_probs)))
@@ -69,7 +71,7 @@ class FairseqHost:
         ensemble = RetrievalEnsemble(
             self._models, self._models[0], self.key_layer, size, lambda *_: step
         )
-        ensemble.limits = torch.tensor(limits).repeat_interleave(beam)
+        ensemble.limits = torch.tensor(limits, device=self.device).repeat_interleave(beam)
         generator = RetrievalGenerator(
             self._models,
             self._target,
@@ -84,7 +86,7 @@ class FairseqHost:
 
     def _encoder_inputs(self, sources: Sequences) -> dict[str, Tensor]:
         tokens, present = padded([[*s, self._source.eos()] for s in sources], self._source.pad())
-        return {"src_tokens": tokens, "src_lengths": present.sum(1)}
+        return {"src_tokens": tokens.to(self.device), "src_lengths": present.sum(1).to(self.device)}
 
     def _load(self, path: Path, spec: ModelSpec) -> Any:
         state = _read_checkpoint(path)
@@ -104,7 +106,7 @@ class FairseqHost:
             raise PaecError(f"cannot load the checkpoint {path}: {first_line(error)}") from error
         decoder_layers(model)
         model.make_generation_fast_(need_attn=False)
-        return model.requires_grad_(False)
+        return model.requires_grad_(False).to(self.device)
 
 
 def _read_checkpoint(path: Path) -> dict[str, Any]:

@@ -11,8 +11,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from paec._building import build_store
+    from paec._building import build_store, rekey_store
     from paec._translator import Translator
+    from paec._upkeep import compact_store, export_store
     from paec_control.controllers.base import Controller, Decision, Observation, RetrievalSettings
     from paec_control.errors import PaecError
     from paec_control.store.neighbours import Neighbours
@@ -26,6 +27,9 @@ __all__ = [
     "RetrievalSettings",
     "Translator",
     "build_store",
+    "compact_store",
+    "export_store",
+    "rekey_store",
 ]
 
 # Imported on first use, so that `paec --help` does not wait for PyTorch.
@@ -38,6 +42,9 @@ _HOMES = {
     "RetrievalSettings": "paec_control.controllers.base",
     "Translator": "paec._translator",
     "build_store": "paec._building",
+    "compact_store": "paec._upkeep",
+    "export_store": "paec._upkeep",
+    "rekey_store": "paec._building",
 }
 
 

@@ -1,25 +1,28 @@
-"""Building a store from Python."""
+"""Building a store from Python: from a memory, or from another store."""
 
-import itertools
+import functools
 import os
 import re
-import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from paec._hosts import load_host, locate, require_fairseq
+from paec._memories import Memory, MemoryLike, StrPath
+from paec_control.cluster.connection import check_ray_options, connected
 from paec_control.controllers.base import RetrievalSettings
-from paec_control.errors import PaecError, require_decoded
-from paec_control.formats.inputs import read_memory
-from paec_control.formats.segment import Segment
-from paec_control.store.building import finish_store, take_in
+from paec_control.decoding.host import Host
+from paec_control.errors import PaecError
+from paec_control.progress import counted, log
+from paec_control.store.building import begin_store, finish_store, forget_keys
+from paec_control.store.filling import Keyer, announce_estimate, local_keyer
 from paec_control.store.manifest import MODEL_FILES, ModelSpec
+from paec_control.store.merging import Delivery, Intake
 from paec_control.store.segments import SegmentDatabase
-from paec_control.store.staging import staged_store
+from paec_control.store.staging import Workshop, staged_store
 
-StrPath = str | os.PathLike[str]
 FAIRSEQ_OPTIONS = (
     *("dictionaries", "tokenizer", "bpe", "bpe_codes", "sentencepiece_model"),
     *("moses_no_dash_splits", "moses_no_escape"),
@@ -28,7 +31,7 @@ FAIRSEQ_OPTIONS = (
 
 def build_store(
     store: StrPath,
-    memory: StrPath | Iterable[StrPath] | Iterable[tuple[str, str]],
+    memory: MemoryLike,
     *,
     model: StrPath,
     source_language: str,
@@ -36,15 +39,9 @@ def build_store(
     overwrite: bool = False,
     encoding: str = "utf-8",
     split: str | None = None,
-    key_layer: int = -1,
-    index: str | None = None,
-    k: int | None = None,
-    mix_weight: float | None = None,
-    temperature: float | None = None,
-    precision: str = "float32",
-    **model_options: Any,
+    **options: Any,
 ) -> None:
-    """Make a store from a translation memory, as `paec build` does.
+    """Make a store from a translation memory, as `paec build` does. A stopped build goes on.
 
     Args:
         store: the folder to make.
@@ -52,65 +49,158 @@ def build_store(
             ["memory.en", "memory.de"]; or tuples of (source text, target text).
         model: a Hugging Face id or folder, or a fairseq checkpoint.
         split: which split of binarised data to read; "train" by default.
-        key_layer: the decoder layer whose feed-forward input is the key.
-        index: the default index; by default it follows the size of the store.
-        k, mix_weight, temperature: fix these instead of fitting them.
-        precision: "bfloat16" and "int8" make the keys sooner, and less exactly.
-        model_options: `prefix` for T5; for fairseq, `dictionaries`, `tokenizer`, `bpe`,
-            `bpe_codes`, `sentencepiece_model`, `moses_no_dash_splits` and `moses_no_escape`.
+        options: any of these.
+            key_layer: the decoder layer whose feed-forward input is the key.
+            index: the default index; by default it follows the size of the store.
+            memory_budget: gigabytes. The index is shaped to take at most half.
+            k, mix_weight, temperature: fix these instead of fitting them.
+            precision: "bfloat16" and "int8" make the keys sooner, and less exactly.
+            device: "auto", "cpu", "cuda" or "cuda:N".
+            ray_address, ray_workers: make the keys on that cluster, with so many workers.
+            For T5, `prefix`. For fairseq, `dictionaries`, `tokenizer`, `bpe`, `bpe_codes`,
+            `sentencepiece_model`, `moses_no_dash_splits` and `moses_no_escape`.
 
     Raises:
         PaecError: if an input, the model or an argument cannot be used. No store is left behind.
     """
-    given: dict = {"k": k, "mix_weight": mix_weight, "temperature": temperature}
-    fixed = {name: value for name, value in given.items() if value is not None}
-    RetrievalSettings(**{"k": 1, "mix_weight": 1, "temperature": 1, "index": index, **fixed})
-    fixed = {name: int(value) if name == "k" else float(value) for name, value in fixed.items()}
     languages = source_language, target_language
     for language in languages:
         if not re.fullmatch(r"[A-Za-z][\w-]*", language):
             raise PaecError(f"{language!r} is not a language code, such as en or pt-BR")
-    name, host_name = locate(model)
-    options = _checked_options(model_options, name, host_name)
-    paths, segments = _sources(memory)
-    data = [path for path in paths if path.is_dir()]
-    if data and (host_name != "fairseq" or data != paths):
+    plan, given = _Plan.of(model, languages, **options), Memory(memory, "the memory")
+    data = [path for path in given.paths if path.is_dir()]
+    if data and (plan.host != "fairseq" or data != given.paths):
         raise PaecError(
-            f"{data[0]} is a folder; a memory is text files, or binarised data for a fairseq model"
+            f"{data[0]} is a folder; a memory is files, or binarised data for a fairseq model"
         )
     if split is not None and not data:
         raise PaecError("--split is for a folder of binarised fairseq data")
-    if paths and not data:
-        segments = read_memory(paths, languages, encoding)
-    description = ", ".join(map(str, paths)) or "the memory"
+    deliveries = [] if data else given.deliveries(languages, encoding)
 
+    with _intake(Path(store), overwrite) as (workshop, database):
+        if not data:  # before the model loads, so that a faulty file is reported at once
+            _take_in(database, deliveries, str(given))
+        spec, host = plan.load(database.folder, data)
+        if data:
+            from fairseq_plugins.binarised import read_split
+
+            parts = (read_split(each, split or "train", languages, host.tokenizer) for each in data)
+            _take_in(database, list(map(Delivery, parts)), str(given))
+        plan.carry_out(workshop, database, spec, host)
+
+
+def rekey_store(
+    store: StrPath, *, model: StrPath, output: StrPath | None = None, **options: Any
+) -> None:
+    """Make a store's keys again with another model, as `paec rekey` does.
+
+    The store is replaced once the new one is whole, unless `output` names another folder for it.
+    `options` are those of `build_store`.
+    """
+    in_place = output is None or Path(output).resolve() == Path(store).resolve()
+    with closing(SegmentDatabase.open(Path(store))) as old, ExitStack() as stack:
+        manifest = old.manifest()
+        kept = {"index": manifest.default_index, "memory_budget": manifest.memory_budget}
+        given = {name: value for name, value in options.items() if value is not None}
+        plan = _Plan.of(model, manifest.model.languages, **kept | given)
+        if in_place:  # other writers wait, as what they added would be lost
+            lock = stack.enter_context(closing(SegmentDatabase.open(Path(store))))
+            stack.enter_context(lock.transaction("BEGIN IMMEDIATE"))
+        with _intake(Path(output or store), in_place, in_place) as (workshop, database):
+            old.copy_to(database)
+            forget_keys(database)
+            plan.carry_out(workshop, database, *plan.load(database.folder))
+
+
+@contextmanager
+def _intake(
+    store: Path, overwrite: bool, is_locked: bool = False
+) -> Iterator[tuple[Workshop, SegmentDatabase]]:
     try:
         with (
-            staged_store(Path(store), overwrite) as folder,
-            closing(SegmentDatabase.create(folder)) as database,
+            staged_store(store, overwrite, is_locked) as workshop,
+            closing(SegmentDatabase.create(workshop.intake)) as database,
         ):
-            if not data:  # before the model loads, so that a faulty file is reported at once
-                take_in(database, segments, description)
-            if host_name == "fairseq":
-                from fairseq_plugins.companions import collect
-
-                checkpoint = Path(name.split(os.pathsep)[0])
-                options = collect(checkpoint, languages, folder / MODEL_FILES, data, **options)
-            spec = ModelSpec(name, host_name, *languages, key_layer, options)
-            host = load_host(spec, folder, precision)
-            if data:
-                from fairseq_plugins.binarised import read_split
-
-                parts = (read_split(d, split or "train", languages, host.tokenizer) for d in data)
-                take_in(database, itertools.chain.from_iterable(parts), description)
-            finish_store(folder, database, host, spec, index, fixed)
-    except (OSError, sqlite3.OperationalError) as error:
+            yield workshop, database
+    except OSError as error:
         raise PaecError(f"cannot build {store}: {error}") from error
 
 
-def _checked_options(options: dict[str, Any], name: str, host: str) -> dict[str, Any]:
+def _take_in(database: SegmentDatabase, deliveries: Sequence[Delivery], description: str) -> None:
+    intake = Intake(database, deliveries, description)
+    with database.writing():
+        counts = intake.merge()
+    if counts.unchanged:
+        log.info("Left out %s that an earlier file has", counted(counts.unchanged, "segment"))
+    if superseded := counts.replaced + counts.outdated:
+        log.info("Left out %s that another file supersedes", counted(superseded, "segment"))
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """How a store is to be keyed."""
+
+    name: str
+    host: str
+    languages: tuple[str, str]
+    model_options: dict[str, Any]
+    fixed: dict[str, float] = field(default_factory=dict)
+    key_layer: int = -1
+    index: str | None = None
+    memory_budget: float | None = None
+    precision: str = "float32"
+    device: str = "auto"
+    ray_address: str | None = None
+    ray_workers: int | None = None
+
+    @classmethod
+    def of(cls, model: StrPath, languages: tuple[str, str], **options: Any) -> "_Plan":
+        def take(*names: str) -> dict[str, Any]:
+            return {n: value for n in names if (value := options.pop(n, None)) is not None}
+
+        fixed, shape = take("k", "mix_weight", "temperature"), take("index", "memory_budget")
+        RetrievalSettings(**{"k": 1, "mix_weight": 1, "temperature": 1, **shape, **fixed})
+        fixed = {name: int(value) if name == "k" else float(value) for name, value in fixed.items()}
+        own = take("key_layer", "precision", "device", "ray_address", "ray_workers")
+        check_ray_options(own.get("ray_address"), own.get("ray_workers"))
+        name, host = locate(model)
+        return cls(name, host, languages, _checked(options, name, host), fixed, **shape, **own)
+
+    def load(self, folder: Path, data: Sequence[Path] = ()) -> tuple[ModelSpec, Host]:
+        options = self.model_options
+        if self.host == "fairseq":
+            from fairseq_plugins.companions import collect
+
+            checkpoint = Path(self.name.split(os.pathsep)[0])
+            options = collect(checkpoint, self.languages, folder / MODEL_FILES, data, **options)
+        spec = ModelSpec(self.name, self.host, *self.languages, self.key_layer, options)
+        return spec, load_host(spec, folder, self.precision, self.device)
+
+    def carry_out(
+        self, workshop: Workshop, intake: SegmentDatabase, spec: ModelSpec, host: Host
+    ) -> None:
+        digest = begin_store(intake, host, spec, self.index, self.memory_budget)
+        intake.close()
+        if workshop.resume(f"{digest} {self.precision}"):
+            log.info("Going on with the build that was stopped")
+        with closing(SegmentDatabase.open(workshop.work)) as database, ExitStack() as stack:
+            keyer: Keyer = local_keyer(host)
+            if self.ray_address is not None:
+                stack.enter_context(connected(self.ray_address))
+                from paec_control.cluster.keyers import RayKeyer
+
+                load = functools.partial(
+                    load_host, spec, workshop.work, self.precision, self.device.partition(":")[0]
+                )
+                use_gpus = self.device != "cpu" and self.precision != "int8"
+                keyer = RayKeyer(load, host.fingerprint, self.ray_workers, use_gpus)
+            announce_estimate(database, host, getattr(keyer, "workers", 1))
+            finish_store(database, host, keyer, self.fixed)
+
+
+def _checked(options: dict[str, Any], name: str, host: str) -> dict[str, Any]:
     if unknown := options.keys() - {"prefix", *FAIRSEQ_OPTIONS}:
-        raise TypeError(f"build_store() got an unexpected keyword argument {min(unknown)!r}")
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
     options = {key: value for key, value in options.items() if value not in (None, False)}
     if foreign := options.keys() - set(FAIRSEQ_OPTIONS if host == "fairseq" else ["prefix"]):
         kind = "fairseq checkpoint" if host == "fairseq" else "Hugging Face model"
@@ -121,26 +211,3 @@ def _checked_options(options: dict[str, Any], name: str, host: str) -> dict[str,
             if not Path(checkpoint).is_file():
                 raise PaecError(f"there is no checkpoint at {checkpoint}")
     return options
-
-
-def _sources(memory: Any) -> tuple[list[Path], Iterable[Segment]]:
-    """Either paths, or segments that were given as tuples."""
-    items = iter([memory] if isinstance(memory, str | os.PathLike) else memory)
-    head = list(itertools.islice(items, 1))
-    if head and isinstance(head[0], str | os.PathLike):
-        paths = [*head, *items]
-        if not all(isinstance(path, str | os.PathLike) for path in paths):
-            raise PaecError("the memory must be all paths, or all (source, target) tuples")
-        return [Path(path) for path in paths], ()
-    return [], _from_tuples(itertools.chain(head, items))
-
-
-def _from_tuples(pairs: Iterable[Any]) -> Iterator[Segment]:
-    for number, pair in enumerate(pairs, 1):
-        is_pair = isinstance(pair, tuple | list) and len(pair) == 2
-        if not is_pair or not all(isinstance(text, str) for text in pair):
-            raise PaecError(f"item {number} of the memory must be two strings, got {pair!r:.60}")
-        if number == 1 and all(map(os.path.isfile, pair)):
-            raise PaecError(f"a tuple is two texts; give files as a flat list, {list(pair)}")
-        require_decoded(f"item {number} of the memory", "".join(pair))
-        yield Segment(pair[0], pair[1], "the memory", number)

@@ -1,22 +1,37 @@
 """A store with its model and controller, ready to translate. Everything that translates uses it."""
 
-import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from paec._hosts import host_of
+from paec._memories import StrPath
+from paec_control.cluster.connection import check_ray_options, connected
 from paec_control.controllers.base import Controller
 from paec_control.controllers.registry import make_controller
 from paec_control.errors import PaecError, require_count
+from paec_control.formats.segment import Segment
+from paec_control.sensing.gauges import Gauge
+from paec_control.store.adding import add_segments
+from paec_control.store.filling import fill_keys
+from paec_control.store.keying import KeyedChunk, key_chunk
+from paec_control.store.merging import Added, Delivery
+from paec_control.store.removing import remove
+from paec_control.store.segments import Numbered, SegmentDatabase
 from paec_control.store.store import Store
 from paec_control.text.pipeline import TextPipeline
 from paec_control.text.units import Translation, Unit
 
+_PATIENCE_SECONDS = 60
+
 
 class Engine:
-    """Threads may share one; their calls take turns. For the arguments, see `Translator`."""
+    """Threads may share one; they take turns at the model. For the arguments, see `Translator`.
+
+    Before each call it takes in what any process has changed in the store.
+    """
 
     def __init__(
         self,
@@ -25,20 +40,46 @@ class Engine:
         controller: str | type[Controller] | None = None,
         beam: int = 1,
         batch_size: int = 32,
-        model: str | os.PathLike[str] | None = None,
+        model: StrPath | None = None,
         exact_matches: bool = True,
         precision: str = "float32",
+        device: str = "auto",
+        ray_address: str | None = None,
+        ray_workers: int | None = None,
         **retrieval: Any,
     ) -> None:
         require_count("beam", beam)
         require_count("batch_size", batch_size)
-        self.store = Store.open(store)
-        self.controller = make_controller(store, controller, **retrieval)
-        self.host = host_of(self.store, model, precision)
-        self.pipeline = TextPipeline(
-            self.store, self.host, self.controller, beam, batch_size, exact_matches
-        )
-        self._lock, self._closed = threading.RLock(), False
+        check_ray_options(ray_address, ray_workers)
+        self._lock, self._closed, self._stale = threading.RLock(), False, False
+        self._sharding = None
+        with ExitStack() as stack:
+            cluster = stack.enter_context(ExitStack())  # left last, after the store's actors
+            self.store = stack.enter_context(closing(Store.open(store)))
+            self.controller = make_controller(store, controller, **retrieval)
+            if ray_address is not None:
+                cluster.enter_context(connected(ray_address))
+                from paec_control.cluster.shards import Sharding
+
+                budget = self.controller.settings.latency_budget
+                self.store.remote = self._sharding = Sharding(ray_workers, budget)
+            self.host = host_of(self.store, model, precision, device)
+            self.decoding: dict[str, Any] = {"beam": beam, "batch_size": batch_size}
+            self.decoding |= {"exact_matches": exact_matches}
+            self.pipeline = TextPipeline(self.store, self.host, self.controller, **self.decoding)
+            self._resources = stack.pop_all()
+
+    @property
+    def gauge(self) -> Gauge:
+        return self.pipeline._retrieval.gauge
+
+    @property
+    def stats(self) -> dict[str, float]:
+        counts = self.pipeline.statistics.as_dict()
+        if self._sharding:
+            searches = max(self._sharding.searches, 1)
+            counts["partial_search_rate"] = self._sharding.partial_searches / searches
+        return counts
 
     def translate(
         self,
@@ -46,12 +87,53 @@ class Engine:
         advance: Callable[[int], object] = lambda units: None,
         trace: bool = False,
     ) -> list[Translation]:
-        with self._lock:
-            if self._closed:
-                raise PaecError("this Translator is closed")
+        with self._current():
             return self.pipeline.translate_units(units, advance, trace)
+
+    def add(self, segments: Iterable[Segment], restore: bool = False) -> Added:
+        """The segments of one call are alternatives to each other."""
+        return self.deliver([Delivery(segments, is_file=False)], "the new segments", restore)
+
+    def deliver(self, deliveries: Sequence[Delivery], description: str, restore: bool) -> Added:
+        def keyer(chunks: Iterable[list[Numbered]], advance: object) -> Iterator[KeyedChunk]:
+            for chunk in chunks:
+                with self._lock:
+                    keyed = key_chunk(self.host, chunk)
+                yield keyed
+
+        with self._writer() as database:
+            # A correction does not wait for what another writer has yet to key.
+            after = 0 if any(each.is_file for each in deliveries) else database.last_id()
+            counts = add_segments(database, deliveries, description, restore)
+            fill_keys(database, self.host, keyer, after, shown=False)
+        with self._current():
+            return counts
+
+    def remove(self, ids: Sequence[int] = (), **conditions: Any) -> int:
+        """For the conditions, see `removing.remove`."""
+        with self._writer() as database:
+            return len(remove(database, ids=ids, **conditions))
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            self.store.close()
+            self._resources.close()
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        with self._lock:
+            if self._closed:
+                raise PaecError("this Translator is closed")
+            self._stale |= self.store.refresh()
+            if self._stale:
+                self.pipeline.reload()
+                self._stale = False
+            yield
+
+    @contextmanager
+    def _writer(self) -> Iterator[SegmentDatabase]:
+        """A connection of its own, so that translation goes on while it waits for its turn."""
+        with closing(SegmentDatabase.open(self.store.path)) as database:
+            with self._current():  # which refuses a store that another model has keyed since
+                database.patience = _PATIENCE_SECONDS
+            yield database

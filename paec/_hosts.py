@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fairseq_plugins import compat
 from paec_control.decoding.host import Host
+from paec_control.devices import device_named
 from paec_control.errors import PaecError
 from paec_control.store.manifest import MODEL_FILES, ModelSpec
 from paec_control.store.store import Store
@@ -43,7 +44,10 @@ def require_fairseq(purpose: str) -> None:
         root.removeHandler(guard)
 
 
-def load_host(spec: ModelSpec, store: Path, precision: str = "float32") -> Host:
+def load_host(
+    spec: ModelSpec, store: Path, precision: str = "float32", device: str = "auto"
+) -> Host:
+    chosen = device_named(device, precision)
     if spec.host == "fairseq":
         if precision != "float32":
             raise PaecError(
@@ -52,10 +56,10 @@ def load_host(spec: ModelSpec, store: Path, precision: str = "float32") -> Host:
         require_fairseq(f"the checkpoint {spec.name}")
         from fairseq_plugins.host import FairseqHost
 
-        return FairseqHost(spec, store / MODEL_FILES)
+        return FairseqHost(spec, store / MODEL_FILES, chosen)
     from paec_control.models.host import TransformersHost
 
-    return TransformersHost(spec, precision)
+    return TransformersHost(spec, precision, chosen)
 
 
 def model_of(store: Store, model: str | os.PathLike[str] | None) -> ModelSpec:
@@ -70,15 +74,19 @@ def model_of(store: Store, model: str | os.PathLike[str] | None) -> ModelSpec:
 
 
 def host_of(
-    store: Store, model: str | os.PathLike[str] | None = None, precision: str = "float32"
+    store: Store,
+    model: str | os.PathLike[str] | None = None,
+    precision: str = "float32",
+    device: str = "auto",
 ) -> Host:
-    """Load the store's model, and refuse any other."""
+    """Load the store's model, and refuse any other. The store then searches on its device."""
     spec, own = model_of(store, model), store.manifest.model.name
     try:
-        host = load_host(spec, store.path, precision)
+        host = load_host(spec, store.path, precision, device)
     except PaecError as error:
         if spec.name == own:
             raise
         raise PaecError(f"{store.path} was built with {own}; {error}") from error
     store.manifest.require_model(store.path, spec.name, host.fingerprint)
+    store.device = host.device
     return host

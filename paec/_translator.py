@@ -1,24 +1,20 @@
 """Translating from Python."""
 
-import os
-import re
-import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self, overload
 
-from paec._hosts import host_of
+from paec._engine import Engine
+from paec._memories import Memory, MemoryLike, StrPath
 from paec_control.controllers.base import Controller
-from paec_control.controllers.registry import make_controller
-from paec_control.errors import PaecError, require_count, require_decoded
-from paec_control.store.store import Store
-from paec_control.text.pipeline import TextPipeline
-
-_LINE_BREAK = re.compile(r"(\r\n|\n|\r)")
+from paec_control.errors import PaecError, require_decoded
+from paec_control.text.units import Unit
 
 
 class Translator:
     """A store and its model, loaded once. Threads may share one; their calls take turns.
+
+    What any process adds to the store, or removes from it, counts from the next call on.
 
     Args:
         store: the folder that `paec build` made.
@@ -31,6 +27,8 @@ class Translator:
         latency_budget, memory_budget: milliseconds for a decoding step, and gigabytes for the
             process. Retrieval gives way as either comes near.
         precision: "bfloat16" and "int8" are quicker, and change some words.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        ray_address, ray_workers: search on that cluster, or a "local" one, in so many shards.
 
     Raises:
         PaecError: if the store, the model or an argument cannot be used.
@@ -38,12 +36,12 @@ class Translator:
 
     def __init__(
         self,
-        store: str | os.PathLike[str],
+        store: StrPath,
         *,
         controller: str | type[Controller] | None = None,
         beam: int = 1,
         batch_size: int = 32,
-        model: str | os.PathLike[str] | None = None,
+        model: StrPath | None = None,
         exact_matches: bool = True,
         k: int | None = None,
         mix_weight: float | None = None,
@@ -52,66 +50,103 @@ class Translator:
         latency_budget: float | None = None,
         memory_budget: float | None = None,
         precision: str = "float32",
+        device: str = "auto",
+        ray_address: str | None = None,
+        ray_workers: int | None = None,
     ) -> None:
-        require_count("beam", beam)
-        require_count("batch_size", batch_size)
-        self._store = Store.open(Path(store))
-        steering = make_controller(
+        self._engine = Engine(
             Path(store),
-            controller,
+            controller=controller,
+            beam=beam,
+            batch_size=batch_size,
+            model=model,
+            exact_matches=exact_matches,
             k=k,
             mix_weight=mix_weight,
             temperature=temperature,
             index=index,
             latency_budget=latency_budget,
             memory_budget=memory_budget,
+            precision=precision,
+            device=device,
+            ray_address=ray_address,
+            ray_workers=ray_workers,
         )
-        host = host_of(self._store, model, precision)
-        self._pipeline: TextPipeline | None = TextPipeline(
-            self._store, host, steering, beam, batch_size, exact_matches
-        )
-        self._statistics = self._pipeline.statistics
-        self._lock = threading.Lock()
 
     @overload
-    def translate(self, text: str) -> str: ...  # type: ignore[overload-overlap]
+    def translate(self, text: str, *, context: str | None = None) -> str: ...  # type: ignore[overload-overlap]
 
     @overload
-    def translate(self, text: Iterable[str]) -> list[str]: ...
+    def translate(self, text: Iterable[str], *, context: str | None = None) -> list[str]: ...
 
-    def translate(self, text: str | Iterable[str]) -> str | list[str]:
-        """Translate one text, or each of several. Line breaks inside a text stay in place."""
+    def translate(
+        self, text: str | Iterable[str], *, context: str | None = None
+    ) -> str | list[str]:
+        """Translate one text, or each of several. Line breaks inside a text stay in place.
+
+        Args:
+            context: chooses among the stored translations of one source.
+        """
         if isinstance(text, str):
-            return self.translate([text])[0]
+            return self.translate([text], context=context)[0]
         if not isinstance(text, Iterable):
             raise PaecError(f"text must be a string or strings, got {type(text).__name__}")
-        documents = []
-        for number, item in enumerate(text, 1):
-            if not isinstance(item, str):
-                raise PaecError(f"text {number} must be a string, got {type(item).__name__}")
-            require_decoded(f"text {number}", item)
-            documents.append(_LINE_BREAK.split(item))  # lines at even places, breaks at odd ones
-        with self._lock:
-            if self._pipeline is None:
-                raise PaecError("this Translator is closed")
-            lines = iter(self._pipeline.translate([ln for parts in documents for ln in parts[::2]]))
-        for parts in documents:
-            parts[::2] = [next(lines) for _ in parts[::2]]
-        return ["".join(parts) for parts in documents]
+        units = [_unit(item, f"text {number}", context) for number, item in enumerate(text, 1)]
+        return [translation.text for translation in self._engine.translate(units)]
+
+    def add(
+        self,
+        memory: MemoryLike,
+        *,
+        context: str | None = None,
+        restore: bool = False,
+        encoding: str = "utf-8",
+    ) -> dict[str, int]:
+        """Add files or (source, target) tuples, as `paec add` does. They replace the stored
+        translations of their sources, and are on the disk when it returns.
+
+        Args:
+            context: of the tuples.
+            restore: also take segments that were removed, and files that were added before.
+
+        Returns:
+            How many were `added`, `replaced`, `unchanged`, `outdated` and `removed_before`.
+        """
+        given = Memory(memory, "Translator.add", context)
+        deliveries = given.deliveries(self._engine.store.manifest.model.languages, encoding)
+        return self._engine.deliver(deliveries, str(given), restore)._asdict()
+
+    def remove(
+        self,
+        source: str | None = None,
+        target: str | None = None,
+        *,
+        context: str | None = None,
+        origin: StrPath | None = None,
+        ids: Sequence[int] = (),
+    ) -> int:
+        """Remove for good the segments that meet every condition given. Returns how many."""
+        file = None if origin is None else str(origin)
+        return self._engine.remove(ids, source=source, target=target, context=context, origin=file)
 
     @property
     def stats(self) -> dict[str, float]:
         """Totals over all calls, with the keys of `paec translate --stats`."""
-        return self._statistics.as_dict()
+        return self._engine.stats
 
     def close(self) -> None:
         """Release the store and the model."""
-        with self._lock:
-            self._pipeline = None
-            self._store.close()
+        self._engine.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _unit(text: object, name: str, context: str | None) -> Unit:
+    if not isinstance(text, str):
+        raise PaecError(f"{name} must be a string, got {type(text).__name__}")
+    require_decoded(name, text)
+    return Unit(text, context)

@@ -1,6 +1,7 @@
 """The `paec` command. Results go to stdout; messages and progress bars go to stderr."""
 
 import argparse
+import importlib
 import io
 import logging
 import os
@@ -9,10 +10,12 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from paec.commands import build, demo, evaluate, explain, info, prepare, serve, train, translate
 from paec_control.errors import PaecError
 
-_COMMANDS = (demo, build, translate, explain, serve, train, evaluate, info, prepare)
+_COMMANDS = (
+    *("demo", "build", "translate", "explain", "serve", "add", "remove", "compact", "export"),
+    *("rekey", "train", "evaluate", "info", "prepare"),
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -30,8 +33,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=f"paec {version('paec-esm')}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for module in _COMMANDS:
-        name = module.__name__.rpartition(".")[2]
+    for name in _COMMANDS:
+        module = importlib.import_module(f"paec.commands.{name}")
         command = commands.add_parser(
             name, help=module.HELP, description=module.HELP, allow_abbrev=False
         )

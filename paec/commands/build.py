@@ -1,12 +1,12 @@
 """`paec build`."""
 
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from paec.commands import info, options
 
-HELP = "make a store from a translation memory"
+HELP = "make a store from a translation memory; a stopped build goes on where it was"
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,16 +16,23 @@ def configure(parser: ArgumentParser) -> None:
         metavar="INPUT",
         nargs="+",
         type=Path,
-        help="TSV files, pairs of line-aligned files, or a folder of binarised fairseq data",
+        help="TMX, XLIFF, PO, CSV, TSV, xlsx or JSON Lines files, pairs of line-aligned files, "
+        "or a folder of binarised fairseq data",
     )
+    parser.add_argument("--from", dest="source", required=True, metavar="LANG", help="such as en")
+    parser.add_argument("--to", dest="target", required=True, metavar="LANG", help="such as de")
+    parser.add_argument("--overwrite", action="store_true", help="replace the store if it exists")
+    parser.add_argument("--split", help="of binarised data (default: train)")
+    options.add_encoding(parser)
+    add_keying(parser)
+
+
+def add_keying(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         required=True,
         help="a Hugging Face id or folder, or a fairseq checkpoint (an ensemble: a.pt:b.pt)",
     )
-    parser.add_argument("--from", dest="source", required=True, metavar="LANG", help="such as en")
-    parser.add_argument("--to", dest="target", required=True, metavar="LANG", help="such as de")
-    parser.add_argument("--overwrite", action="store_true", help="replace the store if it exists")
     parser.add_argument(
         "--key-layer",
         type=int,
@@ -34,14 +41,14 @@ def configure(parser: ArgumentParser) -> None:
         help="the decoder layer, from 0, whose feed-forward input is the key (default: the last)",
     )
     parser.add_argument("--prefix", help="for T5: the words before each source (default: its own)")
-    options.add_precision(parser)
-    options.add_encoding(parser)
+    options.add_index_budget(parser)
+    options.add_computing(parser)
+    options.add_ray(parser, "make the keys", "(default: one for each GPU, or else for each core)")
     options.add_retrieval(parser)
 
     group = parser.add_argument_group(
         "fairseq checkpoints", "Dictionaries and codes are looked for beside the checkpoint."
     )
-    group.add_argument("--split", help="of binarised data (default: train)")
     group.add_argument("--dictionaries", metavar="DIR", help="the folder of dict.LANG.txt")
     group.add_argument(
         "--tokenizer", choices=["moses", "none"], help="(default: moses with BPE codes)"
@@ -53,20 +60,25 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--moses-no-escape", action="store_true")
 
 
-def run(arguments: Namespace) -> None:
-    from paec._building import FAIRSEQ_OPTIONS, build_store
-    from paec_control.store.describing import describe
-    from paec_control.store.store import Store
+def keying_options(arguments: Namespace) -> dict[str, Any]:
+    from paec._building import FAIRSEQ_OPTIONS
 
-    passed_on = ("model", "overwrite", "encoding", "split", "key_layer", "prefix", *FAIRSEQ_OPTIONS)
+    names = ["model", "key_layer", "prefix", "memory_budget", "precision", "device"]
+    names += ["ray_address", "ray_workers", *FAIRSEQ_OPTIONS]
+    return {name: getattr(arguments, name) for name in names} | options.retrieval_options(arguments)
+
+
+def run(arguments: Namespace) -> None:
+    from paec._building import build_store
+
     build_store(
         arguments.store,
         arguments.inputs,
         source_language=arguments.source,
         target_language=arguments.target,
-        precision=arguments.precision,
-        **{name: getattr(arguments, name) for name in passed_on},
-        **options.retrieval_options(arguments),
+        overwrite=arguments.overwrite,
+        encoding=arguments.encoding,
+        split=arguments.split,
+        **keying_options(arguments),
     )
-    with closing(Store.open(arguments.store)) as store:
-        print(info.summary(arguments.store, describe(store)))
+    info.print_summary(arguments.store)

@@ -3,21 +3,28 @@
 import json
 import re
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
 from paec.commands import options
 from paec_control.errors import PaecError
 
-HELP = "score controllers on a test set: BLEU, chrF, significance and time"
+HELP = "score controllers on a test set or on part of the memory: BLEU, chrF, significance and time"
 
 
 def configure(parser: ArgumentParser) -> None:
     options.add_store(parser)
-    parser.add_argument("source", metavar="SRC", type=Path, help="the text to translate")
+    parser.add_argument("source", metavar="SRC", nargs="?", type=Path, help="the text to translate")
     parser.add_argument(
-        "reference", metavar="REF", type=Path, help="its translation, line for line"
+        "reference", metavar="REF", nargs="?", type=Path, help="its translation, line for line"
+    )
+    parser.add_argument(
+        "--hold-out",
+        type=options.count,
+        metavar="N",
+        help="without SRC and REF: test on N segments of the memory, which are hidden meanwhile "
+        "(default: a tenth, at most 500)",
     )
     parser.add_argument(
         "--controllers",
@@ -40,53 +47,50 @@ def configure(parser: ArgumentParser) -> None:
         metavar="FILE.html",
         help="also measure V, and write a page of tables and plots",
     )
+    parser.set_defaults(controller="none")  # the engine only lends its store and its model
     options.add_stats(parser)
     options.add_encoding(parser)
     options.add_decoding(parser)
 
 
 def run(arguments: Namespace) -> None:
-    from paec._hosts import host_of
+    from paec._engine import Engine
     from paec_control.controllers.registry import available_controllers, make_controller
     from paec_control.evaluation.comparing import compare, score_table
     from paec_control.evaluation.energies import EnergyMeter
     from paec_control.files import write_json, write_text
-    from paec_control.formats.pairs import read_pair
     from paec_control.sensing.meaning import require_sensors
     from paec_control.store.store import Store
 
     if arguments.report:
         require_sensors("--report")
-    pairs = list(read_pair(arguments.source, arguments.reference, arguments.encoding))
-    for path, side in ((arguments.source, 0), (arguments.reference, 1)):
-        if not any(pair[side].strip() for pair in pairs):  # type: ignore[union-attr]
-            raise PaecError(f"{path} has only empty lines")
-    with closing(Store.open(arguments.store)) as store:
-        if arguments.controllers is None:
-            names = available_controllers(store)
-        else:
-            names = list(dict.fromkeys(name.strip() for name in arguments.controllers.split(",")))
+    with ExitStack() as stack:
+        path, pairs = stack.enter_context(_test_set(arguments))
+        Store.open(path).close()  # a fault of the store's comes before one of a controller's
         retrieval = options.controller_options(arguments)
-        controllers = {name: make_controller(store.path, name, **retrieval) for name in names}
-        files = _hypothesis_files(arguments.save_hypotheses, names)
-        inputs = arguments.source, arguments.reference
-        options.check_outputs(
-            [*files.values(), arguments.stats, arguments.report], inputs, store.path
+        if arguments.controllers is None:
+            controllers = available_controllers(path, **retrieval)
+        else:
+            names = dict.fromkeys(name.strip() for name in arguments.controllers.split(","))
+            controllers = {name: make_controller(path, name, **retrieval) for name in names}
+        files = _hypothesis_files(arguments.save_hypotheses, list(controllers))
+        inputs = filter(None, (arguments.source, arguments.reference))
+        outputs = [*files.values(), arguments.stats, arguments.report]
+        options.check_outputs(outputs, inputs, arguments.store)
+        engine = stack.enter_context(closing(Engine(path, **options.engine_options(arguments))))
+        meter = EnergyMeter(engine.store, engine.host) if arguments.report else None
+        results = compare(
+            engine.store, engine.host, controllers, pairs, trace=bool(meter), **engine.decoding
         )
-        decoding: dict[str, Any] = {
-            name: getattr(arguments, name) for name in ("beam", "batch_size", "exact_matches")
-        }
-        host = host_of(store, arguments.model, arguments.precision)
-        meter = EnergyMeter(store, host) if arguments.report else None
-        results = compare(store, host, controllers, pairs, trace=bool(meter), **decoding)
-        for name, path in files.items():
-            write_text(path, "".join(f"{line}\n" for line in results[name].hypotheses))
+        for name, file in files.items():
+            write_text(file, "".join(f"{line}\n" for line in results[name].hypotheses))
         if meter:
             from paec_control.evaluation.report import Report
 
             certificates = (getattr(each, "certificate", None) for each in controllers.values())
-            page = Report(store, meter, pairs, results).html(
-                title=arguments.source.name.encode(errors="replace").decode(),
+            title = arguments.source.name if arguments.source else "Held out of the memory"
+            page = Report(engine.store, meter, pairs, results).html(
+                title=title.encode(errors="replace").decode(),
                 settings=f"beam {arguments.beam}, batches of {arguments.batch_size}",
                 certificate=next(filter(None, certificates), None),
             )
@@ -96,6 +100,22 @@ def run(arguments: Namespace) -> None:
         write_json(arguments.stats, counts)
     scores = {name: result.scores for name, result in results.items()}
     print(json.dumps(scores, indent=2) if arguments.json else score_table(scores))
+
+
+def _test_set(arguments: Namespace) -> AbstractContextManager[tuple[Path, list[Any]]]:
+    """The store to use, and the segments to translate."""
+    from paec_control.evaluation.holding_out import held_out
+    from paec_control.formats.pairs import read_pair
+
+    if not arguments.source:
+        return held_out(arguments.store, arguments.hold_out)
+    if not arguments.reference or arguments.hold_out:
+        raise PaecError("give SRC and REF together, or neither to hold out part of the memory")
+    pairs = list(read_pair(arguments.source, arguments.reference, arguments.encoding))
+    for path, side in ((arguments.source, "source"), (arguments.reference, "target")):
+        if not any(getattr(pair, side).strip() for pair in pairs):
+            raise PaecError(f"{path} has only empty lines")
+    return nullcontext((arguments.store, pairs))
 
 
 def _hypothesis_files(folder: Path | None, names: list[str]) -> dict[str, Path]:

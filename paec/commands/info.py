@@ -17,16 +17,25 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    facts = _facts(arguments.store, verify=True)
+    print(json.dumps(facts, indent=2) if arguments.json else _summary(arguments.store, facts))
+
+
+def print_summary(path: Path) -> None:
+    print(_summary(path, _facts(path, verify=False)))
+
+
+def _facts(path: Path, verify: bool) -> dict[str, Any]:
     from paec_control.store.describing import describe
     from paec_control.store.store import Store
 
-    with closing(Store.open(arguments.store)) as store:
-        store.verify()
-        facts = describe(store)
-    print(json.dumps(facts, indent=2) if arguments.json else summary(arguments.store, facts))
+    with closing(Store.open(path)) as store:
+        if verify:
+            store.verify()
+        return describe(store)
 
 
-def summary(path: Path, facts: dict[str, Any]) -> str:
+def _summary(path: Path, facts: dict[str, Any]) -> str:
     from paec_control.progress import readable_size
 
     indexes = {facts["default_index"]: facts["default_index"]}
@@ -45,4 +54,10 @@ def summary(path: Path, facts: dict[str, Any]) -> str:
         ),
         "controllers": ", ".join(facts["controllers"]),
     }
+    if facts["removed_entries"]:
+        rows["entries"] += f", and {facts['removed_entries']:,} that paec compact would erase"
+    if facts["unkeyed_segments"]:
+        rows["segments"] += (
+            f", {facts['unkeyed_segments']:,} of them waiting for paec add to finish"
+        )
     return "\n".join(f"{name:<13}{value}" for name, value in rows.items())

@@ -29,7 +29,28 @@ def add_moved_model(parser: ArgumentParser) -> None:
     parser.add_argument("--model", help="where the store's model is, if it has moved")
 
 
-def add_precision(parser: ArgumentParser) -> None:
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)"
+    )
+
+
+def add_ray(parser: ArgumentParser, job: str, workers: str) -> None:
+    group = parser.add_argument_group("Ray", "Every node needs the same paths and packages.")
+    group.add_argument(
+        "--ray-address", metavar="HOST:PORT", help=f"{job} on this cluster; 'local' starts one"
+    )
+    group.add_argument("--ray-workers", type=count, metavar="N", help=workers)
+
+
+def add_index_budget(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--memory-budget", type=float, metavar="GB", help="shape the index to take at most half"
+    )
+
+
+def add_computing(parser: ArgumentParser) -> None:
+    add_device(parser)
     parser.add_argument(
         "--precision",
         choices=["float32", "bfloat16", "int8"],
@@ -59,7 +80,8 @@ def controller_options(arguments: Namespace) -> dict[str, Any]:
 
 def engine_options(arguments: Namespace) -> dict[str, Any]:
     """What `add_controller` and `add_decoding` ask of an `Engine`."""
-    names = "controller", "beam", "batch_size", "exact_matches", "model", "precision"
+    names = ["controller", "beam", "batch_size", "exact_matches", "model", "precision", "device"]
+    names += ["ray_address", "ray_workers"]
     return {name: getattr(arguments, name) for name in names} | controller_options(arguments)
 
 
@@ -96,7 +118,8 @@ def add_decoding(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--memory-budget", type=float, metavar="GB", help="likewise, for the process"
     )
-    add_precision(parser)
+    add_computing(parser)
+    add_ray(parser, "search shards of the store", "how many shards (default: one for each node)")
     add_moved_model(parser)
     add_retrieval(parser)
 

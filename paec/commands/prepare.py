@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> None:
     with closing(Store.open(arguments.store)) as store:
         if arguments.output.resolve().is_relative_to(store.path.resolve()):
             raise PaecError(f"{arguments.output} is inside the store; choose another place")
-        spec, host = model_of(store, arguments.model), host_of(store, arguments.model)
+        spec, host = model_of(store, arguments.model), host_of(store, arguments.model, device="cpu")
         flags = prepare_data(store.path, spec, host, texts, arguments.output)
     print(
         shlex.join([_program(), *flags, "--beam", str(arguments.beam), "--user-dir", _user_dir()])

@@ -27,6 +27,7 @@ def configure(parser: ArgumentParser) -> None:
         help="line-aligned text to learn from (default: the memory itself)",
     )
     options.add_moved_model(parser)
+    options.add_device(parser)
     options.add_encoding(parser)
     group = parser.add_argument_group("paec and paec-online")
     group.add_argument("--preset", choices=["default", "published"], help="(default: default)")
@@ -58,7 +59,7 @@ def run(arguments: Namespace) -> None:
         raise PaecError(f"--preset, --set and --json are for paec and paec-online, not for {name}")
     dev = arguments.dev and list(read_pair(arguments.dev[0], arguments.dev[1], arguments.encoding))
     with closing(Store.open(arguments.store)) as store, training.sole_trainer(store.path):
-        host = host_of(store, arguments.model)
+        host = host_of(store, arguments.model, device=arguments.device)
         if name == "auto":
             training.train_auto(store, host, dev)
         elif name == "adaptive":

@@ -12,7 +12,6 @@ from paec_control.controllers.base import Decision, Observation, RetrievalSettin
 from paec_control.controllers.trained import TrainedController
 from paec_control.decoding.host import ModelView
 from paec_control.store.neighbours import Neighbours
-from paec_control.store.searching import visible_candidates
 from paec_control.store.store import Store
 from paec_control.store.tensor_files import Saved
 from paec_control.weighing.layout import K
@@ -55,7 +54,8 @@ class Auto(TrainedController):
         self.decide(idle)
         self.search(idle, [0], None)
         self.draft(state, tokens)
-        kernels.run_length(self._examiner.entries, 0, tokens[0].numpy())
+        if len(store.shard):
+            kernels.run_length(self._examiner.entries, 0, tokens[0].numpy())
 
     def start(self, sources: Sequence[Sequence[int]]) -> dict[str, Tensor]:
         hypotheses = self._examiner.begin(sources)
@@ -87,19 +87,10 @@ class Auto(TrainedController):
         self, observation: Observation, rows: list[int], hidden: Sequence[np.ndarray] | None
     ) -> Neighbours:
         (hypotheses, position, effort), chosen = self._now, np.array(rows)
-        queries, index = (
-            observation.keys.cpu().numpy()[chosen],
-            self._store.index(self.settings.index),
-        )
-        finite = (
-            queries if np.isfinite(queries.sum()) else np.nan_to_num(queries, posinf=0, neginf=0)
-        )
-        if hidden is not None:
-            candidates = visible_candidates(
-                self._store.shard, index, finite, K + index.surplus, hidden
-            )
-        elif effort:
-            candidates = index.candidates(finite, K + int(index.surplus * effort), effort)
+        queries = observation.keys.cpu().numpy()[chosen]
+        if effort:
+            searcher = self._store.searcher(self.settings.index)
+            candidates = searcher.candidates(queries, K, hidden, effort)
         else:
             candidates = np.empty((len(rows), 0), np.int64)
         findings = self._examiner.examine(hypotheses, position, chosen, queries, candidates)

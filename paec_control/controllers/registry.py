@@ -5,7 +5,9 @@ import importlib
 import inspect
 import runpy
 import sys
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from paec_control.controllers.adaptive import Adaptive
 from paec_control.controllers.auto import Auto
@@ -16,7 +18,7 @@ from paec_control.controllers.trained import TrainedController, trained_names
 from paec_control.controllers.vanilla import Vanilla, load_settings
 from paec_control.errors import PaecError, first_line
 from paec_control.progress import log
-from paec_control.store.store import Store
+from paec_control.store.database import Database
 
 _BUILT_IN: dict[str, type[Controller]] = {
     "none": NoRetrieval,
@@ -28,15 +30,20 @@ _BUILT_IN: dict[str, type[Controller]] = {
 }
 
 
-def available_controllers(store: Store) -> list[str]:
+def available_controllers(store: Path, **options: Any) -> dict[str, Controller]:
     """The built-in ones that the store can use as it is. It raises if one is damaged."""
-    trained, settings = trained_names(store.path), load_settings(store.path)
-    return [
-        name
+    with closing(Database.open(store)) as database:
+        trained, key_space = trained_names(store), database.manifest().key_space
+    controllers = {
+        name: make_controller(store, name, **options)
         for name, kind in _BUILT_IN.items()
-        if not issubclass(kind, TrainedController)
-        or (kind.trained_as in trained and kind.load(store.path, settings).suits(store))
-    ]
+        if not issubclass(kind, TrainedController) or kind.trained_as in trained
+    }
+    return {
+        name: each
+        for name, each in controllers.items()
+        if not isinstance(each, TrainedController) or each.suits(key_space)
+    }
 
 
 def make_controller(

@@ -25,11 +25,6 @@ def trained_names(store: Path) -> list[str]:
     return sorted(path.stem for path in (store / "controllers").glob("*.safetensors"))
 
 
-def key_space(store: Store) -> str:
-    """What a trained controller is tied to."""
-    return f"{store.manifest.fingerprint}/{store.manifest.model.key_layer}"
-
-
 class TrainedController(Controller):
     """It chooses its own k and λ, and is attached to its store and model before it is used."""
 
@@ -55,11 +50,11 @@ class TrainedController(Controller):
             controller._key_space = saved.facts["key_space"]
         return controller
 
-    def suits(self, store: Store) -> bool:
-        return self._key_space in (None, key_space(store))
+    def suits(self, key_space: str) -> bool:
+        return self._key_space in (None, key_space)
 
     def attach(self, store: Store, model: ModelView) -> None:
-        if not self.suits(store):
+        if not self.suits(store.manifest.key_space):
             raise PaecError(
                 f"{self.trained_as} was trained for another model or key layer; "
                 f"run: {self._command(store.path)}"

@@ -1,7 +1,7 @@
 """Training a store's controllers, and saving them in it."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,10 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from paec_control.controllers import adaptive
-from paec_control.controllers.fitting import ENOUGH_TOKENS, gather_evidence
+from paec_control.controllers import adaptive, fitting
 from paec_control.controllers.lessons import Lesson, first_tokens, lessons_from
-from paec_control.controllers.trained import controller_file, key_space
-from paec_control.controllers.vanilla import load_settings
+from paec_control.controllers.trained import controller_file
+from paec_control.controllers.vanilla import load_settings, save_settings
 from paec_control.decoding.host import Host
 from paec_control.dynamics.pipeline import Training
 from paec_control.dynamics.recipe import Recipe
@@ -43,21 +42,32 @@ def sole_trainer(store: Path) -> Iterator[None]:
         yield
 
 
+def train_vanilla(store: Store, host: Host, fixed: Mapping[str, float]) -> None:
+    log.info("Fitting k, λ and the temperature")
+    lessons = lessons_from(store, host, None, fitting.SAMPLE_SEGMENTS)
+    sample = first_tokens(lessons, fitting.SAMPLE_TOKENS)
+    evidence = fitting.gather_evidence(store, host, sample, int(fixed.get("k", 0)))
+    settings, record = fitting.fit_vanilla(evidence, fixed)
+    if not record["tokens"]:
+        log.info("The memory is too small to fit on, so they keep their defaults")
+    save_settings(store.path, settings, record)
+
+
 def train_auto(store: Store, host: Host, dev: Sequence[Segment] | None = None) -> None:
     Templates(store)  # made now, so that the first translation need not wait for it
     networks, record = fit_auto(store, host, dev)
     if not record["tokens"]:
         log.info("There is too little text to fit auto on, so it trusts only close matches")
-    facts = {"key_space": key_space(store), "fit": record, "dev": dev is not None}
+    facts = {"key_space": store.manifest.key_space, "fit": record, "dev": dev is not None}
     save(controller_file(store.path, "auto"), networks.state_dict(), facts)
 
 
 def train_adaptive(store: Store, host: Host, dev: Sequence[Segment] | None) -> None:
     lessons = first_tokens(lessons_from(store, host, dev, _MOST_LESSONS), adaptive.TRAINING_TOKENS)
     _require_enough(lessons, dev)
-    evidence = gather_evidence(store, host, lessons, adaptive.K)
+    evidence = fitting.gather_evidence(store, host, lessons, adaptive.K)
     network = adaptive.fit_meta_k(evidence, load_settings(store.path).temperature)
-    facts = {"key_space": key_space(store), "tokens": len(evidence.truth)}
+    facts = {"key_space": store.manifest.key_space, "tokens": len(evidence.truth)}
     save(controller_file(store.path, "adaptive"), network.state_dict(), facts)
 
 
@@ -74,7 +84,8 @@ def prepare_paec(
         for x in lessons_from(store, host, dev, _MOST_LESSONS)
         if 0 < len(x.source) <= PARAGRAPH_PIECES
     )
-    lessons = first_tokens(short, max(wanted, 5 * recipe.certificate_tokens, ENOUGH_TOKENS * 4))
+    least = max(5 * recipe.certificate_tokens, 4 * fitting.ENOUGH_TOKENS)
+    lessons = first_tokens(short, max(wanted, least))
     _require_enough(lessons, dev)
     return Training(store, host, lessons, recipe, store.path / "training" / preset)
 
@@ -85,7 +96,7 @@ def train_paec(
     """Returns the certificate, which is saved with the controller."""
     training = prepare_paec(store, host, dev, recipe, preset)
     certificate = training.run()
-    facts = {"key_space": key_space(store), "preset": preset, "certificate": certificate}
+    facts = {"key_space": store.manifest.key_space, "preset": preset, "certificate": certificate}
     save(
         controller_file(store.path, "paec"),
         training.parts.state_dict(),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import torch
 from torch import Tensor
 
 from paec_control.errors import PaecError
@@ -16,7 +17,7 @@ LENGTH_FACTOR, LENGTH_OFFSET = 3, 10
 
 
 class Forced(NamedTuple):
-    """One row for each target token and each end mark, sentence after sentence."""
+    """One row for each target token and each end mark, sentence after sentence. On the CPU."""
 
     keys: Tensor
     """[rows, key width]"""
@@ -59,12 +60,13 @@ class ModelView(Protocol):
 
     tokenizer: Tokenizer
     target_embeddings: Tensor
-    """[vocabulary, width]"""
+    """[vocabulary, width], on any device."""
 
 
 class Host(ModelView, Protocol):
     fingerprint: str
     """Of the weights and the vocabularies."""
+    device: torch.device
     key_layer: int
     max_source_length: int
     max_target_length: int

@@ -131,7 +131,7 @@ class RetrievalStep:
         weighed: tuple[Neighbours, Tensor] | None,
     ) -> None:
         if self._trace is not None:
-            default = self._store.manifest.default_index
+            default = self._store.default_index
             searches = {
                 row: (name or default, k) for (name, k), rows in groups.items() for row in rows
             }
@@ -143,7 +143,7 @@ class RetrievalStep:
         keys = observation.keys
         by_index: dict[tuple[str | None, int], dict[int, int]] = {}
         for (index, k), rows in groups.items():
-            apart = (index or self._store.manifest.default_index) == "hnsw"
+            apart = (index or self._store.default_index) == "hnsw"
             by_index.setdefault((index, k * apart), {}).update(dict.fromkeys(rows, k))
         found = []
         for (index, _), wanted in by_index.items():

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 
 from paec_control.controllers.lessons import Lesson, first_tokens
-from paec_control.controllers.trained import key_space
 from paec_control.decoding.batching import length_sorted_batches
 from paec_control.decoding.host import Host
 from paec_control.dynamics import actions, strategies
@@ -71,7 +70,7 @@ class Training:
         self.parts.costs.copy_(actions.index_costs(store.manifest.entries))
         self.parts.recalls[1:3] = torch.tensor([1.0, store.index("hnsw").recall])
         self.parts.recalls[3] = store.index("ivfpq").recall
-        self._inputs: list[Any] = [key_space(store), store.shard.info.keys_crc32]
+        self._inputs: list[Any] = [store.manifest.key_space, store.shard.info.keys_crc32]
 
     def run(self) -> dict[str, Any]:
         """Train `parts`, and return their certificate."""

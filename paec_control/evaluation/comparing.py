@@ -30,7 +30,7 @@ def compare(
 ) -> dict[str, Result]:
     """`decoding` goes to `TextPipeline`. The first controller is the baseline."""
     sources = [segment.source for segment in test]
-    if known := sum(store.segments.translation_of(source) is not None for source in sources):
+    if known := sum(store.segments.match(source) is not None for source in sources):
         log.warning(
             "%d of the %d sources are in the memory, which flatters it", known, len(sources)
         )

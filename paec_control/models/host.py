@@ -1,5 +1,6 @@
 """The transformers host."""
 
+import copy
 import math
 from collections import deque
 from typing import Any
@@ -17,21 +18,29 @@ from paec_control.decoding.host import (
     length_limit,
     resolve_key_layer,
 )
+from paec_control.devices import CPU
 from paec_control.errors import PaecError
 from paec_control.models.incremental import DecoderRun
 from paec_control.models.layouts import network_of
-from paec_control.models.linear import kernel_of, linear
+from paec_control.models.linear import kernel_of, plain
 from paec_control.models.loading import load_config_and_tokenizer, load_weights
+from paec_control.models.network import Network
 from paec_control.models.prompts import prompt_for
 from paec_control.models.search import search
 from paec_control.models.tokenizer import HuggingFaceTokenizer
 from paec_control.store.manifest import ModelSpec
 from paec_control.text.vocabulary import Tokenizer
 
+_PROBE = [5, 7, 6], [6, 5]
+
 
 class TransformersHost:
-    def __init__(self, spec: ModelSpec, precision: str = "float32") -> None:
-        kernel = kernel_of(precision)
+    """Token ids stay on the CPU. States, keys and scores are on `device`."""
+
+    def __init__(
+        self, spec: ModelSpec, precision: str = "float32", device: torch.device = CPU
+    ) -> None:
+        self.device, kernel = device, kernel_of(precision, device)
         config, tokenizer = load_config_and_tokenizer(spec.name)
         self.prompt = prompt_for(config, tokenizer, spec)
         model = load_weights(spec.name)
@@ -43,21 +52,26 @@ class TransformersHost:
         self.fingerprint = fingerprint(model, *vocabularies)
         self.target_embeddings: Tensor = model.get_decoder().embed_tokens.weight.detach()
         self.pad: int = config.pad_token_id
-        self.network = network_of(model)
+        expected = self._reference(model)
+        self.network = network_of(model.to(device), kernel)
         self.key_layer = resolve_key_layer(spec.key_layer, len(self.network.decoder.layers))
         before, after, start = self.prompt
         self.max_source_length = self.network.max_positions - len(before) - len(after)
         self.max_target_length = self.network.max_positions - len(start)
-        self._check_against(model, spec.name)
-        if kernel is not linear:
-            self.network = network_of(model, kernel)
+        exact = self.network if precision == "float32" else network_of(model, plain)
+        self._check(exact, expected, spec.name)
 
     def start(self, sources: Sequences, capacity: int, watch: bool = False) -> DecoderRun:
         """Encode a batch. The run expects `prompt.before_target` first."""
         before, after, start = self.prompt
         tokens, present = padded([[*before, *source, *after] for source in sources], self.pad)
         return DecoderRun(
-            self.network, tokens, present, self.key_layer, capacity + len(start), watch
+            self.network,
+            tokens.to(self.device),
+            present,
+            self.key_layer,
+            capacity + len(start),
+            watch,
         )
 
     def attended(self, run: DecoderRun) -> Attended:
@@ -89,8 +103,8 @@ class TransformersHost:
         tokens, wanted = padded([[*start, *target] for target in targets], self.pad)
         wanted[:, : len(start) - 1] = False
         states, keys = self.start(sources, tokens.shape[1]).advance(tokens, keys_only=not score)
-        log_probs = self.network.logits(states[wanted]).log_softmax(1) if score else None
-        return Forced(keys[wanted], log_probs)
+        log_probs = self.network.logits(states[wanted]).log_softmax(1).cpu() if score else None
+        return Forced(keys[wanted].cpu(), log_probs)
 
     @torch.inference_mode()
     def decode(self, sources: Sequences, step: Step, beam: int) -> list[list[int]]:
@@ -100,15 +114,18 @@ class TransformersHost:
         return search(scorer, limits, beam, self.tokenizer.target_vocabulary.eos, step.uses_memory)
 
     @torch.inference_mode()
-    def _check_against(self, model: Any, name: str) -> None:
-        """`layouts` knows the families, not every variant of them: compare on a few tokens."""
-        source, target = [5, 7, 6], [6, 5]
+    def _reference(self, model: Any) -> Tensor:
         before, after, start = self.prompt
-        expected = model(
-            input_ids=torch.tensor([[*before, *source, *after]]),
-            decoder_input_ids=torch.tensor([[*start, *target]]),
+        return model(
+            input_ids=torch.tensor([[*before, *_PROBE[0], *after]]),
+            decoder_input_ids=torch.tensor([[*start, *_PROBE[1]]]),
         ).logits[0, len(start) - 1 :]
-        found = self.teacher_force([source], [target], score=True).log_probs
+
+    def _check(self, network: Network, expected: Tensor, name: str) -> None:
+        """`layouts` knows the families, not every variant of them: compare on a few tokens."""
+        twin = copy.copy(self)
+        twin.network = network
+        found = twin.teacher_force([_PROBE[0]], [_PROBE[1]], score=True).log_probs
         assert found is not None
         if not torch.allclose(found, expected.log_softmax(1), rtol=1e-3, atol=1e-2):
             raise PaecError(f"PAEC cannot run {name}: its outputs differ from transformers' own")

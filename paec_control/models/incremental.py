@@ -12,7 +12,7 @@ class DecoderRun:
     """Holds the attention caches. The rows of a sentence are adjacent, and share its source.
 
     Args:
-        source: tokens [sentences, length], padded on the right.
+        source: tokens [sentences, length], padded on the right, on the network's device.
         present: [sentences, length], false on padding.
         capacity: the positions to make room for at first.
         watch: keep the last layer's attention to the source, for `attention`.
@@ -29,11 +29,10 @@ class DecoderRun:
     ) -> None:
         self._stack = stack = network.decoder
         self._key_layer, self._capacity = key_layer, capacity
-        self._padding = None
+        self._device, self._padding = source.device, None
         if not present.all():
-            self._padding = torch.zeros(present.shape).masked_fill(~present, -math.inf)[
-                :, None, None
-            ]
+            padding = torch.zeros(present.shape).masked_fill(~present, -math.inf)
+            self._padding = padding[:, None, None].to(source.device)
         encoded = network.encode(source, self._padding)
         self._encoded = encoded if watch else None
         self._queries = torch.empty(0)
@@ -56,7 +55,7 @@ class DecoderRun:
         start, stop = self.position, self.position + tokens.shape[1]
         self._make_room(len(tokens), stop)
         bias = self._bias[:, :, start:stop, :stop]
-        states = keys = stack.embed(tokens, start)
+        states = keys = stack.embed(tokens.to(self._device), start)
         for number, layer in enumerate(stack.layers):
             attention, past = layer.attention, self._past[number]
             heads = stack.split_heads(attention.project(stack.before(attention.norm, states)), 3)
@@ -110,13 +109,14 @@ class DecoderRun:
             self._capacity = 2 * positions
             self._bias = self._make_bias()
         _, _, heads, _, width = self._sources[0].shape
-        larger = [torch.empty(2, rows, heads, self._capacity, width) for _ in self._sources]
+        larger = [each.new_empty(2, rows, heads, self._capacity, width) for each in self._sources]
         for new, old in zip(larger, self._past, strict=False):
             new[:, :, :, : self.position] = old[:, :, :, : self.position]
         self._past = larger
 
     def _make_bias(self) -> Tensor:
-        causal = torch.full((1, 1, self._capacity, self._capacity), -math.inf).triu(1)
+        shape = 1, 1, self._capacity, self._capacity
+        causal = torch.full(shape, -math.inf, device=self._device).triu(1)
         position_bias = self._stack.position_bias
         return position_bias(self._capacity) + causal if position_bias else causal
 
@@ -124,7 +124,7 @@ class DecoderRun:
 def _rearranged(caches: list[Tensor], order: Tensor, used: int | None) -> list[Tensor]:
     moved = (order != torch.arange(len(order))).nonzero()[:, 0]
     if len(moved):
-        origins = order[moved]
+        origins, moved = order[moved].to(caches[0].device), moved.to(caches[0].device)
         for cache in caches:
             filled = cache[:, :, :, :used]
             filled.index_copy_(1, moved, filled.index_select(1, origins))

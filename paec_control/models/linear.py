@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from paec_control.devices import CPU
 from paec_control.errors import PaecError
 
 Function = Callable[[Tensor], Tensor]
@@ -35,9 +36,11 @@ def linear(weight: Tensor, bias: Tensor | None) -> Function:
     return kernel_for(weight)(weight, bias)
 
 
-def kernel_of(precision: str) -> Kernel:
+def kernel_of(precision: str, device: torch.device = CPU) -> Kernel:
     if precision not in PRECISIONS:
         raise PaecError(f"unknown precision {precision!r}; choose {', '.join(PRECISIONS)}")
+    if device != CPU:
+        return plain_brain_float if precision == "bfloat16" else plain
     if precision == "int8" and not works(quantised, tolerance=0.2):
         raise PaecError("this build of PyTorch has no int8 kernels; leave out --precision int8")
     if precision == "bfloat16" and has_brain_float():  # elsewhere it would be the slowest
@@ -99,6 +102,11 @@ def has_brain_float() -> bool:
 
 def plain(weight: Tensor, bias: Tensor | None) -> Function:
     return lambda inputs: F.linear(inputs, weight, bias)
+
+
+def plain_brain_float(weight: Tensor, bias: Tensor | None) -> Function:
+    multiply = plain(weight.bfloat16(), None if bias is None else bias.bfloat16())
+    return lambda inputs: multiply(inputs.bfloat16()).float()
 
 
 @functools.cache

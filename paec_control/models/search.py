@@ -35,7 +35,10 @@ def _greedy(scorer: Scorer, limits: Sequence[int], eos: int) -> list[list[int]]:
         log_probs = scorer.next_log_probs(tokens)
         if not tokens.shape[1]:
             log_probs[:, eos] = -math.inf
-        chosen = log_probs.numpy().argmax(1)  # several times quicker than PyTorch's
+        # NumPy's is several times quicker on the CPU.
+        chosen = (
+            log_probs.numpy().argmax(1) if log_probs.is_cpu else log_probs.argmax(1).cpu().numpy()
+        )
         tokens = torch.cat([tokens, torch.from_numpy(chosen)[:, None]], 1)
         ended = []
         for row, token in enumerate(chosen.tolist()):
@@ -71,7 +74,7 @@ def _beam(
             rows[:, :eos] = rows[:, eos + 1 :] = -math.inf
 
         # Twice the beam leaves enough to go on with, even if every beam ends here.
-        best, pieces = log_probs.topk(min(2 * beam, log_probs.shape[1]))
+        best, pieces = (part.cpu() for part in log_probs.topk(min(2 * beam, log_probs.shape[1])))
         totals, places = (best + scores.view(-1, 1)).view(len(active), -1).topk(2 * beam)
         pieces = pieces.view(len(active), -1).gather(1, places)
         origins = places // best.shape[1] + beam * torch.arange(len(active))[:, None]

@@ -1,82 +1,72 @@
-"""The stages of a build: take in the segments, key them, index the keys, fit the constants."""
+"""The stages of a build, after its segments are in: key them, index the keys, fit controllers."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+import hashlib
+from collections.abc import Mapping
 
-from paec_control.controllers.fitting import (
-    SAMPLE_SEGMENTS,
-    SAMPLE_TOKENS,
-    fit_vanilla,
-    gather_evidence,
-)
-from paec_control.controllers.lessons import first_tokens, lessons_from
-from paec_control.controllers.training import train_auto
-from paec_control.controllers.vanilla import save_settings
+import numpy as np
+
+from paec_control.controllers.training import train_auto, train_vanilla
 from paec_control.decoding.host import Host
 from paec_control.errors import PaecError
-from paec_control.formats.segment import Segment
-from paec_control.progress import counted, log
-from paec_control.store.indexes import default_index
-from paec_control.store.keying import write_keys
-from paec_control.store.manifest import Manifest, ModelSpec
+from paec_control.store import shard
+from paec_control.store.filling import Keyer, fill_keys, length_limit
+from paec_control.store.keying import CHUNK_SEGMENTS
+from paec_control.store.manifest import Manifest, ModelSpec, ShardInfo
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.store import Store
 
 
-def take_in(database: SegmentDatabase, segments: Iterable[Segment], description: str) -> None:
-    """Store the segments that have text on both sides, and say what was left out."""
-    usable = one_sided = 0
-
-    def with_both_sides() -> Iterator[Segment]:
-        nonlocal usable, one_sided
-        for segment in segments:
-            sides = bool(segment.source.strip()) + bool(segment.target.strip())
-            usable += sides == 2
-            one_sided += sides == 1
-            if sides == 2:
-                # A file's name need not be valid UTF-8, but SQLite's text must.
-                yield segment._replace(origin=segment.origin.encode(errors="replace").decode())
-
-    database.add(with_both_sides())
-    stored, _ = database.size()
-    if not stored:
-        raise PaecError(f"{description}: no line has both a source and a translation")
-    if one_sided:
-        log.warning("Left out %s with text on one side only", counted(one_sided, "line"))
-    if usable > stored:
-        log.info("Left out %s", counted(usable - stored, "repeated segment"))
-
-
-def finish_store(
-    folder: Path,
+def begin_store(
     database: SegmentDatabase,
     host: Host,
     model: ModelSpec,
-    index: str | None,
-    fixed: Mapping[str, float],
-) -> None:
-    """Make the keys, the index and vanilla's constants (but those in `fixed`), then commit."""
-    shard, key_width = write_keys(folder, database, host)
-    vocabulary = host.tokenizer.target_vocabulary
+    index: str | None = None,
+    memory_budget: float | None = None,
+) -> str:
+    """Make it a store with no keys yet. Returns a digest of all that its keys will depend on."""
+    vocabulary, key = host.tokenizer.target_vocabulary, host.teacher_force([[]], [[]]).keys
+    no_keys, no_entries = shard.bits_of(key[:0]), np.empty(0, shard.ENTRY)
     manifest = Manifest(
         model=dataclasses.replace(model, key_layer=host.key_layer),
         fingerprint=host.fingerprint,
         vocabulary_size=len(vocabulary),
         unk=vocabulary.unk,
-        key_width=key_width,
-        segments=database.size()[0],
-        shards=[shard],
-        default_index=index or default_index(shard.entries),
+        key_width=key.shape[1],
+        segments=database.size(),
+        shard=shard.append(database.folder, ShardInfo("000000"), no_keys, no_entries),
+        default_index=index,
+        memory_budget=memory_budget,
     )
-    store = Store(folder, database, manifest)
-    store.index()
-    log.info("Fitting k, λ and the temperature")
-    lessons = first_tokens(lessons_from(store, host, None, SAMPLE_SEGMENTS), SAMPLE_TOKENS)
-    evidence = gather_evidence(store, host, lessons, int(fixed.get("k", 0)))
-    settings, record = fit_vanilla(evidence, fixed)
-    if not record["tokens"]:
-        log.info("The memory is too small to fit on, so they keep their defaults")
-    save_settings(folder, settings, record)
+    with database.writing():
+        database.revise(manifest)
+    digest = hashlib.sha256(manifest.to_json().encode())
+    for chunk in database.chunks(CHUNK_SEGMENTS):
+        digest.update(repr(chunk).encode())
+    for table in ("removed", "deliveries"):
+        digest.update(b"".join(database.column(f"SELECT * FROM {table}")))
+    return digest.hexdigest()
+
+
+def finish_store(
+    database: SegmentDatabase, host: Host, keyer: Keyer, fixed: Mapping[str, float]
+) -> None:
+    """`fixed` has those of vanilla's constants that are not to be fitted."""
+    fill_keys(database, host, keyer)
+    store = Store(database)
+    if not len(store.shard):
+        raise PaecError(f"every segment is over {length_limit(host)} tokens long")
+    store.device = host.device
+    store.index(store.default_index)
+    train_vanilla(store, host, fixed)
     train_auto(store, host)
-    database.commit(manifest)
+    store.release_indexes()
+
+
+def forget_keys(database: SegmentDatabase) -> None:
+    """Leave only the memory and its history, for another model to key."""
+    with database.writing():
+        for table in ("manifest", "extra_pieces", "spellings", "tombstones", "unkeyed"):
+            database.change(f"DELETE FROM {table}")
+        database.change("UPDATE segments SET source_pieces = NULL, target_pieces = NULL")
+        database.change("INSERT INTO unkeyed SELECT id FROM segments")

@@ -1,8 +1,9 @@
 """A summary of a store, for `paec info`."""
 
+from pathlib import Path
 from typing import Any
 
-from paec_control.controllers.registry import available_controllers, make_controller
+from paec_control.controllers.registry import available_controllers
 from paec_control.controllers.vanilla import load_settings
 from paec_control.store.index_cache import cached_indexes
 from paec_control.store.store import Store
@@ -10,11 +11,14 @@ from paec_control.store.store import Store
 
 def describe(store: Store) -> dict[str, Any]:
     manifest, settings = store.manifest, load_settings(store.path)
-    controllers = {n: make_controller(store.path, n) for n in available_controllers(store)}
+    controllers = available_controllers(store.path)
+    unkeyed = manifest.format_version > 1 and store.segments.value("SELECT count(*) FROM unkeyed")
     return {
         "format_version": manifest.format_version,
         "segments": manifest.segments,
-        "entries": manifest.entries,
+        "entries": manifest.entries - (buried := store.buried_entries()),
+        "removed_entries": buried,
+        "unkeyed_segments": int(unkeyed),
         "source_language": manifest.model.source_language,
         "target_language": manifest.model.target_language,
         "model": manifest.model.name,
@@ -23,8 +27,9 @@ def describe(store: Store) -> dict[str, Any]:
         "key_layer": manifest.model.key_layer,
         "key_width": manifest.key_width,
         "extra_pieces": len(store.extra_pieces),
-        "default_index": manifest.default_index,
-        "indexes": cached_indexes(store.path, store.shard),
+        "default_index": store.default_index,
+        "memory_budget": manifest.memory_budget,
+        "indexes": cached_indexes(store.shard),
         "vanilla": {
             "k": settings.k,
             "mix_weight": settings.mix_weight,
@@ -32,5 +37,12 @@ def describe(store: Store) -> dict[str, Any]:
         },
         "controllers": list(controllers),
         "certificate": getattr(controllers.get("paec"), "certificate", None),
-        "bytes": sum(file.stat().st_size for file in store.path.rglob("*") if file.is_file()),
+        "bytes": sum(map(_size, store.path.rglob("*"))),
     }
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size if path.is_file() else 0
+    except FileNotFoundError:  # a writer's passing file
+        return 0

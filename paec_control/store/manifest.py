@@ -7,21 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from paec_control.errors import PaecError
+from paec_control.store.indexes import default_index
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DATABASE = "store.sqlite"
 MODEL_FILES = "model"
+UNFINISHED = "unfinished"
+"""A file that is there while a build is, and holds a digest of what is being built."""
 CONTENTS = (
-    *(DATABASE, "shards/*.npy", "controllers/vanilla.json", "model/dict.*.txt", "model/subwords"),
-    *("controllers/*.safetensors", "controllers/.*.partial"),
+    *(DATABASE, f"{DATABASE}-journal", "shards/*.npy", "model/dict.*.txt", "model/subwords"),
+    *("controllers/vanilla.json", "controllers/*.safetensors", "controllers/.*.partial"),
     *("training/*/*.safetensors", "training/*/.*.partial", "training/lock"),
-    *(
-        "indexes/*.faiss",
-        "indexes/*.json",
-        "indexes/*.safetensors",
-        "indexes/.*.partial",
-        "**/.DS_Store",
-    ),
+    *("indexes/*.index", "indexes/*.faiss", "indexes/*.json", "indexes/*.safetensors"),
+    *("indexes/.*.partial", "**/.DS_Store"),
 )
 """Patterns of the files that belong to a store."""
 
@@ -40,13 +38,17 @@ class ModelSpec:
     options: dict[str, Any] = field(default_factory=dict)
     """The host's own: a task prefix, or how text is tokenised."""
 
+    @property
+    def languages(self) -> tuple[str, str]:
+        return self.source_language, self.target_language
+
 
 @dataclass(frozen=True)
 class ShardInfo:
     name: str
-    entries: int
-    keys_crc32: int
-    entries_crc32: int
+    entries: int = 0
+    keys_crc32: int = 0
+    entries_crc32: int = 0
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,22 @@ class Manifest:
     unk: int
     key_width: int
     segments: int
-    shards: list[ShardInfo]
-    default_index: str
+    shard: ShardInfo
+    default_index: str | None = None
+    """None follows the size."""
+    memory_budget: float | None = None
+    """Gigabytes, which the index is shaped to."""
+    revision: int = 0
     format_version: int = FORMAT_VERSION
 
     @property
     def entries(self) -> int:
-        return sum(shard.entries for shard in self.shards)
+        return self.shard.entries
+
+    @property
+    def key_space(self) -> str:
+        """What keys and trained controllers are tied to."""
+        return f"{self.fingerprint}/{self.model.key_layer}"
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=2)
@@ -74,7 +85,11 @@ class Manifest:
             content = json.loads(text)
             check_version(store, content["format_version"], FORMAT_VERSION)
             content["model"] = ModelSpec(**content["model"])
-            content["shards"] = [ShardInfo(**shard) for shard in content["shards"]]
+            if content["format_version"] == 1:
+                (content["shard"],) = content.pop("shards")
+                if content["default_index"] == default_index(content["shard"]["entries"]):
+                    content["default_index"] = None
+            content["shard"] = ShardInfo(**content["shard"])
             return cls(**content)
         except (ValueError, KeyError, TypeError) as error:
             raise damaged(store, "its manifest is unreadable") from error
@@ -84,7 +99,7 @@ class Manifest:
         if fingerprint != self.fingerprint:
             raise PaecError(
                 f"{store} was built with {self.model.name} (fingerprint {self.fingerprint}), not "
-                f"with {name} (fingerprint {fingerprint}); use that model, or build a new store"
+                f"with {name} (fingerprint {fingerprint}); use that model, or run paec rekey"
             )
 
 

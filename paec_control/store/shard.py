@@ -1,111 +1,140 @@
-"""Keys and their entries, as two `.npy` files that are written once and then memory-mapped.
+"""Keys and their entries, as two memory-mapped `.npy` files.
+
+Rows are only ever appended, and count once the manifest includes them. So a reader's rows never
+change, and what a killed writer left beyond them is ignored, and cut off by the next.
 
 Keys are bfloat16, kept as their uint16 bits: T5's activations overflow float16.
 """
 
+import copy
 import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO, Self
 
 import numpy as np
 import torch
 from numpy.lib import format as npy
 from torch import Tensor
 
+from paec_control.errors import PaecError
+from paec_control.files import sync_folder
 from paec_control.store.manifest import ShardInfo, damaged
 
 ENTRY = np.dtype([("token", "<i4"), ("segment", "<i4"), ("position", "<i4")])
 KEY = np.dtype("<u2")
-_BLOCK_ROWS = 16_384
+BLOCK_ROWS = 16_384
+_SIGNED_ROWS = 64
+
+
+def bits_of(keys: Tensor) -> np.ndarray:
+    return keys.cpu().bfloat16().view(torch.uint16).numpy()
+
+
+def append(store: Path, info: ShardInfo, key_bits: np.ndarray, entries: np.ndarray) -> ShardInfo:
+    """Write rows after those of `info`, through to the disk. Only one writer may do so at once."""
+    try:
+        (store / "shards").mkdir(exist_ok=True)
+        keys = _append(store / _file(info.name, "keys"), info.entries, key_bits, info.keys_crc32)
+        rest = _append(
+            store / _file(info.name, "entries"), info.entries, entries, info.entries_crc32
+        )
+        if not info.entries:
+            sync_folder(store / "shards")
+    except OSError as error:
+        raise PaecError(f"cannot write the keys of {store}: {error.strerror}") from error
+    return ShardInfo(info.name, info.entries + len(entries), keys, rest)
+
+
+def _append(path: Path, kept: int, rows: np.ndarray, crc32: int) -> int:
+    data = np.ascontiguousarray(rows).view(np.uint8).reshape(-1).data
+    with path.open("r+b" if kept else "wb") as file:
+        _write_header(file, rows, kept)
+        end = file.tell() + kept * rows.itemsize * int(np.prod(rows.shape[1:]))
+        if kept and file.seek(0, os.SEEK_END) < end:
+            raise damaged(path.parents[1], f"shards/{path.name} is cut short")
+        file.truncate(end)
+        file.seek(end)
+        file.write(data)
+        _write_header(file, rows, kept + len(rows))
+        file.flush()
+        os.fsync(file.fileno())
+    return zlib.crc32(data, crc32)
+
+
+def _write_header(file: BinaryIO, like: np.ndarray, rows: int) -> None:
+    """NumPy pads it, so that its length does not depend on the number of rows."""
+    file.seek(0)
+    header = {"descr": npy.dtype_to_descr(like.dtype), "fortran_order": False}
+    npy.write_array_header_1_0(file, {**header, "shape": (rows, *like.shape[1:])})
 
 
 def _file(name: str, part: str) -> str:
     return f"shards/{name}.{part}.npy"
 
 
-class _RowWriter:
-    """Appends rows to a `.npy` file, whose header leaves room for the count to grow."""
-
-    def __init__(self, path: Path, dtype: np.dtype, row_shape: tuple[int, ...]) -> None:
-        self._dtype, self._row_shape = dtype, row_shape
-        self._file = path.open("wb")
-        self.rows = self.crc32 = 0
-        self._write_header()
-
-    def append(self, rows: np.ndarray) -> None:
-        data = rows.astype(self._dtype, copy=False).tobytes()
-        self._file.write(data)
-        self.crc32 = zlib.crc32(data, self.crc32)
-        self.rows += len(rows)
-
-    def close(self) -> None:
-        with self._file:
-            self._file.seek(0)
-            self._write_header()
-            self._file.flush()
-            os.fsync(self._file.fileno())
-
-    def _write_header(self) -> None:
-        header = {"descr": npy.dtype_to_descr(self._dtype), "fortran_order": False}
-        npy.write_array_header_1_0(self._file, {**header, "shape": (self.rows, *self._row_shape)})
-
-
-class ShardWriter:
-    def __init__(self, store: Path, name: str, key_width: int) -> None:
-        (store / "shards").mkdir(exist_ok=True)
-        self._name = name
-        self._keys = _RowWriter(store / _file(name, "keys"), KEY, (key_width,))
-        self._entries = _RowWriter(store / _file(name, "entries"), ENTRY, ())
-
-    def append(self, keys: Tensor, entries: np.ndarray) -> None:
-        self._keys.append(keys.cpu().bfloat16().view(torch.uint16).numpy())
-        self._entries.append(entries)
-
-    def close(self) -> ShardInfo:
-        self._keys.close()
-        self._entries.close()
-        return ShardInfo(self._name, self._keys.rows, self._keys.crc32, self._entries.crc32)
-
-
 class Shard:
+    """The rows that `info` covers, or a `part` of them."""
+
     def __init__(self, store: Path, info: ShardInfo, key_width: int) -> None:
-        self._store, self.info, self.key_width = store, info, key_width
+        self.store, self.info, self.key_width = store, info, key_width
+        self.name = info.name
         self.key_bits = self._map("keys", KEY, (info.entries, key_width))
         self.entries = self._map("entries", ENTRY, (info.entries,))
-        self._check("entries", self.entries, info.entries_crc32)
 
     def __len__(self) -> int:
-        return self.info.entries
+        return len(self.entries)
+
+    def part(self, start: int, stop: int | None = None) -> Self:
+        """Those rows, numbered from 0."""
+        part = copy.copy(self)
+        part.name = f"{self.name}.{start}-{stop or ''}"
+        part.key_bits, part.entries = self.key_bits[start:stop], self.entries[start:stop]
+        return part
 
     def keys(self, rows: np.ndarray) -> Tensor:
         """The float32 keys of `rows`, which may have any shape."""
         return torch.from_numpy(self.key_bits.take(rows, axis=0)).view(torch.bfloat16).float()
 
-    def key_blocks(self) -> Iterator[Tensor]:
-        for start in range(0, len(self), _BLOCK_ROWS):
-            yield self.keys(np.arange(start, min(start + _BLOCK_ROWS, len(self))))
+    def key_blocks(self, first: int = 0) -> Iterator[Tensor]:
+        for start in range(first, len(self), BLOCK_ROWS):
+            yield self.keys(np.arange(start, min(start + BLOCK_ROWS, len(self))))
 
     def sample_rows(self, size: int, seed: int = 0) -> np.ndarray:
         rows = np.random.default_rng(seed).choice(len(self), min(size, len(self)), replace=False)
         return np.sort(rows)
 
-    def verify(self) -> None:
-        """Read every key. Opening checks only their number."""
-        self._check("keys", self.key_bits, self.info.keys_crc32)
+    def signature(self, rows: int) -> int | None:
+        """Tells whether a cache that was made of the first `rows` was made of these."""
+        if rows > len(self):
+            return None
+        sample = np.linspace(0, rows - 1, min(rows, _SIGNED_ROWS)).astype(int)
+        return zlib.crc32(self.key_bits[sample].tobytes() + self.entries[sample].tobytes())
 
-    def _check(self, part: str, rows: np.ndarray, crc32: int) -> None:
-        if zlib.crc32(rows.view(np.uint8).data) != crc32:
-            raise damaged(self._store, f"{_file(self.info.name, part)} fails its checksum")
+    def verify_entries(self, checked: ShardInfo | None = None) -> None:
+        """`checked` is an earlier state, whose rows need no second reading."""
+        start, crc32 = (checked.entries, checked.entries_crc32) if checked else (0, 0)
+        self._check("entries", self.entries[start:], crc32, self.info.entries_crc32)
+
+    def verify_keys(self) -> None:
+        self._check("keys", self.key_bits, 0, self.info.keys_crc32)
+
+    def _check(self, part: str, rows: np.ndarray, before: int, after: int) -> None:
+        if zlib.crc32(rows.view(np.uint8).reshape(-1).data, before) != after:
+            raise damaged(self.store, f"{_file(self.info.name, part)} fails its checksum")
 
     def _map(self, part: str, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
         name = _file(self.info.name, part)
         try:
-            rows = np.asarray(npy.open_memmap(self._store / name, mode="r"))
+            with (self.store / name).open("rb") as file:
+                npy.read_magic(file)
+                found, _, found_type = npy.read_array_header_1_0(file)
+                rows = np.asarray(np.memmap(file, dtype, "r", file.tell(), shape))
         except OSError as error:
-            raise damaged(self._store, f"{name}: {error.strerror}") from error
+            raise damaged(self.store, f"{name}: {error.strerror}") from error
         except Exception as error:  # a garbled header makes NumPy raise all sorts
-            raise damaged(self._store, f"{name} is cut short or garbled") from error
-        if rows.dtype != dtype or rows.shape != shape:
-            raise damaged(self._store, f"{name} does not match the manifest")
+            raise damaged(self.store, f"{name} is cut short or garbled") from error
+        if found_type != dtype or found[1:] != shape[1:]:
+            raise damaged(self.store, f"{name} does not match the manifest")
         return rows

@@ -2,47 +2,104 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from paec_control.errors import PaecError
+from paec_control.files import exchange, sync_folder, write_text
 from paec_control.progress import log
-from paec_control.store.manifest import CONTENTS, DATABASE
+from paec_control.store.database import Database
+from paec_control.store.manifest import CONTENTS, DATABASE, UNFINISHED
 from paec_control.store.tensor_files import UNREADABLE, load
 
 
+class Workshop:
+    """A hidden folder beside the store. A build reads its input into `intake`, and goes on in
+    `work`, which outlives it if it is stopped."""
+
+    def __init__(self, folder: Path) -> None:
+        self.intake, self.work, self.old = folder / "intake", folder / "new", folder / "old"
+
+    def resume(self, digest: str) -> bool:
+        """Go on with the earlier work if that had the same digest; else with the intake."""
+        marker = self.work / UNFINISHED
+        if resumed := marker.is_file() and marker.read_bytes() == digest.encode():
+            shutil.rmtree(self.intake)
+        else:
+            shutil.rmtree(self.work, ignore_errors=True)
+            write_text(self.intake / UNFINISHED, digest)
+            self.intake.rename(self.work)
+        return resumed
+
+    def has_keys(self) -> bool:
+        try:
+            with closing(Database.open(self.work)) as database:
+                return database.manifest().entries > 0
+        except PaecError:
+            return False
+
+
 @contextmanager
-def staged_store(path: Path, overwrite: bool) -> Iterator[Path]:
-    """Yield a hidden folder that becomes `path` when the block ends without an error."""
+def staged_store(path: Path, overwrite: bool, is_locked: bool = False) -> Iterator[Workshop]:
+    """The workshop's `work` becomes `path` when the block ends without an error.
+
+    Args:
+        is_locked: the caller is the writer of the store at `path`.
+    """
     target = path.resolve()
     _check_replaceable(path, overwrite)
-    workshop = target.with_name(f".{target.name}.partial")
-    new, old = workshop / "new", workshop / "old"
+    folder = target.with_name(f".{target.name}.partial")
+    workshop = Workshop(folder)
     try:
-        workshop.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(workshop / "lock").acquire(timeout=0)
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / "lock").acquire(timeout=0)
     except Timeout:
         raise PaecError(f"another build is writing {path}") from None
     except OSError as error:
         raise PaecError(f"cannot create {path}: {error.strerror}") from error
     with lock:
         try:
-            _recover(old, target)
+            _recover(workshop.old, target)
             _check_replaceable(path, overwrite)
-            for leftover in (new, old):
+            for leftover in (workshop.intake, workshop.old):
                 shutil.rmtree(leftover, ignore_errors=True)
-            new.mkdir()
-            yield new
+            workshop.intake.mkdir()
+            yield workshop
             _check_replaceable(path, overwrite)
-            _carry_controllers(target, new)
-            if target.exists() and any(target.iterdir()):
-                target.rename(old)
-            new.replace(target)
+            _carry_controllers(target, workshop.work)
+            with nullcontext() if is_locked else _no_writer(target):
+                (workshop.work / UNFINISHED).unlink()
+                _swap(workshop, target)
         finally:
-            _recover(old, target)
-            shutil.rmtree(workshop, ignore_errors=True)
+            _recover(workshop.old, target)
+            if workshop.has_keys():
+                shutil.rmtree(workshop.intake, ignore_errors=True)
+                log.info("The keys so far are in %s; the same command goes on from there", folder)
+            else:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _no_writer(store: Path) -> Iterator[None]:
+    """One that was at work would write the old store's rows into the new one's files."""
+    with ExitStack() as stack:
+        with suppress(PaecError):  # there is none, or it is damaged
+            database = stack.enter_context(closing(Database.open(store)))
+            stack.enter_context(database.transaction("BEGIN IMMEDIATE"))
+        yield
+
+
+def _swap(workshop: Workshop, target: Path) -> None:
+    if not (target.exists() and any(target.iterdir())):
+        workshop.work.replace(target)
+    elif not exchange(workshop.work, target):
+        target.rename(workshop.old)
+        workshop.work.replace(target)
+    else:
+        workshop.work.rename(workshop.old)
+    sync_folder(target.parent)
 
 
 def _carry_controllers(old: Path, new: Path) -> None:

@@ -1,4 +1,4 @@
-"""An open store."""
+"""An open store, as it was at one moment. `refresh` moves it to the present."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,32 +7,61 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from paec_control.devices import CPU
+from paec_control.errors import PaecError
+from paec_control.progress import log
+from paec_control.store import exact
+from paec_control.store.derived import Arrays, Derived, Extend
 from paec_control.store.index_cache import load_or_build
-from paec_control.store.indexes import Index, check_index_name
-from paec_control.store.manifest import Manifest
+from paec_control.store.indexes import LONGEST_TAIL, Index, check_index_name, default_index
+from paec_control.store.manifest import UNFINISHED, Manifest, damaged
 from paec_control.store.neighbours import Neighbours
-from paec_control.store.searching import nearest
+from paec_control.store.searching import Hidden, Searcher
 from paec_control.store.segments import SegmentDatabase
-from paec_control.store.shard import Shard
-from paec_control.store.tensor_files import cached
+from paec_control.store.shard import ENTRY, Shard
 
 
 class Store:
-    def __init__(self, path: Path, segments: SegmentDatabase, manifest: Manifest) -> None:
-        self.path, self.segments, self.manifest = path, segments, manifest
-        self.shard = Shard(path, manifest.shards[0], manifest.key_width)
-        self.extra_pieces = segments.extra_pieces()
-        """The memory's pieces that the vocabulary lacks. Their ids follow the vocabulary's."""
-        self._indexes: dict[str, Index] = {}
+    manifest: Manifest
+    shard: Shard
+    extra_pieces: list[str]
+    """The memory's pieces that the vocabulary lacks. Their ids follow the vocabulary's."""
+
+    def __init__(self, segments: SegmentDatabase) -> None:
+        self.path, self.segments = segments.folder, segments
+        self.device = CPU
+        """Where the default search runs, if the keys fit there."""
+        self.remote: Callable[[Shard, str, float | None], Index] | None = None
+        """Makes indexes that other machines hold."""
+        self._searchers: dict[str | None, Searcher] = {}
+        self._indexes: dict[str | None, Index] = {}
+        self._derived: dict[str, Derived] = {}
+        self._read(None)
 
     @classmethod
     def open(cls, path: Path) -> "Store":
         segments = SegmentDatabase.open(path)
         try:
-            return cls(path, segments, segments.manifest())
+            if (path / UNFINISHED).exists():
+                raise damaged(path, "its build did not finish")
+            return cls(segments)
         except BaseException:
             segments.close()
             raise
+
+    def refresh(self) -> bool:
+        """Take in what has been added, removed, compacted or rebuilt. True if anything has."""
+        if self.segments.is_replaced():
+            segments = SegmentDatabase.open(self.path)
+            if segments.manifest().key_space != self.manifest.key_space:
+                raise PaecError(f"{self.path} was built again for another model; open it again")
+            self.segments = segments
+            self._read(None)
+        elif self.segments.manifest().revision != self.manifest.revision:
+            self._read(self.manifest)
+        else:
+            return False
+        return True
 
     def close(self) -> None:
         self.segments.close()
@@ -40,53 +69,92 @@ class Store:
 
     def release_indexes(self) -> None:
         """Free their memory. They are loaded again when they are needed."""
+        self._searchers.clear()
         self._indexes.clear()
 
     def verify(self) -> None:
         """Read all of the store, and raise if any of it is damaged."""
         self.segments.verify()
-        self.shard.verify()
+        self.shard.verify_keys()
+
+    @property
+    def default_index(self) -> str:
+        return self.manifest.default_index or default_index(len(self.shard))
+
+    def buried_entries(self) -> int:
+        """Those of removed segments, which wait for compaction."""
+        return 0 if self._buried is None else int(self._buried[self.shard.entries["segment"]].sum())
 
     def index(self, name: str | None = None) -> Index:
-        """The index of that name, or the default one. It is made if need be."""
-        name = name or self.manifest.default_index
-        if name not in self._indexes:
-            check_index_name(name)
-            self._indexes[name] = load_or_build(self.path, self.shard, name)
-        return self._indexes[name]
+        return self.searcher(name).index
 
-    def derived(
-        self, name: str, make: Callable[[], dict[str, np.ndarray]]
-    ) -> dict[str, np.ndarray]:
-        """Arrays that follow from the store's contents, cached beside its indexes."""
-        shard = self.shard.info
-        tensors = cached(
-            self.path / "indexes" / f"{shard.name}.{name}.safetensors",
-            [shard.keys_crc32, shard.entries_crc32, self.manifest.segments],
-            lambda: {key: torch.from_numpy(array) for key, array in make().items()},
-        )
-        return {key: tensor.numpy() for key, tensor in tensors.items()}
+    def searcher(self, name: str | None = None) -> Searcher:
+        """With the index of that name, or the default one. It is made if need be."""
+        if name == self.default_index and self.device == CPU:
+            name = None
+        if name not in self._searchers:
+            index = self._indexes.get(name)
+            if index is None or len(self.shard) - index.rows > LONGEST_TAIL:
+                index = self._indexes[name] = self._make_index(name)
+            self._searchers[name] = Searcher(self.shard, index, self._buried)
+        return self._searchers[name]
+
+    def derived(self, name: str, extend: Extend) -> Arrays:
+        """Arrays that follow from the segments, cached beside the indexes."""
+        cache = self._derived.setdefault(name, Derived(name))
+        return cache.through(self._last_segment, self.shard, extend)
 
     def search(
         self,
         queries: Tensor,
         k: int | Sequence[int],
-        exclude: Sequence[np.ndarray] | None = None,
+        exclude: Hidden = None,
         index: str | None = None,
     ) -> Neighbours:
         """The k nearest entries to each of `queries`, [rows, key width].
 
         Args:
             k: one for all queries, or one for each.
-            exclude: for each query, the ids of the segments that it must not find.
         """
         queries = queries.detach().float().cpu().contiguous()
-        distances, numbers = nearest(self.shard, self.index(index), queries, k, exclude)
+        distances, numbers = self.searcher(index).nearest(queries, k, exclude)
         return self.neighbours(numbers, distances)
 
     def neighbours(self, numbers: np.ndarray, distances: np.ndarray) -> Neighbours:
         """The entries of those numbers; −1 is none."""
-        entries = self.shard.entries[numbers]
+        entries = self.shard.entries[numbers] if len(self.shard) else np.empty(numbers.shape, ENTRY)
         entries[numbers < 0] = (0, -1, 0)
         columns = (entries[name].astype(np.int64) for name in ("token", "segment", "position"))
         return Neighbours(torch.from_numpy(distances), *map(torch.from_numpy, columns))
+
+    def _make_index(self, name: str | None) -> Index:
+        chosen, budget = name or self.default_index, self.manifest.memory_budget
+        check_index_name(chosen)
+        if self.remote:
+            return self.remote(self.shard, chosen, budget)
+        if self.device != CPU and name in (None, "exact"):
+            if index := exact.on_device(self.shard, self.device):
+                return index
+            log.info("The keys do not fit on %s, so they are searched on the CPU", self.device)
+        return load_or_build(self.shard, chosen, budget)
+
+    def _read(self, before: Manifest | None) -> None:
+        segments = self.segments
+        with segments.transaction():  # until it ends, no compaction can delete the shard's files
+            manifest = segments.manifest()
+            shard = Shard(self.path, manifest.shard, manifest.key_width)
+            last, pieces = segments.last_id(), segments.extra_pieces()
+            has_tombstones = manifest.format_version > 1
+            buried = list(
+                segments.column("SELECT segment FROM tombstones") if has_tombstones else ()
+            )
+        grown_from = before.shard if before and before.shard.name == shard.name else None
+        shard.verify_entries(grown_from)
+        if not grown_from:
+            self._indexes.clear()
+            self._derived.clear()
+        self._searchers.clear()
+        self.manifest, self.shard, self.extra_pieces = manifest, shard, pieces
+        self._last_segment, self._buried = last, np.zeros(last + 1, bool) if buried else None
+        if self._buried is not None:
+            self._buried[buried] = True

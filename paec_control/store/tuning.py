@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from paec_control.store.indexes import Index
-from paec_control.store.searching import nearest
+from paec_control.store.approximate import FaissIndex
+from paec_control.store.searching import Searcher
 from paec_control.store.shard import Shard
 
 TARGET_RECALL = 0.95
@@ -14,21 +14,19 @@ _QUERIES = 300
 _MAX_SURPLUS = 512
 
 
-def tune(index: Index, shard: Shard) -> None:
+def tune(index: FaissIndex, shard: Shard) -> None:
     """Raise the effort or the surplus, whichever helps more, until recall at 8 meets the target.
 
     The queries are keys of the store, each with its own segment hidden.
     """
-    if index.is_exact:
-        return
     rows = shard.sample_rows(_QUERIES, seed=1)
     queries, own = shard.keys(rows), shard.entries["segment"][rows]
     radius = _kth_distance(shard, queries, own)[:, None]
-    hidden = list(own[:, None])
+    hidden, searcher = list(own[:, None]), Searcher(shard, index)
 
     def recall(effort: int, surplus: int) -> float:
         index.effort, index.surplus = effort, surplus
-        distances, _ = nearest(shard, index, queries, _K, hidden)
+        distances, _ = searcher.nearest(queries, _K, hidden)
         return float((distances <= radius).mean())
 
     effort, surplus = min(4 if "IVF" in index.layout else 32, index.max_effort), 16

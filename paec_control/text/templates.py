@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paec_control.store.derived import Arrays
 from paec_control.store.keying import CHUNK_SEGMENTS
 from paec_control.store.store import Store
 from paec_control.text.normalising import normalise, one_line, text_hash
@@ -21,6 +22,7 @@ class Adapted(NamedTuple):
     text: str
     names: dict[str, str]
     """Each old name that was replaced, and its new one."""
+    segment: int | None = None
 
     def fits(self, translation: str) -> bool:
         """Whether that has each new name as it is."""
@@ -30,25 +32,31 @@ class Adapted(NamedTuple):
 class Templates:
     def __init__(self, store: Store) -> None:
         self._segments = store.segments
-        self._table = store.derived("templates", self._make)
+        self._table = store.derived("templates", self._extend)
 
-    def adapted(self, source: str) -> Adapted | None:
+    def adapted(
+        self, source: str, context: str | None = None, plural: int | None = None
+    ) -> Adapted | None:
         """Of the stored translations that can be adapted, the newest with the fewest new names."""
         keys, key = self._table["keys"], _key(source)
         numbers = self._table["segments"][keys.searchsorted(key) : keys.searchsorted(key, "right")]
-        stored = map(self._segments.segment, numbers[::-1][:_MOST_CANDIDATES].tolist())
+        stored = filter(None, map(self._segments.find, numbers[::-1][:_MOST_CANDIDATES].tolist()))
         found = (
-            adapt(source, old, one_line(target))
+            adapted._replace(segment=match[0])
             for old in dict.fromkeys(normalise(segment.source) for segment in stored)
-            if (target := self._segments.translation_of(old))  # never one that was superseded
+            if (match := self._segments.match(old, context, plural))
+            and (adapted := adapt(source, old, one_line(match[1].target)))
         )
-        return min(filter(None, found), key=lambda adapted: len(adapted.names), default=None)
+        return min(found, key=lambda adapted: len(adapted.names), default=None)
 
-    def _make(self) -> dict[str, np.ndarray]:
-        chunks = self._segments.chunks(CHUNK_SEGMENTS)
-        rows = [(_key(normalise(s.source)), number) for chunk in chunks for number, s in chunk]
-        keys, segments = np.array(sorted(rows), np.int64).T.copy()
-        return {"keys": keys, "segments": segments}
+    def _extend(self, known: Arrays | None, after: int, last: int) -> Arrays:
+        chunks = self._segments.chunks(CHUNK_SEGMENTS, after, last)
+        rows = ((_key(normalise(s.source)), number) for chunk in chunks for number, s in chunk)
+        keys, segments = np.fromiter(rows, np.dtype((np.int64, 2))).T
+        if known:
+            keys, segments = np.append(known["keys"], keys), np.append(known["segments"], segments)
+        order = keys.argsort(kind="stable")
+        return {"keys": keys[order], "segments": segments[order]}
 
 
 def adapt(source: str, old_source: str, old_target: str) -> Adapted | None:

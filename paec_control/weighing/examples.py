@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from paec_control.controllers.lessons import ForcedBatch, Lesson
-from paec_control.store.searching import visible_candidates
 from paec_control.store.store import Store
 from paec_control.weighing.examiner import Examiner, Hypotheses, Position
 from paec_control.weighing.kernels import SEGMENT, TOKEN
@@ -70,10 +69,8 @@ class Rehearsal:
 
     def familiar(self, batch: ForcedBatch) -> list[Examples]:
         """Against the whole store, but for each lesson's hidden segments."""
-        index, lexicon = self._store.index(), self._examiner.lexicon
-        found = visible_candidates(
-            self._store.shard, index, batch.keys.float().numpy(), K + index.surplus, batch.hidden
-        )
+        found = self._store.searcher().candidates(batch.keys.numpy(), K, batch.hidden)
+        lexicon = self._examiner.lexicon
         return [
             self._walk(lesson, batch, rows, found[rows], lexicon.counts, lesson.hidden)
             for lesson, rows in _lessons(batch)

@@ -38,9 +38,13 @@ class NumberGuard:
         self._source_text = speller(tokenizer, tokenizer.source_vocabulary.printable())
         self._pieces = tokenizer.target_vocabulary.printable(store.extra_pieces)
         self._pieces[tokenizer.target_vocabulary.eos] = "▁end"
-        self._stored = functools.lru_cache(4096)(
-            lambda segment: numbers_in(store.segments.segment(segment).source)
-        )
+
+        @functools.lru_cache(4096)
+        def stored(number: int) -> Counter[str] | None:
+            segment = store.segments.find(number)  # it may have been removed this moment
+            return segment and numbers_in(segment.source)
+
+        self._stored = stored
 
     def numbers_of(self, source: Sequence[int]) -> Counter[str]:
         return numbers_in(self._source_text(source))
@@ -65,6 +69,8 @@ class NumberGuard:
         def may_vote(token: int, segment: int) -> bool:
             if token == choice or (theirs := self._stored(segment)) == ours:
                 return True
+            if theirs is None:
+                return False
             voted, adds_digits = touched(token), self._has_digits(token)
             for each in voted:
                 if not (each.number in ours or any(map(each.begins, ours))):

@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paec_control.store.keying import CHUNK_SEGMENTS
+from paec_control.store.derived import Arrays
+from paec_control.store.keying import CHUNK_SEGMENTS, pieces_of
 from paec_control.store.store import Store
-from paec_control.text.normalising import normalise
 from paec_control.text.numbers import canonical
 from paec_control.text.vocabulary import Tokenizer
 
 DIGIT, CAPITAL, LETTER, END = 1, 2, 4, 8
 """The flags of a target piece."""
+_MOST_SLOTS = (1 << 24) - 1
 _MARKS = re.compile(r"(?<!\d)[.,]|[.,](?!\d)|[^\w.,]|_")
 
 
@@ -46,7 +47,7 @@ class Lexicon(NamedTuple):
 
     def counted(self, segments: Iterable[int]) -> np.ndarray:
         """`counts`, were these the only segments."""
-        return _counts(map(self.source, segments), self.counts.shape[1])
+        return _counted(np.zeros_like(self.counts), map(self.source, segments))
 
     def novelty(
         self, forms: np.ndarray, counts: np.ndarray | None = None, hidden: Iterable[int] = ()
@@ -62,37 +63,51 @@ class Lexicon(NamedTuple):
 
 
 def lexicon_of(store: Store, tokenizer: Tokenizer) -> Lexicon:
-    return Lexicon(**store.derived("lexicon", lambda: _make(store, tokenizer)._asdict()))
+    def extend(known: Arrays | None, after: int, last: int) -> Arrays:
+        lexicon = Lexicon(**known) if known else None
+        return _extended(lexicon, store, tokenizer, after, last)._asdict()
+
+    return Lexicon(**store.derived("lexicon", extend))
 
 
-def _make(store: Store, tokenizer: Tokenizer) -> Lexicon:
+def _extended(
+    known: Lexicon | None, store: Store, tokenizer: Tokenizer, after: int, last: int
+) -> Lexicon:
+    pieces = len(tokenizer.target_vocabulary) + len(store.extra_pieces)
+    is_current = known and len(known.target_forms) == pieces
+    tables = known[:3] if known and is_current else _tables(store, tokenizer)
+    lengths, sources = np.zeros(last - after, np.int64), []
+    for chunk in store.segments.chunks(CHUNK_SEGMENTS, after, last):
+        for number, segment in chunk:
+            forms = tables[0][tokenizer.source_vocabulary.ids(pieces_of(segment, tokenizer)[0])]
+            sources.append(forms[forms >= 0])
+            lengths[number - after - 1] = len(sources[-1])
+    starts, forms = known[3:5] if known else (np.zeros(2, np.int64), np.empty(0, np.int32))
+    starts = np.concatenate([starts, starts[-1] + lengths.cumsum()])
+    forms = np.concatenate([forms, *sources])
+    kinds = max(tables[0].max(), tables[1].max()) + 1
+    slots = 1 << int(max(kinds, min(2 * len(forms), _MOST_SLOTS))).bit_length()
+    if known and max(kinds, slots / 2) <= known.counts.shape[1]:
+        counts = _counted(known.counts, sources)
+    else:
+        counts = _counted(np.zeros((2, slots), np.int16), np.split(forms, starts[1:-1]))
+    rarity = np.log((store.manifest.segments + 2) / (counts[0, :kinds] + 1)).clip(min=0.01)
+    return Lexicon(*tables, starts, forms, rarity.astype(np.float32), counts)
+
+
+def _tables(store: Store, tokenizer: Tokenizer) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The lexicon's first three. A new extra piece changes no other piece's form."""
     numbers = {"": -1}
 
     def forms_of(pieces: list[str]) -> np.ndarray:
         spellings = (canonical(_MARKS.sub("", html.unescape(piece))).casefold() for piece in pieces)
         return np.array([numbers.setdefault(s, len(numbers) - 1) for s in spellings], np.int32)
 
-    vocabulary, target = tokenizer.source_vocabulary, tokenizer.target_vocabulary
-    target_pieces = target.printable(store.extra_pieces)
-    source_forms, target_forms = forms_of(vocabulary.printable()), forms_of(target_pieces)
-    flags = np.array([_flags(html.unescape(piece)) for piece in target_pieces], np.int32)
+    target = tokenizer.target_vocabulary
+    pieces = target.printable(store.extra_pieces)
+    flags = np.array([_flags(html.unescape(piece)) for piece in pieces], np.int32)
     flags[target.eos] = END
-    sources = {}
-    for chunk in store.segments.chunks(CHUNK_SEGMENTS):
-        for number, segment in chunk:
-            pieces = (
-                tokenizer.split_source(normalise(segment.source))
-                if segment.source_pieces is None
-                else segment.source_pieces.split(" ")
-            )
-            forms = source_forms[vocabulary.ids(pieces)]
-            sources[number] = forms[forms >= 0]
-    lengths = np.zeros(max(sources) + 2, np.int64)
-    lengths[np.fromiter(sources, int) + 1] = [len(forms) for forms in sources.values()]
-    joined = np.concatenate(list(sources.values()))
-    counts = _counts(sources.values(), 1 << max(len(numbers), 2 * len(joined)).bit_length())
-    rarity = np.log((len(sources) + 2) / (counts[0, : len(numbers)] + 1)).astype(np.float32)
-    return Lexicon(source_forms, target_forms, flags, lengths.cumsum(), joined, rarity, counts)
+    return forms_of(tokenizer.source_vocabulary.printable()), forms_of(pieces), flags
 
 
 def _flags(piece: str) -> int:
@@ -107,9 +122,9 @@ def _slots(forms: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     return wide, (wide[:-1] * 1_000_003 + wide[1:] * 7919) % size
 
 
-def _counts(sources: Iterable[np.ndarray], size: int) -> np.ndarray:
-    counts = np.zeros((2, size), np.int16)
+def _counted(counts: np.ndarray, sources: Iterable[np.ndarray]) -> np.ndarray:
+    """`counts`, with those of `sources` added in place."""
     for forms in sources:
-        for row, slots in zip(counts, _slots(forms, size), strict=True):
+        for row, slots in zip(counts, _slots(forms, counts.shape[1]), strict=True):
             row[slots] = np.minimum(row[slots], 32_000) + 1  # a repeated slot counts once
     return counts

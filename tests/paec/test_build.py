@@ -1,19 +1,20 @@
 import json
 import shutil
 import sqlite3
-import subprocess
-import time
 import tracemalloc
 
 import pytest
 from filelock import FileLock
-from helpers import BIN, T5, demo_pairs, short_sentences, write_lines, write_pair
+from helpers import T5, demo_pairs, short_sentences, write_lines, write_pair
 from tiny_models import make_model
 
 from paec import PaecError, Translator, build_store
 from paec._hosts import host_of
 from paec_control.formats.segment import Segment
 from paec_control.store import keying
+from paec_control.store.adding import add_segments
+from paec_control.store.filling import fill_keys, local_keyer
+from paec_control.store.merging import Delivery
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.store import Store
 
@@ -41,7 +42,7 @@ def test_one_sentence_is_enough(build, cli, tmp_path):
     assert result.err.index("Estimate for 1 segment") < result.err.index("Keys: 100%")
     facts = json.loads(cli("info", tmp_path / "store", "--json").out)
     pieces = host_of(Store.open(tmp_path / "store")).tokenizer.split_target("Sichern")
-    assert (facts["segments"], facts["entries"], facts["format_version"]) == (1, len(pieces) + 1, 1)
+    assert (facts["segments"], facts["entries"], facts["format_version"]) == (1, len(pieces) + 1, 2)
     for index in ("exact", "hnsw", "ivfpq"):
         saved, other = Translator(tmp_path / "store", index=index).translate(["Save", "Save it"])
         assert saved == "Sichern"
@@ -76,14 +77,15 @@ def test_keys_are_streamed_not_held(tmp_path, tiny_store, monkeypatch):
     monkeypatch.setattr(keying, "CHUNK_SEGMENTS", 50)
     host, peaks = host_of(Store.open(tiny_store)), []
     for copies in (1, 12):
-        (folder := tmp_path / str(copies)).mkdir()
-        database = SegmentDatabase.create(folder)
-        database.add(Segment(f"{s} {n}", t) for n in range(copies) for s, t in demo_pairs()[:100])
+        database = SegmentDatabase.open(shutil.copytree(tiny_store, tmp_path / str(copies)))
+        new = (Segment(f"{s} {n}", t) for n in range(copies) for s, t in demo_pairs()[:100])
+        add_segments(database, [Delivery(new)], "", restore=False)
         tracemalloc.start()
-        keying.write_keys(folder, database, host)
+        fill_keys(database, host, local_keyer(host))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] - peaks[0] < (folder / KEYS).stat().st_size / 4
+    added = (database.folder / KEYS).stat().st_size - (tiny_store / KEYS).stat().st_size
+    assert peaks[1] - peaks[0] < added / 4
 
 
 @pytest.mark.parametrize(
@@ -147,21 +149,32 @@ def test_two_builds_do_not_share_a_folder(build, memory, tmp_path):
         build(*memory).assert_refused("another build")
 
 
-def test_a_killed_build_leaves_nothing_that_looks_whole(build, cli, memory, tmp_path, tiny_model):
-    large = write_pair(
-        tmp_path / "large", [(f"{s} {n}", t) for n in range(9) for s, t in demo_pairs()]
+def test_a_stopped_build_goes_on_and_ends_the_same(build, cli, tmp_path, tiny_model, monkeypatch):
+    monkeypatch.setattr(keying, "CHUNK_SEGMENTS", 10)
+    memory, keyed = write_pair(tmp_path / "m", demo_pairs()[:50]), []
+
+    def key_chunk(host, chunk, advance):
+        keyed.append(chunk[0][0])
+        if len(keyed) == 3:
+            raise KeyboardInterrupt
+        return keying.key_chunk(host, chunk, advance)
+
+    monkeypatch.setattr(
+        "paec._building.local_keyer",
+        lambda host: lambda chunks, advance: (key_chunk(host, c, advance) for c in chunks),
     )
-    flags = ["--model", tiny_model, "--from", "en", "--to", "de", "-q"]
-    keys = tmp_path / ".store.partial/new" / KEYS
-    with subprocess.Popen([BIN / "paec", "build", tmp_path / "store", *large, *flags]) as process:
-        while not (keys.exists() and keys.stat().st_size > 50_000):
-            assert process.poll() is None
-            time.sleep(0.02)
-        process.kill()
+    assert "the same command goes on" in build(*memory).err
     cli("info", tmp_path / "store").assert_refused("there is no store")
-    cli("info", keys.parents[1]).assert_refused(keys.parents[1])
-    assert build(*memory).status == 0
+    cli("info", tmp_path / ".store.partial/new").assert_refused("did not finish")
+    assert build(write_lines(tmp_path / "bad.tsv", ["no tab"])).status == 1
+    assert "Going on" in build(*memory).err
+    assert keyed == [1, 11, 21, 21, 31, 41]
     assert not (tmp_path / ".store.partial").exists()
+    build_store(
+        tmp_path / "whole", memory, model=tiny_model, source_language="en", target_language="de"
+    )
+    for name in (KEYS, ENTRIES):
+        assert (tmp_path / "store" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 
 
 def test_a_replacement_killed_between_its_renames_is_undone(build, memory, tmp_path):

@@ -34,6 +34,32 @@ def test_a_version_1_store(cli, memory, store):
         assert Translator(store, **options).translate(memory) == list(memory.values())
 
 
+@pytest.mark.parametrize("store", ["t5-store", "fairseq-store"])
+def test_a_version_1_store_is_migrated_by_its_first_change(cli, memory, store):
+    first, *others = memory
+    assert cli("add", store, "--pair", first, memory[others[0]]).out.startswith("Added 1")
+    assert cli("compact", store).status == 0
+    facts = json.loads(cli("info", store, "--json").out)
+    assert (facts["format_version"], facts["segments"]) == (2, 3)
+    expected = [memory[source] for source in (others[0], *others)]
+    for options in ({}, ONLY_THE_KEYS):
+        assert Translator(store, **options).translate(memory) == expected
+
+
+def test_a_version_2_store(cli, memory):
+    """It has a correction with a context and a date, a tombstone, and a segment without keys."""
+    store = shutil.copytree(ROOT / "tests/fixtures/paec_v2/t5-store", "v2")
+    facts = json.loads(cli("info", store, "--json").out)
+    assert (facts["format_version"], facts["segments"], facts["unkeyed_segments"]) == (2, 4, 1)
+    assert facts["removed_entries"] > 0
+    removed, *kept = memory
+    with Translator(store) as translator:
+        assert translator.translate(kept[0], context="Menu") == memory[kept[1]]
+        assert translator.translate(kept) == [memory[source] for source in kept]
+        assert translator.add("memory.tsv")["removed_before"] == 1
+    assert Translator(store, **ONLY_THE_KEYS).translate(f"{removed} {removed}") == memory[removed]
+
+
 def test_a_version_1_wrapping_checkpoint(cli, generate, memory, tmp_path):
     source = write_lines(tmp_path / "source", memory)
     command = shlex.split(cli("prepare", "t5-store", source, "-o", "data").out)[1:]
@@ -46,7 +72,7 @@ def mix_weights(name):
     store = Store.open(Path("t5-store"))
     controller = make_controller(store.path, name)
     pipeline = TextPipeline(store, host_of(store), controller, exact_matches=False, trace=True)
-    pipeline.translate([store.segments.segment(1).source + " now"])
+    pipeline.translate([store.segments.find(1).source + " now"])
     return [step.mix_weight for step in pipeline.traces[0][0].steps[:4]]
 
 

@@ -1,0 +1,55 @@
+"""What Python callers give as a memory: paths, or pairs of texts."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from paec_control.errors import PaecError, require_decoded
+from paec_control.formats.inputs import read_memories
+from paec_control.formats.segment import Segment
+from paec_control.store.merging import Delivery
+
+StrPath = str | os.PathLike[str]
+MemoryLike = StrPath | Iterable[StrPath] | Iterable[tuple[str, str]]
+
+
+class Memory:
+    """`origin` and `context` are given to pairs."""
+
+    def __init__(self, memory: MemoryLike, origin: str, context: str | None = None) -> None:
+        self._origin = origin
+        if not isinstance(memory, str | os.PathLike | Iterable):
+            raise PaecError(f"the memory must be paths or tuples, got {type(memory).__name__}")
+        items: Iterator[Any] = iter([memory] if isinstance(memory, str | os.PathLike) else memory)
+        head = list(itertools.islice(items, 1))
+        self.paths: list[Path] = []
+        if head and isinstance(head[0], str | os.PathLike):
+            paths = [*head, *items]
+            if not all(isinstance(path, str | os.PathLike) for path in paths):
+                raise PaecError("the memory must be all paths, or all (source, target) tuples")
+            if context is not None:
+                raise PaecError("a context is for pairs of texts; a file has its own")
+            self.paths = [Path(path) for path in paths]
+        require_decoded("the context", context or "")
+        self._pairs = _from_tuples(itertools.chain(head, items), origin, context)
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.paths)) or self._origin
+
+    def deliveries(self, languages: tuple[str, str], encoding: str) -> list[Delivery]:
+        if not self.paths:
+            return [Delivery(self._pairs, is_file=False)]
+        return [Delivery(each) for each in read_memories(self.paths, languages, encoding)]
+
+
+def _from_tuples(pairs: Iterable[Any], origin: str, context: str | None) -> Iterator[Segment]:
+    for number, pair in enumerate(pairs, 1):
+        is_pair = isinstance(pair, tuple | list) and len(pair) == 2
+        if not is_pair or not all(isinstance(text, str) for text in pair):
+            raise PaecError(f"item {number} of the memory must be two strings, got {pair!r:.60}")
+        if number == 1 and all(map(os.path.isfile, pair)):
+            raise PaecError(f"a tuple is two texts; give files as a flat list, {list(pair)}")
+        require_decoded(f"item {number} of the memory", "".join(pair))
+        yield Segment(pair[0], pair[1], origin, number, context=context)
