@@ -76,6 +76,7 @@ def _tsv_header(languages: tuple[str, str]) -> str:
 def _tsv_row(segment: Segment) -> str:
     texts = [segment.source, segment.target, segment.context]
     is_escaped = any(text is not None and cells.needs_escape(text) for text in texts)
+    is_escaped |= segment.context is not None and segment.context != segment.context.strip()
     row = ["" if text is None else cells.escape(text) if is_escaped else text for text in texts]
     row = ['"' + cell.replace('"', '""') + '"' if '"' in cell else cell for cell in row]
     plural = "" if segment.plural is None else str(segment.plural)

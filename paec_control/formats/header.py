@@ -10,7 +10,7 @@ from paec_control.languages import base_language, match_pair
 
 _TITLES = {
     "source": ("source", "src", "original", "msgid", "term", "quelle", "ausgangstext"),
-    "target": ("target", "tgt", "trg", "translation", "translated", "msgstr", "ziel", "zieltext"),
+    "target": ("target", "tgt", "trg", "translation", "msgstr", "ziel", "zieltext", "übersetzung"),
     "context": ("context", "msgctxt"),
     "plural": ("plural", "plural form"),
     "date": ("date", "changedate", "changed", "modified", "last modified", "updated"),

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from paec_control.errors import PaecError
@@ -37,6 +38,8 @@ def read_table(
             continue
         if record.get("escaped", "").strip().lower() in _YES:
             record = {role: unescape(cell) for role, cell in record.items()}
+        elif context := record.pop("context", "").strip():
+            record["context"] = context
         plural, written = record.get("plural", "").strip(), record.get("date", "").strip()
         if plural and not (plural.isdecimal() and len(plural) < 3):
             raise PaecError(
@@ -67,6 +70,10 @@ def read_records(
         table = _Table(rows, languages, f"{path}, line")
         if not table.top:
             raise PaecError(f"{path} is empty")
+        if suffix != "csv" and path.is_file() and all(len(cells) < 2 for _, cells in table.top):
+            with suppress(PaecError):  # perhaps a spreadsheet saved it with another separator
+                other = _Table(csv_rows(path, languages, encoding), languages, f"{path}, line")
+                table = other if other.columns else table
         separator = "a separator" if suffix == "csv" else "a tab"
         yield from table.records(f"source, {separator} and target", loose)
 

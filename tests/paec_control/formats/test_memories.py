@@ -295,6 +295,10 @@ def test_csv_layouts(save, text):
     assert pairs(save("m.csv", text)) == [("Yes, sir", "Ja"), ('a "b"', "c\nd")]
 
 
+def test_a_header_reveals_the_separator_whatever_the_suffix(save):
+    assert facts(read(save("m.txt", "en;de;context\na;b; c "))) == [("a", "b", "c", None, None)]
+
+
 def test_a_workbook_s_sheets_with_a_header_are_read(tmp_path, caplog):
     moment = datetime.datetime(2024, 12, 31, 23, 59, 59)
     path = workbook(
