@@ -107,7 +107,7 @@ def list_jobs(path: Path, output: Path | None, store: Path) -> list[tuple[Path, 
         return [(path, output)]
     if output is None or (output.exists() and not output.is_dir()):
         raise PaecError(f"{path} is a folder, so the output must be one too: pass -o FOLDER")
-    files = _files_in(path, skipping=output.resolve())
+    files = _files_in(path, skipping={output.resolve(), store.resolve()})
     sources = [file for file in files if suffix_of(file) in (*_KINDS, "txt")]
     if not sources:
         raise PaecError(f"{path} holds no .txt, PO, XLIFF or HTML file")
@@ -122,11 +122,13 @@ def list_jobs(path: Path, output: Path | None, store: Path) -> list[tuple[Path, 
     return jobs
 
 
-def _files_in(folder: Path, skipping: Path) -> list[Path]:
-    """Without hidden ones, and without an earlier run's results."""
+def _files_in(folder: Path, skipping: set[Path]) -> list[Path]:
+    """Without hidden files and folders."""
     files = []
     for parent, folders, names in os.walk(folder):
-        folders[:] = [f for f in folders if f[0] != "." and Path(parent, f).resolve() != skipping]
+        folders[:] = [
+            f for f in folders if f[0] != "." and Path(parent, f).resolve() not in skipping
+        ]
         files += [Path(parent, name) for name in names if name[0] != "."]
     return sorted(filter(Path.is_file, files))
 

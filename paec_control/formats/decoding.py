@@ -83,11 +83,11 @@ class Text:
             yield text
 
     def whole(self) -> str:
-        parts, length = [], 0
+        parts, length, tags = [], 0, 0
         for part in self:
             parts.append(part)
-            length += len(part)
-            limits.require_length(self.name, "the file", length, limits.DOCUMENT_CHARACTERS)
+            length, tags = length + len(part), tags + part.count("<")
+            limits.require_holdable(self.name, "the file", length, tags)
         return "".join(parts)
 
 

@@ -28,8 +28,9 @@ def read_glossary(path: Path, languages: tuple[str, str], encoding: str = "utf-8
     tally = Tally(path, languages)
     read = _from_tbx if suffix_of(path) in ("tbx", "xml") else _from_table
     terms: dict[str, str] = {}
-    for line, *texts in read(path, languages, encoding, tally):
-        source, target = (" ".join(text.split()) for text in tally.segment(line, *texts[:2])[:2])
+    for line, source, target in read(path, languages, encoding, tally):
+        segment = tally.segment(line, source, target)
+        source, target = " ".join(segment.source.split()), " ".join(segment.target.split())
         if not source:
             tally.skip("with no source term")
         elif terms.setdefault(source, target or source) != (target or source):

@@ -89,7 +89,8 @@ def _language(title: str, languages: tuple[str, str]) -> str:
 @functools.lru_cache(4)
 def _names(languages: tuple[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     """Codes by name, of languages and of regions and scripts, in English and in the two."""
-    names, regions = {}, {"uk": "GB", "usa": "US", "simplified": "Hans", "traditional": "Hant"}
+    names: dict[str, str] = {}
+    regions = {"uk": "GB", "usa": "US", "simplified": "Hans", "traditional": "Hant"}
     for code in (*map(base_language, languages), "en"):
         try:
             locale = Locale(code)

@@ -25,6 +25,7 @@ _TEXT_ATTRIBUTES = {
 }
 _TEXT_METADATA = re.compile(r"keywords|((og|twitter):)?(title|description|image:alt)")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
+_ENDLESS_REFERENCE = re.compile(r"&#\d{99,};?")  # int() refuses thousands of digits
 _LONGEST_CODE = 1000  # beyond it, as with an embedded image, a unit holds a stand-in
 
 Span = tuple[int, int]
@@ -122,7 +123,7 @@ class HtmlDocument:
 
     def _add_attributes(self, token: Token) -> None:
         for name, (value, start, end) in token.attributes.items():
-            if _is_text(token, name) and _has_words(text := html.unescape(value)):
+            if _is_text(token, name) and _has_words(text := _unescaped(value)):
                 self.units.append(Unit(_SPACES.sub(" ", text)))
                 self._slots.append(
                     _Slot(start, end, quote="'" if self._text[start] == "'" else '"')
@@ -177,7 +178,7 @@ class HtmlDocument:
         return last - first < 2
 
     def _plain(self, index: int) -> str:
-        return html.unescape(self._text[self._tokens[index].start : self._tokens[index].end])
+        return _unescaped(self._text[self._tokens[index].start : self._tokens[index].end])
 
     def _add_unit(self, first: int, last: int) -> None:
         start, end = self._tokens[first].start, self._tokens[last].end
@@ -189,7 +190,7 @@ class HtmlDocument:
         while index <= last:
             token = self._tokens[index]
             if token.kind == "text":
-                part = html.unescape(self._text[max(token.start, start) : min(token.end, end)])
+                part = _unescaped(self._text[max(token.start, start) : min(token.end, end)])
                 part = _SPACES.sub(" ", part)
             else:
                 opener = openers.get(index)
@@ -223,6 +224,10 @@ def _is_text(token: Token, attribute: str) -> bool:
 
 def _has_words(text: str) -> bool:
     return any(map(str.isalpha, text))
+
+
+def _unescaped(text: str) -> str:
+    return html.unescape(_ENDLESS_REFERENCE.sub("\ufffd", text))
 
 
 def _escaped(text: str) -> str:

@@ -18,7 +18,7 @@ from paec_control.text.units import Code, Translation
 CHARACTER = "x-character"
 """The type of a TMX <ph> that holds, in hexadecimal, a character that XML forbids."""
 _WRAPPERS = {"g", "pc"}
-_OPENERS, _CLOSERS = {"bpt", "bx", "sc"}, {"ept", "ex", "ec"}
+_OPENERS, _CLOSERS = {"bpt", "bx", "sc", "sm"}, {"ept", "ex", "ec", "em"}
 _ANNOTATIONS = {"mrk", "hi", "sm", "em"}
 _STAND_IN = re.compile(r'<g id="\d+">|</g>|<x id="\d+"/>')
 _INDENTATION = re.compile(r"(?<![ \t])[ \t]*+\n(?:\t|  )\s*+")

@@ -7,7 +7,7 @@ SEGMENT_CHARACTERS = 100_000
 """Of a source or a target."""
 UNIT_CHARACTERS = 10_000_000
 """Of one entry of a PO or XML file, with its markup and all its languages."""
-DOCUMENT_CHARACTERS = 200_000_000
+DOCUMENT_CHARACTERS, DOCUMENT_TAGS = 200_000_000, 5_000_000
 """Of what is held in memory at once, such as a file to translate."""
 COMPRESSION_RATIO = 200
 _UNSUSPECTED_BYTES = 4_000_000
@@ -16,6 +16,12 @@ _UNSUSPECTED_BYTES = 4_000_000
 def require_length(place: str, what: str, characters: int, limit: int) -> None:
     if characters > limit:
         raise PaecError(f"{place}: {what} is longer than the limit of {limit:,} characters")
+
+
+def require_holdable(place: str, what: str, characters: int, tags: int) -> None:
+    require_length(place, what, characters, DOCUMENT_CHARACTERS)
+    if tags > DOCUMENT_TAGS:
+        raise PaecError(f"{place}: {what} has more than the limit of {DOCUMENT_TAGS:,} tags")
 
 
 def require_segment(name: object, line: int, text: str) -> None:

@@ -90,14 +90,15 @@ def language_of(header: Mapping[str, str], key: str = "language") -> str | None:
 def read_entries(text: Text) -> Iterator[Entry]:
     lines: list[str] = []
     statements: list[str] = []  # what polib is to read
-    start, size, is_complete, is_obsolete = 0, 0, False, False
+    start, end, size, is_complete, is_obsolete = 0, 0, 0, False, False
     for number, raw in enumerate(itertools.chain.from_iterable(split_lines(text)), 1):
         line = raw.lstrip("\ufeff").strip()
         bare = line[2:].lstrip() if line.startswith("#~") else line
-        if is_complete and not bare.startswith(('"', "msgstr")):
-            yield _parsed(lines, [] if is_obsolete else statements, start, text.name)
-            lines, statements, start, size, is_complete = [], [], 0, 0, False
+        if is_complete and line and not bare.startswith(('"', "msgstr")):
+            yield _parsed(lines[:end], [] if is_obsolete else statements, start, text.name)
+            lines, statements, start, size, is_complete = lines[end:], [], 0, 0, False
         lines.append(raw)
+        end = len(lines) if line else end  # blank lines after an entry go with the next
         if (size := size + len(raw)) > limits.UNIT_CHARACTERS:
             place = f"{text.name}, line {number}"
             limits.require_length(place, "the entry", size, limits.UNIT_CHARACTERS)
@@ -114,8 +115,10 @@ def read_entries(text: Text) -> Iterator[Entry]:
             statements.append(f"{found[1] or ''} {_with_plain_escapes(found[2], text.encoding)}")
     if start and not is_complete and not is_obsolete:
         raise PaecError(f"{text.name}, line {start}: this entry has no msgstr")
-    if lines:
-        yield _parsed(lines, statements if start and not is_obsolete else [], start, text.name)
+    if start:
+        yield _parsed(lines[:end], [] if is_obsolete else statements, start, text.name)
+    if rest := lines[end if start else 0 :]:
+        yield _parsed(rest, [] if start else statements, 0, text.name)
 
 
 class _Statements(str):

@@ -99,7 +99,7 @@ def _target_for(pair: Pair) -> Element:
     if pair.target is not None:
         return pair.target
     is_marker = name_of(pair.source) == "mrk"
-    source = child(pair.unit, "seg-source") if is_marker else pair.source
+    source = pair.unit.find("{*}seg-source") if is_marker else pair.source
     target = child(source.getparent(), "target")
     if target is None:
         target = etree.Element(tag_like(source, "target"))
@@ -121,10 +121,11 @@ def _target_for(pair: Pair) -> Element:
 
 
 def _mark_unit(pair: Pair, text: str, exact: bool) -> None:
-    target = child(pair.unit, "target")
-    was_ours = target.get("state-qualifier") == "mt-suggestion" and name_of(pair.source) == "mrk"
+    target = pair.unit.find("{*}target")
+    # The segments of a unit share its target, which is an exact match only if they all are.
+    has_others = target.get("state-qualifier") == "mt-suggestion" and name_of(pair.source) == "mrk"
     target.set("state", "needs-review-translation")
-    target.set("state-qualifier", "exact-match" if exact and not was_ours else "mt-suggestion")
+    target.set("state-qualifier", "exact-match" if exact and not has_others else "mt-suggestion")
     note = etree.Element(tag_like(target, "note"), {"from": NOTE_AUTHOR})
     note.text = f"segment {pair.source.get('mid')}: {text}" if pair.source.get("mid") else text
     _insert_after([target, *pair.unit.iterchildren("{*}note")][-1], note)

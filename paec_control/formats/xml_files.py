@@ -65,9 +65,10 @@ def read_units(
     path: Path, encoding: str, roots: Iterable[str], units: Iterable[str]
 ) -> Iterator[tuple[int, Element]]:
     """Each element named in `units`, with its line. It has its ancestors, until the next comes."""
-    tags = [f"{{*}}{unit}" for unit in units]
-    parser = etree.XMLPullParser(("start", "end"), tag=tags, **_OPTIONS)
-    line, starts, pending, begun = 1, list[int](), 0, False
+    names = [f"{{*}}{unit}" for unit in units]
+    parser = etree.XMLPullParser(("start", "end"), tag=names, **_OPTIONS)
+    line, starts, begun = 1, list[int](), False
+    size = tags = 0  # since a unit last began or ended
     with _named_errors(str(path)):
         for block in Text(path, encoding, DECLARATION):
             # Line by line, because libxml2's own line numbers stop at 65,535.
@@ -77,7 +78,7 @@ def read_units(
                     parser.feed(data)
                     begun = True
                 for event, element in parser.read_events():
-                    pending = 0
+                    size = tags = 0
                     if event == "start":
                         starts.append(line)
                         continue
@@ -85,13 +86,11 @@ def read_units(
                     yield starts.pop(), element
                     _forget(element)
                 line += part.endswith(b"\n")
-            pending += len(block)
-            what, limit = (
-                ("the unit", limits.UNIT_CHARACTERS)
-                if starts
-                else ("what stands between units", limits.DOCUMENT_CHARACTERS)
-            )
-            limits.require_length(f"{path}, line {line}", what, pending, limit)
+            size, tags = size + len(block), tags + block.count("<")
+            place = f"{path}, line {line}"
+            if starts:
+                limits.require_length(place, "the unit", size, limits.UNIT_CHARACTERS)
+            limits.require_holdable(place, "what stands between two units", size, tags)
         if not begun:
             raise PaecError(f"{path} is empty")
         _require_root(parser.close(), str(path), roots)
@@ -100,8 +99,10 @@ def read_units(
 def _forget(unit: Element) -> None:
     unit.clear()
     for element in (unit, *unit.iterancestors()):
-        while element.getprevious() is not None and element.getparent() is not None:
-            del element.getparent()[0]
+        while (before := element.getprevious()) is not None and element.getparent() is not None:
+            if name_of(before) == "context-group":  # XLIFF's: it holds for the units that follow
+                break
+            element.getparent().remove(before)
 
 
 def _require_root(root: Element, name: str, roots: Iterable[str]) -> None:

@@ -199,6 +199,14 @@ def test_trados_segments_are_filled_one_by_one(fill):
     ).replace('<sdl:seg id="1"/>', '<sdl:seg id="1" conf="Draft" origin="mt"/>')
 
 
+def test_memoq_s_status_and_lock(fill):
+    unit = '<trans-unit mq:status="NotStarted"{}><source>a</source><target/></trans-unit>'
+    units = unit.format(""), unit.format(' mq:locked="locked"')
+    result = fill("a.mqxliff", xliff_1(*units, attributes=' xmlns:mq="MQXliff"')).decode()
+    assert f'"PreTranslated"><source>a</source><target {MARKS}>A<' in result
+    assert units[1] in result
+
+
 def test_xliff_2_takes_tags_where_the_translation_has_them(fill):
     text = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" srcLang="en">
     <file id="f"><unit id="u"><originalData><data id="d">%s</data></originalData>
@@ -266,6 +274,10 @@ def test_html_gets_its_language():
     assert (
         page(text, ("en", "pt_BR")) == '<html lang="pt-BR"><p lang="pt-BR">A <i lang="la">b</i></p>'
     )
+
+
+def test_an_endless_character_reference_is_no_character():
+    assert page(f"a&#{'9' * 5000};") == "A\ufffd"
 
 
 def test_a_translation_never_becomes_markup():

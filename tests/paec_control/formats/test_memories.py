@@ -167,7 +167,7 @@ def test_a_large_tmx_streams_and_keeps_count_of_lines(save):
 
 
 XLIFF_1 = """<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2"
- xmlns:sdl="http://sdl.com/FileTypes/SdlXliff/1.0">
+ xmlns:sdl="http://sdl.com/FileTypes/SdlXliff/1.0" xmlns:mq="MQXliff">
 <file source-language="en-US" target-language="de-DE"><body>
 <trans-unit id="1" resname="menu.up"><source>Go <g id="57">up<x id="58"/></g></source>
  <target><g id="57"><x id="58"/>Hoch</g></target><note from="meaning">Stairs</note>
@@ -182,8 +182,10 @@ XLIFF_1 = """<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2"
 <trans-unit id="4"><source>a</source><target state="new">a</target></trans-unit>
 <trans-unit id="5"><source>a</source><target xml:lang="fr">b</target></trans-unit>
 <group translate="no"><trans-unit id="6"><source>a</source><target>b</target></trans-unit></group>
-<group restype="x-gettext-plurals"><trans-unit id="7[1]"><source>days</source><target>Tage</target>
- </trans-unit></group>
+<group restype="x-gettext-plurals">
+ <context-group><context context-type="x-gettext-msgctxt">Span</context></context-group>
+ <trans-unit id="7[0]" mq:status="PartiallyEdited"><source>day</source><target>Ta</target>
+ </trans-unit><trans-unit id="7[1]"><source>days</source><target>Tage</target></trans-unit></group>
 </body></file></xliff>"""
 
 
@@ -192,9 +194,9 @@ def test_xliff_1_segments_and_states(save, caplog):
     assert facts(read(path)) == [
         ('Go <g id="1">up<x id="2"/></g>', '<g id="1"><x id="2"/>Hoch</g>', "Stairs", None, None),
         ("Two.", "Zwei.", None, None, None),
-        ("days", "Tage", None, 1, None),
+        ("days", "Tage", "Span", 1, None),
     ]
-    assert "5 units (2 awaiting review, 1 untranslated, 1 in other languages, 1 not" in caplog.text
+    assert "6 units (3 awaiting review, 1 untranslated, 1 in other languages, 1 not" in caplog.text
     assert pairs(path, ("de", "en"))[1] == ("Zwei.", "Two.")
     with pytest.raises(PaecError, match="no unit in both en and ro; it has en-US, de-DE, fr"):
         read(path, ("en", "ro"))
@@ -227,6 +229,7 @@ msgstr "Aus\"ge\"hend\n"
 msgid "One day"
 msgid_plural "%d days"
 msgstr[0] "Ein Tag"
+
 msgstr[1] "%d Tage"
 
 #, c-format, fuzzy
@@ -257,7 +260,7 @@ def test_po_contexts_plurals_and_what_is_skipped(save, caplog):
         ("%d days", "%d Tage", None, 1, None),
         ("x\\101", "ä\u2028", None, None, None),
     ]
-    assert [segment.line for segment in segments] == [8, 11, 11, 30]
+    assert [segment.line for segment in segments] == [8, 11, 11, 31]
     assert "skipped 3 units (1 fuzzy, 1 untranslated, 1 obsolete)" in caplog.text
     assert pairs(save("m.po", PO), ("de", "en"))[1] == ("Ein Tag", "One day")
     for languages in (("en", "fr"), ("de", "fr")):
