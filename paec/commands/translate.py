@@ -42,4 +42,4 @@ def run(arguments: Namespace) -> None:
     with closing(Engine(arguments.store, **options.engine_options(arguments))) as engine:
         counts = translate_file(engine, path, output, arguments.encoding)
     if arguments.stats:
-        write_json(arguments.stats, engine.pipeline.statistics.as_dict() | counts)
+        write_json(arguments.stats, engine.stats | counts)

@@ -1,6 +1,5 @@
 """Turning INPUT arguments into segments."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -19,12 +18,6 @@ READERS = {
     **dict.fromkeys(tables.SUFFIXES, tables.read_table),
 }
 UNREAD = ("xls", "ods", "sdltm", "mo", "tbx", "doc", "docx", "odt", "pptx", "pdf", "zip", "xml")
-
-
-def read_memory(
-    paths: Sequence[Path], languages: tuple[str, str], encoding: str = "utf-8"
-) -> Iterator[Segment]:
-    return itertools.chain.from_iterable(read_memories(paths, languages, encoding))
 
 
 def read_memories(

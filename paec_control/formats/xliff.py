@@ -53,7 +53,7 @@ class Pair(NamedTuple):
         if (record := self.trados) is not None and record.get("conf"):
             return record.get("conf")
         own = None if self.holder is None else self.holder.get("state")
-        return own or self.unit.get(f"{MEMOQ}status") or ""
+        return self.unit.get(f"{MEMOQ}status") or own or ""
 
     def renderer(self, annotations: bool = False) -> Renderer:
         originals = self.unit.iterfind("{*}originalData/{*}data")
