@@ -1,9 +1,13 @@
 """`paec explain`."""
 
+import json
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
 from pathlib import Path
 
 from paec.commands import options
+from paec_control.errors import PaecError, require_decoded
+from paec_control.files import write_text
 
 HELP = "translate a text, and show the memory sentences behind each token"
 
@@ -18,4 +22,21 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    raise NotImplementedError
+    text = arguments.text
+    require_decoded("TEXT", text)
+    if not text.strip():
+        raise PaecError("TEXT is empty")
+    options.check_outputs([arguments.html], [], arguments.store)
+
+    from paec._engine import Engine
+    from paec_control.explaining.explanation import explain
+    from paec_control.explaining.page import as_html
+    from paec_control.explaining.terminal import as_text
+    from paec_control.text.units import Unit
+
+    with closing(Engine(arguments.store, **options.engine_options(arguments))) as engine:
+        (translation,) = engine.translate([Unit(text)], trace=True)
+        explanation = explain(engine.store, engine.host.tokenizer, text, translation)
+    if arguments.html:
+        write_text(arguments.html, as_html(explanation))
+    print(json.dumps(explanation, indent=2) if arguments.json else as_text(explanation))

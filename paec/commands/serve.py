@@ -1,17 +1,59 @@
 """`paec serve`."""
 
-from argparse import ArgumentParser, Namespace
+import importlib.util
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import closing
 
 from paec.commands import options
+from paec.server.listening import KEY_VARIABLE, listen, url_of
+from paec_control.errors import PaecError
 
 HELP = "serve translations and take corrections over HTTP, with LibreTranslate's API"
+_EXTRA = "fastapi", "prometheus_client", "python_multipart", "uvicorn"
 
 
 def configure(parser: ArgumentParser) -> None:
     options.add_store(parser)
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="any but loopback needs a key (default: 127.0.0.1)"
+    )
+    parser.add_argument(
+        "--port", type=_port, default=5000, metavar="N", help="0 takes a free one (default: 5000)"
+    )
+    parser.add_argument(
+        "--api-key",
+        metavar="KEY",
+        help=f"that clients must give (default: ${KEY_VARIABLE}, which other users cannot see)",
+    )
+    parser.add_argument(
+        "--queue-size",
+        type=options.count,
+        default=64,
+        metavar="N",
+        help="requests that may wait; more get status 429 (default: 64)",
+    )
     options.add_controller(parser)
     options.add_decoding(parser)
 
 
 def run(arguments: Namespace) -> None:
-    raise NotImplementedError
+    if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
+        raise PaecError(f"paec serve needs {missing[0]}: pip install 'paec-esm[serve]'")
+    key = os.environ.get(KEY_VARIABLE) if arguments.api_key is None else arguments.api_key
+    if key is not None and not (key := key.strip()):  # as a script's unset variable would give
+        raise PaecError(f"the API key is empty; give one, or neither --api-key nor {KEY_VARIABLE}")
+    with listen(arguments.host, arguments.port, bool(key)) as listener:
+        from paec._engine import Engine
+        from paec.server.running import Server
+
+        ready = f"Serving {arguments.store} on {url_of(listener)}"
+        with closing(Engine(arguments.store, **options.engine_options(arguments))) as engine:
+            sizes = arguments.queue_size, arguments.batch_size
+            Server(engine, key, *sizes, lambda: print(ready, flush=True)).run_on(listener)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError(f"expected a port from 0 to 65535, got {text!r}")
+    return int(text)

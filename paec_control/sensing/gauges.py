@@ -9,7 +9,7 @@ from collections.abc import Callable
 import psutil
 
 from paec_control.progress import log, readable_size
-from paec_control.sensing.pressure import VALVE, Load, pressure_of
+from paec_control.sensing.pressure import VALVE, Load, pressure_of, with_queue
 
 _LATENCY_WINDOW, _THROUGHPUT_WINDOW = 10, 50
 _REOPEN = 0.85  # below the valve's own threshold, or it would flutter
@@ -21,8 +21,14 @@ class Gauge:
 
     def __init__(self, published: bool = False) -> None:
         self._published = published
-        self.pressure = pressure_of(Load(), published)
+        self._of_load, self._queue = pressure_of(Load(), published), 0.0
+        self.pressure = self._of_load
         self.overloaded = False
+
+    def hear_queue(self, fill: float) -> None:
+        """`fill` is the share of a server's queue that is taken. It never shuts the valve."""
+        self._queue = fill
+        self.pressure = with_queue(self._of_load, fill)
 
     def start_batch(self) -> None:
         """The time since the last step went on something else."""
@@ -31,9 +37,10 @@ class Gauge:
         """A step begins. `searched` is the share of the previous step's rows that searched."""
 
     def _update(self, load: Load) -> None:
-        self.pressure = pressure_of(load, self._published)
+        self._of_load = pressure_of(load, self._published)
+        self.pressure = with_queue(self._of_load, self._queue)
         limit = _REOPEN if self.overloaded and not self._published else VALVE
-        self.overloaded = max(self.pressure) > limit
+        self.overloaded = max(self._of_load) > limit
 
 
 class _Latencies:

@@ -8,6 +8,7 @@ VALVE = 0.9
 
 _CLIP = 1e-6
 _AT_BUDGET = math.log(VALVE / (1 - VALVE))
+_CALM_QUEUE, _AT_FULL_QUEUE = 0.5, 0.88
 
 
 class Load(NamedTuple):
@@ -43,6 +44,16 @@ def pressure_of(load: Load, published: bool = False) -> Pressure:
     gap = 1 - load.throughput
     throughput = (2 if gap > 0 else 0.1) * gap - 1
     return Pressure(*map(_sigmoid, (latency, memory, throughput)))
+
+
+def with_queue(pressure: Pressure, fill: float) -> Pressure:
+    """A queue up to half full changes nothing. From there it raises the pressure on throughput, in
+    a straight line, to just below the valve."""
+    if fill <= _CALM_QUEUE:
+        return pressure
+    share = (min(fill, 1) - _CALM_QUEUE) / (1 - _CALM_QUEUE)
+    room = max(_AT_FULL_QUEUE - pressure.throughput, 0)
+    return pressure._replace(throughput=pressure.throughput + share * room)
 
 
 def _sigmoid(value: float) -> float:

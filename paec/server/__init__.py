@@ -1,0 +1,1 @@
+"""`paec serve`. Only `listening` may be imported without the serve extra."""

@@ -1,0 +1,63 @@
+"""The routes, put together behind the gate."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import Response
+from starlette.exceptions import HTTPException
+
+from paec._engine import Engine
+from paec.server import libretranslate, memory, monitoring, page
+from paec.server.access import Access
+from paec.server.gate import Gate, error_response
+from paec.server.service import Error, Service
+from paec.server.worker import Worker
+
+_ROUTERS = libretranslate.router, memory.router, monitoring.router, page.router
+_SUMMARY = "Translation with a translation memory. Fields may also come as a form or in the query."
+
+
+def make_app(engine: Engine, api_key: str | None, queue_size: int, batch_size: int) -> FastAPI:
+    """Its worker, `state.service.worker`, is running, and is the caller's to stop."""
+    app = FastAPI(
+        title="PAEC",
+        version=version("paec-esm"),
+        description=_SUMMARY,
+        docs_url=None,  # both of FastAPI's viewers come from a CDN
+        redoc_url=None,
+        responses={"4XX": {"model": Error}, "5XX": {"model": Error}},
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={RequestValidationError: _invalid, HTTPException: _unroutable},
+    )
+    for router in _ROUTERS:
+        app.include_router(router)
+    access, schema = Access(api_key), app.openapi()
+    if access.has_key:
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"key": []}]
+    metrics = monitoring.Metrics({"/", *schema["paths"]})
+    worker = Worker(engine, queue_size, batch_size, metrics.batches.observe)
+    app.state.service, app.state.metrics = Service(engine, worker, access.has_key), metrics
+    metrics.registry.register(monitoring.State(app.state.service))
+    app.add_middleware(Gate, access, page.content_security_policy(), metrics.observe)
+    return app
+
+
+async def _invalid(request: Request, error: Any) -> Response:
+    """In LibreTranslate's words, since some of its clients read them."""
+    fault = error.errors()[0]
+    # Pydantic's location also names the member of a union that it tried.
+    names = [part for part in fault["loc"][1:] if str(part).isidentifier() or type(part) is int]
+    place = ".".join(str(name) for name in names if name not in ("str", "int"))[:80]
+    if fault["type"] == "missing":
+        return error_response(400, f"Invalid request: missing {place} parameter")
+    reason = fault["msg"].removeprefix("Value error, ")
+    return error_response(400, ": ".join(filter(None, ("Invalid request", place, reason))))
+
+
+async def _unroutable(request: Request, error: Any) -> Response:
+    response = error_response(error.status_code, error.detail)
+    response.headers.update(error.headers or {})
+    return response

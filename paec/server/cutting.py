@@ -1,0 +1,79 @@
+"""Cutting a long unit into stretches that can go into different batches, and joining them."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+from paec.server import limits
+from paec_control.text.splitting import split_sentences
+from paec_control.text.units import Code, Translation, Unit
+
+_STRETCH = 4000
+_LINE_END, _SPACE = re.compile(r"\n|\r(?=[^\n])"), re.compile(r"\s(?=\S)")
+
+
+def cut(unit: Unit, language: str) -> list[Unit]:
+    """At line ends, else between sentences, else at spaces; never inside markup or an element."""
+    if len(unit.text) <= _STRETCH:
+        return [unit]
+    places = [0, *_cuts(unit.text, _barred(unit), language), len(unit.text)]
+    starts, stretches = [code.start for code in unit.codes], []
+    for start, end in itertools.pairwise(places):
+        what = "characters in one word or inline element"
+        limits.require_within(limits.SEGMENT_CHARACTERS, end - start, what)
+        first, last = (bisect.bisect_left(starts, place) for place in (start, end))
+        codes = tuple(
+            Code(c.start - start, c.end - start, None if c.opener is None else c.opener - first)
+            for c in unit.codes[first:last]
+        )
+        stretches.append(unit._replace(text=unit.text[start:end], codes=codes))
+    return stretches
+
+
+def joined(translations: Sequence[Translation]) -> Translation:
+    if len(translations) == 1:
+        return translations[0]
+    offsets = itertools.accumulate((len(part.text) for part in translations), initial=0)
+    codes = tuple(
+        (start + offset, end + offset)
+        for part, offset in zip(translations, offsets, strict=False)
+        for start, end in part.codes
+    )
+    passages = tuple(passage for part in translations for passage in part.passages)
+    return Translation("".join(part.text for part in translations), False, codes, passages)
+
+
+def _barred(unit: Unit) -> bytearray:
+    """For each character, 1 if no cut may come before it."""
+    barred, reach = bytearray(len(unit.text)), len(unit.text)
+    for code in reversed(unit.codes):  # an element before those inside it, so each is marked once
+        start = code.start if code.opener is None else unit.codes[code.opener].start
+        end = min(code.end, reach)
+        if start + 1 < end:
+            barred[start + 1 : end], reach = b"\1" * (end - start - 1), start + 1
+    return barred
+
+
+def _cuts(text: str, barred: bytearray, language: str) -> Iterator[int]:
+    start = 0
+    while len(text) - start > _STRETCH:
+        for places in _breaks(text[start : start + _STRETCH], language):
+            if free := [place for place in places if place and not barred[start + place]]:
+                start += free[-1]
+                yield start
+                break
+        else:
+            start += _STRETCH
+
+
+def _breaks(window: str, language: str) -> Iterator[list[int]]:
+    """The places to cut at, the best kind first."""
+    yield [match.end() for match in _LINE_END.finditer(window)]
+    starts, end = [], 0
+    for sentence in split_sentences(window, language):
+        if (start := window.find(sentence, end)) >= 0:
+            starts.append(start)
+            end = start + len(sentence)
+    yield starts
+    yield [match.end() for match in _SPACE.finditer(window)]

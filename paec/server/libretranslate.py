@@ -1,0 +1,146 @@
+"""The routes of LibreTranslate's API that its clients use to translate text."""
+
+import asyncio
+import functools
+import itertools
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Request
+from langcodes.registry_parser import parse_registry
+from pydantic import BaseModel, Field, model_validator
+
+from paec.server import limits
+from paec.server.limits import Refusal
+from paec.server.service import Served, Service
+from paec_control.errors import PaecError
+from paec_control.formats.html import HtmlDocument
+from paec_control.languages import base_language
+from paec_control.text.units import Unit
+
+router = APIRouter(tags=["LibreTranslate"])
+_Code = Annotated[str, Field(max_length=64)]
+
+
+class Query(BaseModel):
+    q: str | list[str] = Field(description="A text, or a list of them.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Clients send the fields that they have no value for."""
+        if isinstance(texts := fields.get("q"), list):
+            limits.require_within(limits.TEXTS, len(texts), "texts in q")
+        return {name: value for name, value in fields.items() if value not in (None, "", [])}
+
+
+class TranslationQuery(Query):
+    source: _Code = Field(description='The store\'s source language, or "auto".')
+    target: _Code
+    format: Literal["text", "html"] = "text"
+    alternatives: int = Field(0, description="Above 0, the answer has an empty list of them.")
+    context: str | None = Field(None, description="Picks among exact matches, as msgctxt does.")
+
+
+class Detection(BaseModel):
+    language: str
+    confidence: float = Field(description="Always 0: the language is assumed, not detected.")
+
+
+class Translated(BaseModel):
+    """Each is a list if `q` is one."""
+
+    translatedText: str | list[str]
+    detectedLanguage: Detection | list[Detection] | None = None
+    alternatives: list[str] | list[list[str]] | None = None
+
+
+class Language(BaseModel):
+    code: str
+    name: str
+    targets: list[str]
+
+
+@router.post("/translate", response_model_exclude_none=True)
+async def translate(query: TranslationQuery, request: Request, service: Served) -> Translated:
+    """Translate text or HTML."""
+    _check_languages(query, service)
+    texts = [query.q] if isinstance(query.q, str) else query.q
+    limits.require_within(limits.CHARACTERS, sum(map(len, texts)), "characters in q")
+    service.worker.require_room()
+    if query.format == "html":
+        results = await _translate_html(texts, request, service)
+    else:
+        units = [Unit(text, query.context) for text in texts]
+        results = [translation.text for translation in await service.translate(request, units)]
+    answer: dict[str, list[Any]] = {"translatedText": results}
+    if query.source == "auto":
+        answer["detectedLanguage"] = [_assumed(service)] * len(texts)
+    if query.alternatives > 0:
+        answer["alternatives"] = [[]] * len(texts)
+    return Translated.model_validate(
+        {key: each[0] for key, each in answer.items()} if isinstance(query.q, str) else answer
+    )
+
+
+@router.get("/languages")
+@router.post("/languages", include_in_schema=False)
+async def languages(service: Served) -> list[Language]:
+    """The store's two languages."""
+    source, target = map(base_language, service.languages)
+    targets = {target: [], source: [target]}
+    return [
+        Language(code=code, name=language_name(code), targets=targets[code])
+        for code in dict.fromkeys((source, target))
+    ]
+
+
+@router.post("/detect")
+async def detect(query: Query, service: Served) -> list[Detection]:
+    """The store's source language, whatever the text: it can translate from no other."""
+    return [_assumed(service)]
+
+
+@router.get("/frontend/settings")
+async def settings(service: Served) -> dict[str, Any]:
+    """What the server offers, in the words of LibreTranslate's front ends."""
+    codes = zip(("source", "target"), map(base_language, service.languages), strict=True)
+    return {
+        "language": {side: {"code": code, "name": language_name(code)} for side, code in codes},
+        "charLimit": limits.CHARACTERS,
+        "apiKeys": service.has_key,
+        "keyRequired": service.has_key,
+        "frontendTimeout": 500,
+        "suggestions": False,
+        "filesTranslation": False,
+        "supportedFilesFormat": [],
+    }
+
+
+@functools.cache
+def language_name(code: str) -> str:
+    entries = (entry for entry in parse_registry() if entry.get("Type") == "language")
+    name = next((entry["Description"][0] for entry in entries if entry["Subtag"] == code), code)
+    return name.partition(" (")[0]
+
+
+def _check_languages(query: TranslationQuery, service: Service) -> None:
+    source, target = map(base_language, service.languages)
+    for asked, served in ((query.source, {source, "auto"}), (query.target, {target})):
+        if asked not in served and base_language(asked) not in served:
+            raise Refusal(400, f"{asked} is not supported: this server does {source} to {target}")
+
+
+def _assumed(service: Service) -> Detection:
+    return Detection(language=base_language(service.languages[0]), confidence=0)
+
+
+async def _translate_html(texts: list[str], request: Request, service: Service) -> list[str]:
+    def parsed() -> list[HtmlDocument]:
+        return [HtmlDocument.from_text(text, service.languages) for text in texts]
+
+    try:
+        pages = await asyncio.to_thread(parsed)
+    except PaecError as error:
+        raise Refusal(400, f"Invalid request: {error}") from error
+    done = iter(await service.translate(request, [unit for page in pages for unit in page.units]))
+    return [page.filled(list(itertools.islice(done, len(page.units)))) for page in pages]

@@ -1,0 +1,23 @@
+"""How much one request may ask, and the refusal of those that cannot be served."""
+
+BODY_BYTES = 5_000_000
+BODY_SECONDS = 60
+TEXTS = 10_000
+CHARACTERS = 500_000
+"""Of all the texts of one request."""
+SEGMENT_CHARACTERS = 20_000
+"""Of what cannot be cut: a text to explain, a side of a segment, an inline element."""
+SEGMENTS = 1_000
+
+
+class Refusal(Exception):
+    """An HTTP status, and one line for the client."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def require_within(limit: int, size: int, what: str) -> None:
+    if size > limit:
+        raise Refusal(413, f"{size:,} {what}, and the limit is {limit:,}")

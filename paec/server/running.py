@@ -1,0 +1,67 @@
+"""Running the server, and stopping it."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from types import FrameType
+
+import uvicorn
+
+from paec._engine import Engine
+from paec.server.app import make_app
+from paec.server.worker import Worker
+
+_GRACE_SECONDS = 5
+_IDLE_SECONDS = 75  # longer than the usual proxies keep an idle connection
+
+
+class Server(uvicorn.Server):
+    """After a signal, or once `should_exit` is set, requests have a few seconds to finish.
+
+    Args:
+        on_ready: called once requests are being answered.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        api_key: str | None,
+        queue_size: int,
+        batch_size: int,
+        on_ready: Callable[[], object] = lambda: None,
+    ) -> None:
+        app = make_app(engine, api_key, queue_size, batch_size)
+        self.worker: Worker = app.state.service.worker
+        self._on_ready = on_ready
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # a query can hold the key, and users' text
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_graceful_shutdown=2 * _GRACE_SECONDS,
+        )
+        super().__init__(config)
+
+    def run_on(self, listener: socket.socket) -> None:
+        """When this returns, the engine is no longer in use."""
+        try:
+            self.run([listener])
+        finally:
+            self.worker.stop()
+            self.worker.join()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(_GRACE_SECONDS, self.worker.stop)
+        await super().shutdown(sockets)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """uvicorn's own would raise the signal again, before the store is closed."""
+        self.force_exit, self.should_exit = self.should_exit, True

@@ -1,0 +1,57 @@
+"""What the routes share: the engine, reached through its queue."""
+
+import asyncio
+import itertools
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Annotated, TypeVar
+
+from fastapi import Depends
+from pydantic import BaseModel
+from starlette.requests import ClientDisconnect, Request
+
+from paec._engine import Engine
+from paec.server.cutting import cut, joined
+from paec.server.worker import Worker
+from paec_control.text.units import Translation, Unit
+
+T = TypeVar("T")
+
+
+class Error(BaseModel):
+    error: str
+
+
+class Service:
+    def __init__(self, engine: Engine, worker: Worker, has_key: bool) -> None:
+        self.engine, self.worker, self.has_key = engine, worker, has_key
+        model = engine.store.manifest.model
+        self.languages = model.source_language, model.target_language
+
+    async def translate(
+        self, request: Request, units: Sequence[Unit], trace: bool = False
+    ) -> list[Translation]:
+        stretches = [cut(unit, self.languages[0]) for unit in units]
+        future = self.worker.translate([stretch for own in stretches for stretch in own], trace)
+        done = iter(await outcome(request, future))
+        return [joined(list(itertools.islice(done, len(own)))) for own in stretches]
+
+
+async def outcome(request: Request, future: Future[T]) -> T:
+    """The result of the worker's `future`. If the client leaves first, the work is dropped."""
+    done, gone = asyncio.wrap_future(future), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([done, gone], return_when=asyncio.FIRST_COMPLETED)
+        if not done.done():
+            raise ClientDisconnect
+        return done.result()
+    finally:
+        done.cancel()
+        gone.cancel()
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+Served = Annotated[Service, Depends(_service)]

@@ -1,0 +1,166 @@
+"""The queue, and the one thread that uses the engine."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from paec._engine import Engine
+from paec.server.batching import Job, Share, next_batch
+from paec.server.limits import Refusal
+from paec_control.text.units import Translation, Unit
+
+T = TypeVar("T")
+# Clients that were just answered tend to ask again at once. Unless the next batch waits for them,
+# they fall into two groups that take turns. It waits this share of the last one's time, up to so
+# many seconds.
+_LINGER_SHARE, _LINGER_SECONDS = 0.1, 0.05
+
+
+class Worker:
+    """Translates a batch, makes the calls that have come meanwhile, and so on.
+
+    Cancelling a future takes its work out of the queue.
+
+    Args:
+        capacity: how many requests may be waiting or in progress. As many calls may wait besides.
+        observe: hears how many requests each batch serves.
+    """
+
+    def __init__(
+        self, engine: Engine, capacity: int, batch_size: int, observe: Callable[[int], object]
+    ) -> None:
+        self._engine, self._batch_size, self._observe = engine, batch_size, observe
+        self.capacity = capacity
+        self._jobs: dict[Future[Any], Job] = {}  # in the order of their turns
+        self._calls: dict[Future[Any], Callable[[], object]] = {}
+        self._changed, self._stopped = threading.Condition(), False
+        self._expected, self._linger_until = 0, 0.0
+        self._thread = threading.Thread(target=self._run, name="paec-worker", daemon=True)
+        self._thread.start()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._jobs)
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive() and not self._stopped
+
+    def require_room(self) -> None:
+        self._require_room(self._jobs)
+
+    def translate(self, units: Sequence[Unit], trace: bool = False) -> Future[list[Translation]]:
+        job = Job(units, trace)
+        if units:
+            self._enqueue(self._jobs, job.future, job)
+        else:
+            job.future.set_result([])
+        return job.future
+
+    def call(self, function: Callable[[], T]) -> Future[T]:
+        """Run `function` before the next batch."""
+        future: Future[T] = Future()
+        self._enqueue(self._calls, future, function)
+        return future
+
+    def stop(self) -> None:
+        """Refuse the translations that are left. The calls that were accepted are still made."""
+        with self._changed:
+            self._stopped = True
+            for future in list(self._jobs):
+                _settle(future, _stopping())
+            self._changed.notify()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _require_room(self, queue: dict[Future[Any], Any]) -> None:
+        if not self.is_running:
+            raise _stopping()
+        if len(queue) >= self.capacity:
+            raise Refusal(429, f"the queue is full, with {self.capacity} requests; try again soon")
+
+    def _enqueue(self, queue: dict[Future[Any], T], future: Future[Any], work: T) -> None:
+        def leave(future: Future[Any]) -> None:
+            with self._changed:
+                del queue[future]
+
+        with self._changed:
+            self._require_room(queue)
+            queue[future] = work
+            future.add_done_callback(leave)
+            self._changed.notify()
+
+    def _run(self) -> None:
+        while self._wait():
+            self._make_calls()
+            self._translate_batch()
+
+    def _wait(self) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: self._jobs or self._calls or self._stopped)
+            self._changed.wait_for(
+                lambda: len(self._jobs) >= self._expected or self._calls or self._stopped,
+                self._linger_until - time.monotonic(),
+            )
+            return bool(self._calls) or not self._stopped
+
+    def _make_calls(self) -> None:
+        with self._changed:
+            calls = list(self._calls.items())
+        for future, function in calls:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function())
+                except Exception as error:
+                    future.set_exception(error)
+
+    def _translate_batch(self) -> None:
+        with self._changed:
+            if not self._jobs:
+                return
+            self._engine.gauge.hear_queue(len(self._jobs) / self.capacity)
+            shares = next_batch(list(self._jobs.values()), self._batch_size)
+        self._observe(len(shares))
+        start = time.monotonic()
+        errors = self._translate(shares)
+        with self._changed:
+            now, self._expected = time.monotonic(), len(self._jobs)
+            self._linger_until = now + min(_LINGER_SHARE * (now - start), _LINGER_SECONDS)
+            for job, places in shares:
+                del job.left[-len(places) :]
+                if job in errors:
+                    _settle(job.future, errors[job])
+                elif not job.left:
+                    _settle(job.future, [job.done[place] for place in range(len(job.units))])
+                elif job.future in self._jobs:
+                    self._jobs[job.future] = self._jobs.pop(job.future)
+
+    def _translate(self, shares: list[Share]) -> dict[Job, Exception]:
+        """If a batch fails, each of its requests is tried alone."""
+        wanted = [(job, place) for job, places in shares for place in places]
+        units, trace = [job.units[p] for job, p in wanted], any(job.trace for job, _ in shares)
+        try:
+            translations = self._engine.translate(units, trace=trace)
+        except Exception as error:
+            if len(shares) == 1:
+                return {shares[0][0]: error}
+            return {job: e for share in shares for job, e in self._translate([share]).items()}
+        for (job, place), translation in zip(wanted, translations, strict=True):
+            job.done[place] = translation if job.trace else translation._replace(passages=())
+        return {}
+
+
+def _stopping() -> Refusal:
+    return Refusal(503, "the server is stopping")
+
+
+def _settle(future: Future[T], outcome: T | Exception) -> None:
+    with suppress(InvalidStateError):  # it has been cancelled or refused
+        if isinstance(outcome, Exception):
+            future.set_exception(outcome)
+        else:
+            future.set_result(outcome)

@@ -1,0 +1,1 @@
+"""Why a translation reads as it does: the data, and its views for a terminal and a browser."""
