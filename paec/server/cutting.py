@@ -56,11 +56,11 @@ def _barred(unit: Unit) -> bytearray:
 
 
 def _cuts(text: str, barred: bytearray, language: str) -> Iterator[int]:
-    start = 0
+    start = last = 0
     while len(text) - start > _STRETCH:
         for places in _breaks(text[start : start + _STRETCH], language):
             if free := [place for place in places if place and not barred[start + place]]:
-                start += free[-1]
+                start = last = start + free[-1 if start == last else 0]
                 yield start
                 break
         else:

@@ -1,0 +1,108 @@
+"""Real servers on loopback, each in a thread of this process."""
+
+import http.client
+import json
+import shutil
+import threading
+import time
+from contextlib import ExitStack, closing, contextmanager
+from typing import NamedTuple
+
+import pytest
+
+from paec._engine import Engine
+from paec.server.listening import listen, url_of
+from paec.server.running import Server
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    text: str
+
+    @property
+    def json(self):
+        return json.loads(self.text)
+
+
+class Running:
+    def __init__(self, server, listener, engine):
+        self.server, self.engine = server, engine
+        self.url, self.address = url_of(listener), listener.getsockname()
+
+    def send(self, method, path, body=None, headers=()):
+        """A connection whose answer has not been read. A dict goes as JSON."""
+        headers = dict(headers)
+        if isinstance(body, dict):
+            body, headers = json.dumps(body), {"Content-Type": "application/json", **headers}
+        connection = http.client.HTTPConnection(*self.address, timeout=120)
+        connection.request(method, path, body, headers)
+        return connection
+
+    def read(self, connection):
+        with closing(connection):
+            response = connection.getresponse()
+            return Answer(response.status, response.headers, response.read().decode())
+
+    def ask(self, *request, **options):
+        return self.read(self.send(*request, **options))
+
+    def begin(self, q, headers=(), **fields):
+        fields = {"q": q, "source": "en", "target": "de", **fields}
+        return self.send("POST", "/translate", fields, headers)
+
+    def translate(self, *request, **fields):
+        return self.read(self.begin(*request, **fields))
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.002)
+
+    def wait_for_queue(self, length):
+        self.wait_until(lambda: self.server.worker.waiting == length)
+
+    @contextmanager
+    def held(self):
+        """The engine does nothing until the block ends."""
+        entered, released = threading.Event(), threading.Event()
+        self.server.worker.call(lambda: entered.set() or released.wait(120))
+        assert entered.wait(120)
+        try:
+            yield
+        finally:
+            released.set()
+
+
+@contextmanager
+def _serving(engine, key=None, queue_size=64):
+    with listen("127.0.0.1", 0, bool(key)) as listener:
+        server = Server(engine, key, queue_size, 32)
+        thread = threading.Thread(target=server.run_on, args=[listener])
+        running = Running(server, listener, engine)
+        thread.start()
+        try:
+            yield running
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture
+def serve():
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(_serving(*arguments, **options))
+
+
+@pytest.fixture(scope="session")
+def engine(t5_store, tmp_path_factory):
+    """On a copy of `t5_store`. A test that changes it uses words of its own."""
+    with closing(Engine(shutil.copytree(t5_store, tmp_path_factory.mktemp("served") / "s"))) as own:
+        yield own
+
+
+@pytest.fixture(scope="module")
+def server(engine):
+    with _serving(engine) as running:
+        yield running

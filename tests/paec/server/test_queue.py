@@ -1,0 +1,168 @@
+import re
+
+import pytest
+from helpers import new_sentences, write_lines
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from paec.server import cutting, running
+from paec.server.batching import Job, next_batch
+from paec_control.formats.html import HtmlDocument
+from paec_control.sensing.gauges import Gauge, MeasuredGauge
+from paec_control.text.units import Translation, Unit
+
+
+@pytest.fixture
+def batches(engine, monkeypatch):
+    """The texts of each batch. The model is replaced by one that writes them in capitals."""
+
+    def translate(units, trace):
+        seen.append(texts := [unit.text for unit in units])
+        if "poison" in texts:
+            raise RuntimeError("an inner detail")
+        return [Translation(text.upper()) for text in texts]
+
+    seen = []
+    monkeypatch.setattr(engine, "translate", translate)
+    return seen
+
+
+def queued(server, texts):
+    connections = []
+    for text in texts:
+        connections.append(server.begin(text))
+        server.wait_for_queue(len(connections))
+    return connections
+
+
+def test_eight_clients_share_batches_and_get_what_the_command_writes(
+    server, cli, tmp_path, monkeypatch
+):
+    def spy(units, trace):
+        sizes.append(len(units))
+        return translate(units, trace=trace)
+
+    sources, sizes, translate = [pair[0] for pair in new_sentences(8)], [], server.engine.translate
+    monkeypatch.setattr(server.engine, "translate", spy)
+    with server.held():
+        connections = queued(server, sources)
+    answers = [server.read(connection).json["translatedText"] for connection in connections]
+    written = cli("translate", server.engine.store.path, write_lines(tmp_path / "in", sources))
+    assert answers == written.out.splitlines()
+    assert sum(sizes) == 8 and sizes[0] >= 4
+
+
+def test_a_full_queue_answers_429_and_makes_auto_search_less(engine, serve):
+    def searches(server):
+        before = engine.pipeline.statistics.searches.searched
+        with server.held():
+            connections = queued(server, [pair[0] for pair in new_sentences(1)] * 4)
+            if server.server.worker.capacity == 4:
+                refused = server.translate("One too many")
+                assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
+                assert server.ask("GET", "/health").status == 200
+        assert {server.read(connection).status for connection in connections} == {200}
+        return engine.pipeline.statistics.searches.searched - before
+
+    small = serve(engine, queue_size=4)
+    assert searches(small) < searches(serve(engine, queue_size=8))
+    assert small.translate("Changes have been saved.").status == 200
+    assert engine.gauge.pressure == Gauge().pressure
+
+
+def test_the_queue_raises_pressure_only_past_half_and_never_shuts_the_valve():
+    for gauge in (Gauge(), Gauge(published=True), MeasuredGauge(1e6, None)):
+        idle, pressures = gauge.pressure, []
+        for fill in (0.125, 0.5, 0.7, 0.8, 0.9, 1, 0):
+            gauge.hear_queue(fill)
+            pressures.append(max(gauge.pressure))
+            assert (gauge.pressure == idle) == (fill <= 0.5)
+        assert pressures[2] < 0.6 < pressures[3] < 0.72 < pressures[4] < 0.82 < pressures[5]
+        gauge.hear_queue(1)
+        gauge.advance(1)
+        assert max(gauge.pressure) == pressures[5] and not gauge.overloaded
+
+
+def test_a_long_document_lets_short_requests_and_corrections_pass(server, batches, monkeypatch):
+    def remove(*arguments):
+        batches.append(["removal"])
+        return 0
+
+    monkeypatch.setattr(server.engine, "remove", remove)
+    document = "".join(f"This is sentence number {n} of a long document. " for n in range(1000))
+    with server.held():
+        long, short = queued(server, [document, "Short"])
+        removal = server.send("DELETE", "/segments", {"id": 1})
+        server.wait_until(lambda: len(server.server.worker._calls) == 2)
+    assert server.read(long).json["translatedText"] == document.upper()
+    assert server.read(short).status == server.read(removal).status == 200
+    assert len(batches) > 10
+    assert {"Short", "removal"} <= {text for batch in batches[:3] for text in batch}
+
+
+def test_one_failure_spares_the_rest_of_its_batch(server, batches, caplog):
+    with server.held():
+        connections = queued(server, ["before", "poison", "behind"])
+    before, poison, behind = map(server.read, connections)
+    assert len(batches[0]) == 3
+    assert [answer.json["translatedText"] for answer in (before, behind)] == ["BEFORE", "BEHIND"]
+    assert poison.status == 500 and "inner detail" not in poison.text
+
+
+def test_the_request_of_a_client_that_has_gone_is_dropped(server, batches):
+    with server.held():
+        gone, staying = queued(server, ["gone", "staying"])
+        gone.close()
+        server.wait_for_queue(1)
+    assert server.read(staying).status == 200
+    assert batches == [["staying"]]
+
+
+@pytest.mark.parametrize(("grace", "status"), [(60, 200), (0.1, 503)])
+def test_stopping_answers_those_that_wait(engine, serve, batches, monkeypatch, grace, status):
+    monkeypatch.setattr(running, "_GRACE_SECONDS", grace)
+    server = serve(engine)
+    with server.held():
+        (connection,) = queued(server, ["waiting"])
+        server.server.should_exit = True
+        server.wait_until(lambda: not server.server.servers[0].is_serving())
+        server.wait_for_queue(status == 200)
+    assert server.read(connection).status == status
+
+
+@settings(max_examples=60)
+@given(st.lists(st.lists(st.integers(0, 900), min_size=1, max_size=9), min_size=1, max_size=7))
+def test_no_job_waits_long_behind_a_stream_of_short_ones(lengths):
+    jobs = [Job([Unit("a" * length) for length in own]) for own in lengths]
+    served = {job: [] for job in jobs}
+    for _ in range(3 * sum(map(len, lengths))):
+        waiting = [job for job in jobs if job.left]
+        for job, places in next_batch([*waiting, *(Job([Unit("a")]) for _ in range(7))], 32):
+            served.get(job, []).extend(places)
+            del job.left[-len(places) :]
+    assert all(sorted(served[job]) == list(range(len(job.units))) for job in jobs)
+
+
+def test_a_straggler_waits_for_its_like():
+    jobs = [Job([Unit("a" * length)]) for length in (50, 380, 60, 55, 70)]
+    assert [jobs[1] in dict(next_batch(jobs, 32)) for _ in range(3)] == [False, False, True]
+
+
+PARTS = ["Word ", "It ends. ", "\n", "\r\n", "<b>bold, <i>very. So</i> bold</b>", "<br>", "文。"]
+
+
+@settings(max_examples=80)
+@given(st.lists(st.sampled_from(PARTS), min_size=1, max_size=60).map("".join))
+def test_cutting_loses_nothing_and_parts_no_pair_of_tags(text):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cutting, "_STRETCH", 25)
+        for unit in [Unit(text), *HtmlDocument.from_text(text).units]:
+            parts = cutting.cut(unit, "en")
+            whole = cutting.joined(
+                [Translation(p.text, codes=tuple(code[:2] for code in p.codes)) for p in parts]
+            )
+            assert (whole.text, whole.codes) == (unit.text, tuple(c[:2] for c in unit.codes))
+            for part in parts:
+                names = [re.sub(r"\W", "", part.text[code.start : code.end]) for code in part.codes]
+                for name, code in zip(names, part.codes, strict=True):
+                    assert code.opener is None or (code.opener >= 0 and names[code.opener] == name)
