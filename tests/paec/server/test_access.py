@@ -105,8 +105,8 @@ def test_the_command_serves_until_it_is_signalled(cli, tiny_store, monkeypatch):
     def visit(url):
         try:
             with pytest.raises(OSError, match="403"):
-                LibreTranslateAPI(url).translate("42", "en", "de", timeout=120)
-            return url, LibreTranslateAPI(url, KEY).translate("42", "en", "de")
+                LibreTranslateAPI(url).translate("***", "en", "de", timeout=120)
+            return url, LibreTranslateAPI(url, KEY).translate("***", "en", "de")
         finally:
             if signal.getsignal(signal.SIGTERM) is not usual:
                 os.kill(os.getpid(), signal.SIGTERM)
@@ -122,4 +122,4 @@ def test_the_command_serves_until_it_is_signalled(cli, tiny_store, monkeypatch):
     with ThreadPoolExecutor() as pool:
         result = cli("serve", tiny_store, "--port", 0, "--controller", "none")
     url, translation = visits[0].result()
-    assert (translation, *result) == ("42", 0, f"Serving {tiny_store} on {url}\n", "")
+    assert (translation, *result) == ("***", 0, f"Serving {tiny_store} on {url}\n", "")
