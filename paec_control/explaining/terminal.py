@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from paec_control.explaining import wording
 from paec_control.explaining.explanation import Json
 
-_VOTES, _LEAST_SHARE = 3, 0.02
+_VOTES, _LEAST_SHARE = 3, 0.1
 _JOINERS = "\u200c\u200d"  # invisible, but part of Persian words and of emoji
 
 
@@ -21,13 +21,14 @@ def _passage(passage: Json) -> Iterator[str]:
     yield f"source       {_visible(passage['source'])}"
     yield f"translation  {_visible(passage['translation'])}"
     yield wording.summary(passage)
-    tokens, numbers = passage["tokens"], wording.numbers(passage)
+    tokens = passage["tokens"]
     cited = {vote["segment"] for token in tokens for vote in _main_votes(token)}
+    segments = [segment for segment in passage["segments"] if segment["id"] in cited or not tokens]
+    numbers = wording.numbers(segments)
     if tokens:
         yield ""
         header = ["token", "action", "λ", "model alone", "[segment] share"]
         yield from _aligned([header, *(_row(token, numbers) for token in tokens)])
-    segments = [segment for segment in passage["segments"] if segment["id"] in cited or not tokens]
     if segments:
         yield ""
     for segment in segments:
@@ -37,12 +38,12 @@ def _passage(passage: Json) -> Iterator[str]:
 
 
 def _main_votes(token: Json) -> list[Json]:
-    """The largest, and always the largest for the token that was written."""
-    first = next((vote for vote in token["votes"] if vote["agrees"]), None)
+    """The largest; and for a token that the memory changed, always the largest that was for it."""
+    cause = next((vote for vote in token["votes"] if vote["agrees"] and token["changed"]), None)
     return [
         vote
         for rank, vote in enumerate(token["votes"])
-        if vote is first or (rank < _VOTES and vote["share"] >= _LEAST_SHARE)
+        if not rank or vote is cause or (rank < _VOTES and vote["share"] >= _LEAST_SHARE)
     ]
 
 

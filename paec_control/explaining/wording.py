@@ -40,6 +40,6 @@ def label(text: str) -> str:
     return text.strip() or "·"
 
 
-def numbers(passage: Json) -> dict[int, int]:
+def numbers(segments: list[Json]) -> dict[int, int]:
     """The number by which each segment is cited, by its id."""
-    return {segment["id"]: number for number, segment in enumerate(passage["segments"], 1)}
+    return {segment["id"]: number for number, segment in enumerate(segments, 1)}
