@@ -63,7 +63,7 @@ class Addition(_Strict):
 
 
 class Removal(_Strict):
-    """Segments by their ids, or those that fit all of the other fields that are given."""
+    """The segments that fit all of the fields that are given."""
 
     id: _Id | Annotated[list[_Id], Field(max_length=limits.SEGMENTS)] | None = None
     source: _Text | None = None
@@ -72,9 +72,8 @@ class Removal(_Strict):
 
     @model_validator(mode="after")
     def _names_segments(self) -> "Removal":
-        by_text = self.source or self.target
-        if bool(self.id) == bool(by_text) or (self.id and self.context):
-            raise ValueError("give either id, or source or target")
+        if self.id == [] or not (self.id or self.source or self.target):
+            raise ValueError("give id, source or target")
         return self
 
 
@@ -83,10 +82,12 @@ async def explain(query: Explained, request: Request, service: Served) -> Respon
     """What `paec explain --json` prints, or with `Accept: text/html` its page."""
     (translation,) = await service.translate(request, [Unit(query.q, query.context)], trace=True)
     engine = service.engine
-    future = service.worker.call(
-        lambda: explanation.explain(engine.store, engine.host.tokenizer, query.q, translation)
-    )
-    facts = await outcome(request, future)
+
+    def explained() -> explanation.Json:
+        with engine._current():
+            return explanation.explain(engine.store, engine.host.tokenizer, query.q, translation)
+
+    facts = await outcome(request, service.worker.call(explained))
     if request.headers.get("accept", "").startswith("text/html"):
         return HTMLResponse(await asyncio.to_thread(as_html, facts))
     return JSONResponse(facts)
@@ -100,7 +101,7 @@ async def add(addition: Addition, request: Request, service: Served) -> dict[str
         Segment(s.source, s.target, "server", context=s.context or None, plural=s.plural, date=now)
         for s in addition.segments
     ]
-    future = service.worker.call(lambda: service.engine.add(segments, addition.restore))
+    future = service.worker.change(lambda: service.engine.add(segments, addition.restore))
     return (await outcome(request, future))._asdict()
 
 
@@ -108,7 +109,6 @@ async def add(addition: Addition, request: Request, service: Served) -> dict[str
 async def remove(removal: Removal, request: Request, service: Served) -> dict[str, int]:
     """Remove segments."""
     ids = [removal.id] if isinstance(removal.id, int) else removal.id or []
-    future = service.worker.call(
-        lambda: service.engine.remove(ids, removal.source, removal.target, removal.context)
-    )
+    conditions = removal.model_dump(exclude={"id"})
+    future = service.worker.change(lambda: service.engine.remove(ids, **conditions))
     return {"removed": await outcome(request, future)}

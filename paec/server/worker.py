@@ -1,9 +1,9 @@
-"""The queue, and the one thread that uses the engine."""
+"""The queue, and the threads that use the engine: one translates, one changes the store."""
 
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ T = TypeVar("T")
 # they fall into two groups that take turns. It waits this share of the last one's time, up to so
 # many seconds.
 _LINGER_SHARE, _LINGER_SECONDS = 0.1, 0.05
+_YIELD_SECONDS = 1.0
 
 
 class Worker:
@@ -25,7 +26,7 @@ class Worker:
     Cancelling a future takes its work out of the queue.
 
     Args:
-        capacity: how many requests may be waiting or in progress. As many calls may wait besides.
+        capacity: how many requests may be waiting or in progress. So may as many changes.
         observe: hears how many requests each batch serves.
     """
 
@@ -36,6 +37,8 @@ class Worker:
         self.capacity = capacity
         self._jobs: dict[Future[Any], Job] = {}  # in the order of their turns
         self._calls: dict[Future[Any], Callable[[], object]] = {}
+        self._changes: dict[Future[Any], None] = {}
+        self._writer, self._yielded_to = ThreadPoolExecutor(1, "paec-writer"), set[Future[Any]]()
         self._changed, self._stopped = threading.Condition(), False
         self._expected, self._linger_until = 0, 0.0
         self._thread = threading.Thread(target=self._run, name="paec-worker", daemon=True)
@@ -66,8 +69,16 @@ class Worker:
         self._enqueue(self._calls, future, function)
         return future
 
+    def change(self, function: Callable[[], T]) -> Future[T]:
+        """Run `function`, which writes to the store, after the changes that came before it."""
+        with self._changed:
+            self._require_room(self._changes)
+            future = self._writer.submit(function)
+            self._hold(self._changes, future, None)
+        return future
+
     def stop(self) -> None:
-        """Refuse the translations that are left. The calls that were accepted are still made."""
+        """Refuse the translations that are left. The other work that was accepted is still done."""
         with self._changed:
             self._stopped = True
             for future in list(self._jobs):
@@ -76,6 +87,7 @@ class Worker:
 
     def join(self) -> None:
         self._thread.join()
+        self._writer.shutdown()
 
     def _require_room(self, queue: dict[Future[Any], Any]) -> None:
         if not self.is_running:
@@ -84,19 +96,23 @@ class Worker:
             raise Refusal(429, f"the queue is full, with {self.capacity} requests; try again soon")
 
     def _enqueue(self, queue: dict[Future[Any], T], future: Future[Any], work: T) -> None:
+        with self._changed:
+            self._require_room(queue)
+            self._hold(queue, future, work)
+            self._changed.notify()
+
+    def _hold(self, queue: dict[Future[Any], T], future: Future[Any], work: T) -> None:
         def leave(future: Future[Any]) -> None:
             with self._changed:
                 del queue[future]
 
-        with self._changed:
-            self._require_room(queue)
-            queue[future] = work
-            future.add_done_callback(leave)
-            self._changed.notify()
+        queue[future] = work
+        future.add_done_callback(leave)
 
     def _run(self) -> None:
         while self._wait():
             self._make_calls()
+            self._yield_to_changes()
             self._translate_batch()
 
     def _wait(self) -> bool:
@@ -117,6 +133,14 @@ class Worker:
                     future.set_result(function())
                 except Exception as error:
                     future.set_exception(error)
+
+    def _yield_to_changes(self) -> None:
+        """Each gets the engine to itself for a moment, once. One that takes longer is large, or
+        waits for another process, and translation goes on beside it."""
+        with self._changed:
+            changes = set(self._changes)
+        wait(changes - self._yielded_to, _YIELD_SECONDS)
+        self._yielded_to = changes
 
     def _translate_batch(self) -> None:
         with self._changed:

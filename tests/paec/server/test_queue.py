@@ -1,11 +1,13 @@
 import re
+import threading
+import time
 
 import pytest
 from helpers import new_sentences, write_lines
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from paec.server import cutting, running
+from paec.server import cutting, running, worker
 from paec.server.batching import Job, next_batch
 from paec_control.formats.html import HtmlDocument
 from paec_control.sensing.gauges import Gauge, MeasuredGauge
@@ -83,21 +85,30 @@ def test_the_queue_raises_pressure_only_past_half_and_never_shuts_the_valve():
         assert max(gauge.pressure) == pressures[5] and not gauge.overloaded
 
 
-def test_a_long_document_lets_short_requests_and_corrections_pass(server, batches, monkeypatch):
-    def remove(*arguments):
-        batches.append(["removal"])
-        return 0
-
-    monkeypatch.setattr(server.engine, "remove", remove)
+def test_a_long_document_lets_a_short_request_pass(server, batches):
     document = "".join(f"This is sentence number {n} of a long document. " for n in range(1000))
     with server.held():
         long, short = queued(server, [document, "Short"])
-        removal = server.send("DELETE", "/segments", {"id": 1})
-        server.wait_until(lambda: len(server.server.worker._calls) == 2)
     assert server.read(long).json["translatedText"] == document.upper()
-    assert server.read(short).status == server.read(removal).status == 200
-    assert len(batches) > 10
-    assert {"Short", "removal"} <= {text for batch in batches[:3] for text in batch}
+    assert server.read(short).status == 200
+    assert len(batches) > 10 and "Short" in batches[0] + batches[1] + batches[2]
+
+
+@pytest.mark.parametrize("is_stuck", [False, True])
+def test_a_change_goes_first_unless_it_is_stuck(server, batches, monkeypatch, is_stuck):
+    def remove(*ids, **conditions):
+        begun.set()
+        server.wait_until(lambda: batches if is_stuck else server.server.worker.waiting)
+        time.sleep(0.05)  # for a batch that would not wait
+        return len(batches)
+
+    begun = threading.Event()
+    monkeypatch.setattr(server.engine, "remove", remove)
+    monkeypatch.setattr(worker, "_YIELD_SECONDS", 0.01 if is_stuck else 60)
+    removal = server.send("DELETE", "/segments", {"id": 1})
+    assert begun.wait(60)
+    assert server.translate("Next").status == 200
+    assert server.read(removal).json == {"removed": int(is_stuck)}
 
 
 def test_one_failure_spares_the_rest_of_its_batch(server, batches, caplog):

@@ -157,9 +157,9 @@ def test_the_newest_correction_of_a_context_wins(server):
         ("POST", {"source": "a", "target": " "}, "blank"),
         ("POST", {"source": "a", "target": "b", "contxt": "c"}, "contxt"),
         ("POST", {"segments": []}, "segments"),
-        ("DELETE", {}, "give either"),
-        ("DELETE", {"context": "c"}, "give either"),
-        ("DELETE", {"id": 1, "source": "a"}, "give either"),
+        ("DELETE", {}, "give id"),
+        ("DELETE", {"context": "c"}, "give id"),
+        ("DELETE", {"id": [], "source": "a"}, "give id"),
         ("DELETE", {"id": 2**70}, "id"),
     ],
 )
