@@ -155,7 +155,7 @@ def overload(client: Client, lines: list[str], seconds: float) -> None:
             asked.append(pool.submit(client.translate, lines[number % len(lines)]))
             memory.append(client.process.memory_info().rss / 1e6)
     answers = [future.result() for future in asked]
-    print(f"Capacity, with 32 clients: {capacity:.2f} a second. Three times that for {seconds:g} s:")
+    print(f"With 32 clients, {capacity:.2f} requests a second. Thrice that for {seconds:g} s:")
     print("\n| Status | Requests | Median wait, s | Longest, s |\n|---|---|---|---|")
     for status, number in Counter(answer.status for answer in answers).items():
         waits = [answer.seconds for answer in answers if answer.status == status]
