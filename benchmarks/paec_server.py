@@ -118,12 +118,14 @@ def corrections(client: Client) -> None:
         start = time.perf_counter()
         client.ask("/segments", source=source, target=target)
         adding.append(time.perf_counter() - start)
-        shaped += term in client.translate(near).text
+        translation = client.translate(near).text
         totals.append(time.perf_counter() - start)
+        shaped += term in translation and translation != target
+        print(f"- {near} → {translation}")
     print(
-        f"From sending a correction to the translation of a near match: median "
+        f"\nFrom sending a correction to the translation of a near match: median "
         f"{median(totals):.2f} s, at most {max(totals):.2f} s; adding takes {median(adding):.2f} s."
-        f" {shaped} of {len(totals)} near matches have the new term.\n"
+        f" {shaped} of {len(totals)} near matches have the new term, and are no mere copy."
     )
 
 

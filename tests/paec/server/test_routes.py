@@ -124,7 +124,7 @@ def test_a_body_that_never_ends_is_given_up(server, monkeypatch):
 
 
 def test_a_correction_shapes_the_next_translation_until_it_is_removed(server):
-    source, near = "The old lighthouse is closed today.", "We saw the old lighthouse today."
+    source, near = "The old lighthouse is closed today.", "The old lighthouse is very tall."
     segment = {"source": source, "target": "Die alte Feuerwarte ist heute geschlossen."}
     before = server.translate([source, near]).json["translatedText"]
     assert "Feuerwarte" not in str(before)
