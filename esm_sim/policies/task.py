@@ -1,6 +1,7 @@
 """A user's policy, its loss, and where its episodes come from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -94,21 +95,23 @@ class UserTask(Task):
 def _environments(task: PolicyTask, scored: bool, count: int) -> Environments:
     assert callable(task.env)
     action = task.action or getattr(task.model, "action", None)
-    return Environments([task.env() for _ in range(count)], task.context, action, scored)
+    with _making_env():
+        return Environments([task.env() for _ in range(count)], task.context, action, scored)
 
 
-def _with_maker(task: PolicyTask) -> PolicyTask:
-    """An id gives way to its spec, which works where the id was never registered, as on Ray."""
-    assert task.env is not None
+@contextmanager
+def _making_env() -> Iterator[None]:
     try:
-        env = gymnasium.make(task.env) if isinstance(task.env, str) else task.env()
+        yield
     except gymnasium.error.Error as error:
         raise ValueError(f"cannot make env: {error}") from error
-    env.close()
-    if callable(task.env):
-        return task
-    assert env.spec is not None
-    return replace(task, env=partial(gymnasium.make, env.spec))
+
+
+def _maker(env_id: str) -> Callable[[], gymnasium.Env]:
+    """It holds the id's spec, so it works where the id was never registered, as on a Ray worker."""
+    with _making_env(), gymnasium.make(env_id) as env:  # this resolves "module:Name" too
+        assert env.unwrapped.spec is not None
+        return partial(gymnasium.make, gymnasium.spec(env.unwrapped.spec.id))
 
 
 def _is_scored(task: PolicyTask) -> bool:
@@ -123,8 +126,9 @@ def _is_scored(task: PolicyTask) -> bool:
 
 def prepared(task: PolicyTask, name: str) -> UserTask:
     """The task as training and evaluation take it, once its model and loss pass the checks."""
+    if isinstance(task.env, str):
+        task = replace(task, env=_maker(task.env))
     if task.episodes is None:
-        task = _with_maker(task)
         make: Callable[[int], Any] = partial(_environments, task, scored := _is_scored(task))
     else:
         log, scored = Log(task.episodes), False

@@ -1,3 +1,4 @@
+import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
@@ -73,6 +74,16 @@ def test_a_forbidden_discrete_action_is_repaired_away():
     stream = Stream(model, allowed_actions(), SETTINGS, 3, batch_size=3)
     assert model.action(stream.step(envs.get_original_obs(), allowed))[:2].tolist() == [0, 1]
     assert stream.report.loss[2] == 0
+
+
+def test_it_can_be_sent_to_a_worker():
+    agent, envs = agent_for("Pendulum-v1", gain=1)
+    model = RecurrentPPOModel(agent)
+    here, there = (
+        Stream(each, allowed_actions(), SETTINGS, 0, batch_size=3).step(envs.get_original_obs())
+        for each in (model, cloudpickle.loads(cloudpickle.dumps(model)))
+    )
+    assert torch.equal(here, there)
 
 
 def test_a_missing_normalizer_is_not_guessed():
