@@ -44,8 +44,17 @@ def tuned_checkpoint(tmp_path):
 
 
 @pytest.fixture
-def short_episodes(monkeypatch):
-    monkeypatch.setattr(Task, "make_envs", partialmethod(Task.make_envs, max_episode_steps=6))
+def end_episodes_at(monkeypatch):
+    def shorten(steps):
+        make_envs = partialmethod(Task.make_envs, max_episode_steps=steps)
+        monkeypatch.setattr(Task, "make_envs", make_envs)
+
+    return shorten
+
+
+@pytest.fixture
+def short_episodes(end_episodes_at):
+    end_episodes_at(6)
 
 
 @pytest.fixture

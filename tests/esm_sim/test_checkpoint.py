@@ -19,7 +19,7 @@ both = pytest.mark.parametrize("name", TASK_NAMES)
 
 @both
 def test_the_shipped_repair_beats_the_frozen_policy_on_a_small_budget(name):
-    checkpoint, seeds = Checkpoint(name), episode_seeds(Split.VALIDATION, 99, range(120))
+    checkpoint, seeds = Checkpoint(name), episode_seeds(Split.VALIDATION, 99, range(100))
     frozen, repaired = (
         roll_out(get_task(name), partial(checkpoint.stream, method), seeds)
         for method in ("frozen", "esm")

@@ -1,13 +1,10 @@
 import json
 import subprocess
 import sys
-from functools import partialmethod
 
 import filelock
 import pytest
 from PIL import Image
-
-from esm_sim.tasks.task import Task
 
 TINY = ["--width=4", "--updates=2", "--batch-size=16", "--validation-episodes=2"]
 TINY += ["--calibration-episodes=1"]
@@ -47,9 +44,9 @@ def test_a_policy_that_never_succeeds_still_gets_a_table_and_valid_json(esm, old
     assert json.loads(esm(*arguments, "--json")[1])["frozen"]["steps"] is None
 
 
-def test_the_demo_draws_both_tasks(esm, tmp_path, monkeypatch):
+def test_the_demo_draws_both_tasks(esm, tmp_path, monkeypatch, end_episodes_at):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Task, "make_envs", partialmethod(Task.make_envs, max_episode_steps=10))
+    end_episodes_at(10)
     status, output, _ = esm("demo", "--episodes=4")
     assert status == 0 and output.count("esm minus frozen") == 2
     for name in ("navigation", "torsion"):
@@ -73,7 +70,8 @@ def test_train_tunes_both_rules_alike_and_repeats_only_what_changed(esm, tmp_pat
     assert esm(*command, "--mean-budget=0.1")[0] == 0
     changed = {name for name, data in contents(tmp_path).items() if data != before[name]}
     assert changed == {"esm-gate.safetensors", "euclidean-gate.safetensors"}
-    assert esm("evaluate", "torsion", "--checkpoint", tmp_path, "--episodes=2")[0] == 0
+    options = "--checkpoint", tmp_path, "--episodes=2", "--latency-steps=2"
+    assert esm("evaluate", "torsion", *options)[0] == 0
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import nullcontext
-from functools import partialmethod
 
 import numpy as np
 import pytest
@@ -18,7 +17,6 @@ from esm_sim.devices import choose_device
 from esm_sim.policies import PolicyTask, Recurrent, calibrate
 from esm_sim.repertoire import Repertoire
 from esm_sim.tasks import get_task
-from esm_sim.tasks.task import Task
 from esm_sim.training import imitation
 from esm_sim.training.imitation import Plan, train_backbone
 from esm_sim.training.optimizer import Optimizer
@@ -90,8 +88,8 @@ def backend():
 
 
 @pytest.fixture
-def device(monkeypatch):
-    monkeypatch.setattr(Task, "make_envs", partialmethod(Task.make_envs, max_episode_steps=2))
+def device(monkeypatch, end_episodes_at):
+    end_episodes_at(2)
     load = storage.load_tensors
 
     def load_plainly(*arguments):

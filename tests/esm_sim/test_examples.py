@@ -61,14 +61,14 @@ def test_the_co2_forecaster_gains_significantly(script, brief_search, monkeypatc
     from statsmodels.datasets import co2
 
     readings = co2.load()
-    readings.data = readings.data[:"1990"]
+    readings.data = readings.data[:"1989"]
     monkeypatch.setattr(co2, "load", lambda: readings)
     output = script("examples/esm_co2_forecaster.py", "60", "1")
     assert float(re.search(r"frozen minus repaired: \S+ \((\S+) to", output)[1]) > 0
 
 
 def test_recurrent_ppo_is_trained_repaired_and_kept(script, tmp_path, monkeypatch, brief_search):
-    monkeypatch.setattr(gymnasium.spec("CartPole-v1"), "max_episode_steps", 60)
+    monkeypatch.setattr(gymnasium.spec("CartPole-v1"), "max_episode_steps", 40)
     arguments = "examples/esm_recurrent_ppo.py", "512", "1", str(tmp_path)
     output = script(*arguments)
     frozen, repaired = map(

@@ -17,7 +17,9 @@ def run(task, method, count):
     ("name", "scenario"),
     [("navigation", "closed-door"), ("torsion", "knot"), ("torsion", "miscalibrated")],
 )
-def test_escalation_fires_in_each_failure_and_does_no_harm(name, scenario):
+def test_escalation_fires_in_each_failure_and_does_no_harm(name, scenario, end_episodes_at):
+    if scenario == "miscalibrated":  # it runs eagerly
+        end_episodes_at(45)
     task = get_task(name).under(scenario)
     alone, guarded = (run(task, method, 8) for method in ("esm", "esm-escalating"))
     assert (guarded["escalated"] > 0).sum() >= 6

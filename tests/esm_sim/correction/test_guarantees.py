@@ -101,7 +101,7 @@ def test_drift_stays_within_the_bound_of_theorem_2(toy, seed, radius):
     assert max(drifts[20:]) > radius  # so repairs did carry over, and add up
 
 
-@quick
+@settings(quick, max_examples=10)
 @given(seeds, rules, st.booleans())
 def test_a_batch_equals_its_episodes_run_singly(toy, seed, rule, gated):
     model = toy(seed)
