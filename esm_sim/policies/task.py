@@ -110,8 +110,9 @@ def _making_env() -> Iterator[None]:
 def _maker(env_id: str) -> Callable[[], gymnasium.Env]:
     """It holds the id's spec, so it works where the id was never registered, as on a Ray worker."""
     with _making_env(), gymnasium.make(env_id) as env:  # this resolves "module:Name" too
-        assert env.unwrapped.spec is not None
-        return partial(gymnasium.make, gymnasium.spec(env.unwrapped.spec.id))
+        spec = env.unwrapped.spec
+    assert spec is not None
+    return partial(gymnasium.make, gymnasium.spec(spec.id))
 
 
 def _is_scored(task: PolicyTask) -> bool:
