@@ -1,0 +1,112 @@
+"""What tags, placeholders and addresses look like, and where they are only prose."""
+
+import re
+from collections.abc import Iterator
+
+FIRST_TOKEN, LAST_TOKEN = "\U000f0000", "\U0010ffff"
+TOKEN = re.compile(f"[{FIRST_TOKEN}-{LAST_TOKEN}]")
+"""A private-use character, which stands for one piece of markup while a text is translated."""
+SIGN_OF_MARKUP = re.compile(rf"[%{{$&<\[@]|://|[wW]{{3}}\.|{TOKEN.pattern}")
+
+_VALUE = r"""(?:"[^"]{0,100000}+"|'[^']{0,2000}+'|(?:[^\s"'<>/]|/(?!>))++)"""
+TAG = re.compile(
+    rf"<(?P<closes>/?)(?P<name>[A-Za-z][\w:.-]*+|\d{{1,3}})"
+    rf"(?P<rest>(?:={_VALUE})?(?:\s++[\w:@.-]++(?:\s*+=\s*+{_VALUE})?)*+\s*+/?)>"
+    r"|\[(?P<bb_closes>/?)(?P<bb_name>[A-Za-z]\w*+|\*)"
+    r"(?P<bb_rest>(?:(?: \w++)?=[^\[\]\n]{1,2000}+)?)\]"
+    r"|<!--(?s:.){0,2000}?-->|<\?\w[^<>]{0,2000}\?>"
+)
+BLOCKS = {
+    *("article", "aside", "blockquote", "body", "br", "caption", "center", "dd", "div", "dl", "dt"),
+    *("figcaption", "footer", "h1", "h2", "h3", "h4", "h5", "h6", "head", "header", "hr", "html"),
+    *("li", "list", "nav", "ol", "p", "qt", "section", "table", "tbody", "td", "th", "thead", "tr"),
+    *("ul", "*"),
+}
+_HTML = {
+    *("a", "b", "big", "code", "em", "font", "i", "img", "kbd", "pre", "s", "small", "span"),
+    *("strong", "sub", "sup", "tt", "u", "wbr", *BLOCKS - {"list", "table", "section", "header"}),
+}
+_LONE_BBCODE = {"b", "br", "hr", "lb", "rb", "*"}
+_BBCODE_WITH_VALUE = {"color", "email", "font", "hint", "img", "list", "quote", "size", "url"}
+
+_STAR = r"\*(?:\d+\$)?"
+PRINTF = re.compile(
+    rf"%(?P<argument>\d+\$|\([\w. -]+\)|<\w+>(?=[\d.]*[sdf]))?"
+    rf"(?P<format>[-+#0']{{0,3}}(?:\d{{1,3}}|{_STAR})?(?:\.(?:\d+|{_STAR})?(?=\w))?"
+    r"(?:(?:hh|ll|[hlLzjtq])(?=[a-zX])|I64)?)(?P<conversion>[A-Za-z@]|<PRI\w+>)"
+)
+ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9A-Fa-f]{1,6}|[A-Za-z][\w.-]{1,31});")
+ADDRESS = re.compile(
+    r"(?<![A-Za-z0-9])(?:[A-Za-z][A-Za-z0-9+]{1,15}://|[wW]{3}\.(?=\w)|mailto:(?=\S))"
+    rf"[^\s<>\"“”„‘’‚«»‹›…、。，！？（）「」{FIRST_TOKEN}-{LAST_TOKEN}]*+"
+    r"|(?<![A-Za-zÀ-ÿ0-9_.+-])[A-Za-zÀ-ÿ0-9_][A-Za-zÀ-ÿ0-9_.+-]{0,63}+@"
+    r"(?:[A-Za-zÀ-ÿ0-9-]{1,63}+\.)+[A-Za-z]{2,}"
+)
+_PLACEHOLDERS = (
+    r"%%|%[A-Z][A-Z0-9_]{2,}+%?|%[a-z_]{4,}+%(?!\w)|%L\d\d?",
+    PRINTF.pattern,
+    r"%\d\d?|% [\d.]*[df](?![\w'’])",
+    r"\{\{\{[^{}\n]{1,200}\}\}\}|\{\{[^{}\n]{1,200}\}\}|\{%[^{}\n]{1,200}%\}",
+    r"\$\{[^{}\n]{1,200}\}|\{ ?\$[\w-]+ ?\}",
+    r"[%#]?\{[\w.\[\]-]{0,80}+(?:![rsa])?"
+    r"(?:[:,](?! [^\W\d])[^{}\n]{0,40}(?:\{\w*\}\w?)?|, (?:number|date|time)[^{}\n]{0,40})?\}",
+    r"(?<![A-Z$])\$(?:[A-Za-z_][A-Za-z0-9_]*+(?:\$(?!\w))?|\(\w+\)|\[\w+\])",
+)
+_ATOM = re.compile(
+    "|".join((f"(?P<address>{ADDRESS.pattern})", *_PLACEHOLDERS, ENTITY.pattern, TOKEN.pattern))
+)
+_AFTER_NUMBER = re.compile(r"%%|%[({]|%\d+\$|%[sd](?![^\W\d])")
+_BRACKETS = {")": "(", "]": "[", "}": "{"}
+
+
+def is_tag_alone(tag: re.Match[str]) -> bool:
+    """Whether it is markup even with no partner, unlike "<unknown>", "[sic]" or "[n=51]"."""
+    if name := tag["bb_name"]:
+        known = _BBCODE_WITH_VALUE if tag["bb_rest"] else _LONE_BBCODE
+        return bool(tag["bb_closes"]) or name.lower() in known
+    if not tag["name"] or tag["closes"] or "=" in tag["rest"] or tag["rest"].endswith("/"):
+        return True
+    return not tag["rest"].strip() and tag["name"].lower() in _HTML
+
+
+def atoms(text: str) -> Iterator[tuple[int, int]]:
+    """Where the placeholders, entities and addresses are."""
+    position = last_end = 0
+    while match := _ATOM.search(text, position):
+        start, end = match.span()
+        if match["address"]:
+            end = start + len(_without_punctuation(match[0]))
+        elif _is_percentage(match, text[max(start - 2, last_end) : start]):
+            position = start + 1
+            continue
+        yield start, end
+        position = last_end = end
+
+
+def is_positional(markup: str) -> bool:
+    """Whether it holds a placeholder that takes the next argument, and so must keep its order."""
+    found = PRINTF.finditer(markup.replace("%%", ""))
+    return "{}" in markup or "{:" in markup or any(not match["argument"] for match in found)
+
+
+def _is_percentage(match: re.Match[str], before: str) -> bool:
+    """As in "50%ige", "10%-20%", "5 %ig" and "%age"."""
+    if match[0][0] != "%":
+        return False
+    if before[-1:].isdigit():
+        return not _AFTER_NUMBER.match(match.string, match.start())
+    if not match["conversion"] or match["argument"] or match["format"].strip("-"):
+        return False
+    after = match.string[match.end() : match.end() + 2]
+    if before[:1].isdigit() and before[-1:].isspace() and match["conversion"] not in "sd":
+        return after[:1].isalpha() and after[0] != "x"
+    return match["conversion"] not in "sduif" and len(after) == 2 and after.isalpha()
+
+
+def _without_punctuation(address: str) -> str:
+    spare = {c: address.count(c) - address.count(opening) for c, opening in _BRACKETS.items()}
+    end = len(address)
+    while (last := address[end - 1]) in ".,;:!?'`*" or spare.get(last, 0) > 0:
+        spare[last] = spare.get(last, 0) - 1
+        end -= 1
+    return address[:end]
