@@ -23,6 +23,7 @@ from paec_control.controllers.registry import make_controller
 from paec_control.decoding.fingerprint import fingerprint
 from paec_control.decoding.host import ModelView
 from paec_control.decoding.retrieval import Retrieval
+from paec_control.devices import CPU
 from paec_control.errors import PaecError
 from paec_control.languages import base_language
 from paec_control.store.manifest import MODEL_FILES, ModelSpec
@@ -88,6 +89,7 @@ class KnnTranslationTask(TranslationTask):
         with exit_on_bad_input():
             _check_options(args, bool(extra_pieces))
             keyed = self._keyed_model(models)
+            self.store.device = next((weight.device for weight in keyed.parameters()), CPU)
             retrieval = Retrieval(self.store, self.controller, self._view_of(keyed))
         self._wrapped = keyed if isinstance(keyed, WrappedModel) else None
 

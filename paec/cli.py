@@ -64,6 +64,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (PaecError, OSError) as error:
         print(f"paec: error: {error}", file=sys.stderr)
         return 1
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # PyTorch's, which --help must not import
+            raise
+        advice = "try a smaller --batch-size, or --device cpu"
+        print(f"paec: error: the GPU is out of memory; {advice}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("paec: interrupted", file=sys.stderr)
         return 130

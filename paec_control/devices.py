@@ -1,5 +1,8 @@
 """Where the model runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from paec_control.errors import PaecError, first_line
@@ -25,3 +28,19 @@ def device_named(name: str | torch.device, precision: str = "float32") -> torch.
     if precision == "int8":
         raise PaecError(f"precision 'int8' is for the CPU, not for {name}")
     return probe.device
+
+
+@contextmanager
+def working_on(device: torch.device, *modules: torch.nn.Module) -> Iterator[None]:
+    """Move the modules there for a while, and make new tensors there too."""
+    if device == CPU:  # a default device slows every call, even if it is the CPU
+        yield
+        return
+    try:
+        for module in modules:
+            module.to(device)
+        with device:
+            yield
+    finally:
+        for module in modules:
+            module.to(CPU)

@@ -51,7 +51,7 @@ class Paec(TrainedController):
         super().attach(store, model)
         recipe, spec, meaning = self.recipe, store.manifest.model, None
         if self._measures:
-            meaning = MeaningSensors(spec.source_language, spec.target_language, recipe.encoder)
+            meaning = MeaningSensors(*spec.languages, recipe.encoder, store.device)
         self._sensor = StateSensor(
             store, model, self.parts.estimator, meaning, recipe.temperature, recipe.mixed_surprisal
         )

@@ -77,7 +77,7 @@ class Collector(Paec):
         gains = observed_gains(
             observation.tokens.where(observation.tokens < size, unk).tolist(),
             [[*lesson.target, self._vocabulary.eos] for lesson in lessons],
-            observation.log_probs,
+            observation.log_probs.cpu(),
             self._store.search(observation.keys, actions.MOST_NEIGHBOURS, hidden),
             *(self.recipe.temperature, unk),
         )

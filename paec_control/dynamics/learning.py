@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
+from paec_control.devices import CPU, working_on
 from paec_control.dynamics import losses
 from paec_control.dynamics.networks import (
     Dynamics,
@@ -96,7 +97,7 @@ def jacobian_norms(
     return losses.jacobian_norms(predict, situation.state, differentiable)
 
 
-def learn_dynamics(parts: Parts, data: Trajectories, shuffle_actions: bool = False) -> Dynamics:
+def learn_dynamics(parts: Parts, data: Trajectories, shuffle_actions: bool = False, device: torch.device = CPU) -> Dynamics:
     """With `shuffle_actions` it is the control: the same model, misled about the actions."""
     recipe = parts.recipe
     torch.manual_seed(recipe.seed)
@@ -106,25 +107,28 @@ def learn_dynamics(parts: Parts, data: Trajectories, shuffle_actions: bool = Fal
     model = Dynamics(recipe, parts.auxiliary_width)
     if recipe.spectral_norm:
         constrain_spectra(model)
-    loss = DynamicsLoss(model, parts, data)
     title = "Dynamics, shuffled" if shuffle_actions else "Dynamics"
-    _train(title, model, loss, len(loss), recipe.epochs, recipe.learning_rate)
+    with working_on(device, model, parts):
+        loss = DynamicsLoss(model, parts, data.to(device))
+        _train(title, model, loss, len(loss), recipe.epochs, recipe.learning_rate)
     fix_spectra(model)
     return model.requires_grad_(False)
 
 
-def distil(parts: Parts, data: Trajectories) -> Student:
+def distil(parts: Parts, data: Trajectories, device: torch.device = CPU) -> Student:
     """A student that does what the planner would on the steps of `data`."""
     recipe = parts.recipe
     situations = data.situations(data.seen_state(recipe), parts.scaler, recipe.window)
-    teacher = Planner(parts).plan(situations, data.clues)
+    teacher = Planner(parts).plan(situations, data.clues).to(device)
+    situations = Situation(*(part.to(device) for part in situations))
     student = parts.student.requires_grad_(True)
 
     def loss(rows: Tensor, epoch: int) -> Tensor:
         logits, amounts = student(situations.take(rows))
         return losses.distillation(logits, amounts, teacher[rows], recipe.forced_retrieval)
 
-    _train("Student", student, loss, len(data), recipe.student_epochs, recipe.student_learning_rate)
+    with working_on(device, student):
+        _train("Student", student, loss, len(data), recipe.student_epochs, recipe.student_learning_rate)
     return student.eval().requires_grad_(False)
 
 
@@ -140,7 +144,8 @@ def _train(
     quick = [p for name, p in network.named_parameters() if name == "log_variances"]
     others = [p for name, p in network.named_parameters() if name != "log_variances"]
     groups: list[dict] = [{"params": others}, {"params": quick, "lr": 10 * rate}]
-    optimiser = torch.optim.AdamW(groups, rate, weight_decay=1e-4, fused=True)
+    fused = others[0].device.type in ("cpu", "cuda")
+    optimiser = torch.optim.AdamW(groups, rate, weight_decay=1e-4, fused=fused)
     steps = epochs * math.ceil(rows / _BATCH)
     decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     network.train()

@@ -87,7 +87,7 @@ class Training:
                 parts.gain = GainModel()
                 parts.gain.fit(data.clues, data.gains)
                 parts.gain.requires_grad_(False)
-            parts.student = distil(parts, data)
+            parts.student = distil(parts, data, self._host.device)
         steered = self._decode("held-out", self._held_out, None, measure=True, loaded=False)
         used = steered.action[:, actions.INDEX].sum(0)
         parts.indexes = [n for n, c in zip(actions.CHOICES[1:], used[1:], strict=True) if c]
@@ -118,7 +118,9 @@ class Training:
             self._kept(
                 "dynamics-shuffled" if shuffle_actions else "dynamics",
                 [self._inputs, settings],
-                lambda: learn_dynamics(self.parts, data, shuffle_actions).state_dict(),
+                lambda: learn_dynamics(
+                    self.parts, data, shuffle_actions, self._host.device
+                ).state_dict(),
             )
         )
         return model.eval().requires_grad_(False)
@@ -175,7 +177,7 @@ class Training:
         recipe, manifest = self._recipe, self._store.manifest
         width = CLUES * recipe.clues
         if recipe.text_inputs:
-            languages = manifest.model.source_language, manifest.model.target_language
-            embedding = MeaningSensors(*languages, recipe.encoder).embed([""])
+            meaning = MeaningSensors(*manifest.model.languages, recipe.encoder, self._host.device)
+            embedding = meaning.embed([""])
             width += 2 * embedding.shape[1] + manifest.key_width
         return width

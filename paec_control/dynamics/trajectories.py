@@ -40,6 +40,9 @@ class Trajectories:
     def take(self, rows: Tensor) -> "Trajectories":
         return Trajectories(**{name: column[rows] for name, column in self.columns().items()})
 
+    def to(self, device: torch.device) -> "Trajectories":
+        return Trajectories(**{name: column.to(device) for name, column in self.columns().items()})
+
     @staticmethod
     def join(parts: Sequence["Trajectories"]) -> "Trajectories":
         tables = [part.columns() for part in parts]

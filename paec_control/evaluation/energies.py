@@ -28,7 +28,7 @@ class Start(NamedTuple):
 class EnergyMeter:
     def __init__(self, store: Store, model: ModelView) -> None:
         spec = store.manifest.model
-        self._meaning = MeaningSensors(spec.source_language, spec.target_language, Recipe.encoder)
+        self._meaning = MeaningSensors(*spec.languages, Recipe.encoder, store.device)
         self._model, self._vocabulary = model, model.tokenizer.target_vocabulary
         self._text = speller(model.tokenizer, self._vocabulary.printable(store.extra_pieces))
 

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 import torch
 
+from paec_control.devices import CPU
 from paec_control.errors import PaecError, first_line
 from paec_control.models.linear import brain_float, has_brain_float, linear
 from paec_control.sensing.entities import Entity, covered, finder_for
@@ -46,8 +47,10 @@ class _Remembered(Generic[Value]):
 
 
 class MeaningSensors:
-    def __init__(self, source_language: str, target_language: str, encoder: str) -> None:
-        model = _load_encoder(encoder)
+    def __init__(
+        self, source_language: str, target_language: str, encoder: str, device: torch.device = CPU
+    ) -> None:
+        model = _load_encoder(encoder, device)
 
         def encode(texts: list[str]) -> Any:
             with torch.inference_mode():
@@ -85,7 +88,7 @@ def require_sensors(purpose: str) -> None:
 
 
 @functools.cache
-def _load_encoder(name: str) -> Any:
+def _load_encoder(name: str, device: torch.device) -> Any:
     require_sensors("measuring semantic drift")
     from sentence_transformers import SentenceTransformer
 
@@ -96,6 +99,8 @@ def _load_encoder(name: str) -> Any:
             model = SentenceTransformer(name, device="cpu")
     except Exception as error:  # the hub and the loaders raise all sorts
         raise PaecError(f"cannot load the sentence encoder {name}: {first_line(error)}") from error
+    if device != CPU:
+        return model.to(device)
     # The encoder is most of the cost of training. bfloat16 moves a drift by about 0.001.
     kernel = brain_float if has_brain_float() else linear
     for module in model.requires_grad_(False).modules():

@@ -35,7 +35,8 @@ def repetition(tokens: Tensor, embeddings: Tensor) -> Tensor:
     count = min(tokens.shape[1], REPETITION_WINDOW)
     if count < 2:
         return torch.zeros(len(tokens))
-    total = F.normalize(F.embedding(tokens[:, -count:], embeddings).float(), dim=2).sum(1)
+    recent = tokens[:, -count:].to(embeddings.device)
+    total = F.normalize(F.embedding(recent, embeddings).float(), dim=2).sum(1)
     return ((total.square().sum(1) - count) / (count * (count - 1))).clamp_(0, 1)
 
 

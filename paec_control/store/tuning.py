@@ -21,7 +21,7 @@ def tune(index: FaissIndex, shard: Shard) -> None:
     """
     rows = shard.sample_rows(_QUERIES, seed=1)
     queries, own = shard.keys(rows), shard.entries["segment"][rows]
-    radius = _kth_distance(shard, queries, own)[:, None]
+    radius = kth_distance(shard, queries, own)[:, None]
     hidden, searcher = list(own[:, None]), Searcher(shard, index)
 
     def recall(effort: int, surplus: int) -> float:
@@ -43,7 +43,7 @@ def tune(index: FaissIndex, shard: Shard) -> None:
     index.effort, index.surplus, index.recall = effort, surplus, round(reached, 3)
 
 
-def _kth_distance(shard: Shard, queries: Tensor, own: np.ndarray) -> np.ndarray:
+def kth_distance(shard: Shard, queries: Tensor, own: np.ndarray) -> np.ndarray:
     """The true distance to each query's 8th neighbour, with room for rounding."""
     centre = queries.mean(0)
     best = torch.full((len(queries), _K), torch.inf)

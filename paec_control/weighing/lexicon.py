@@ -91,7 +91,7 @@ def _extended(
         counts = _counted(known.counts, sources)
     else:
         counts = _counted(np.zeros((2, slots), np.int16), np.split(forms, starts[1:-1]))
-    rarity = np.log((store.manifest.segments + 2) / (counts[0, :kinds] + 1)).clip(min=0.01)
+    rarity = np.log((np.count_nonzero(np.diff(starts)) + 2) / (counts[0, :kinds] + 1))
     return Lexicon(*tables, starts, forms, rarity.astype(np.float32), counts)
 
 
