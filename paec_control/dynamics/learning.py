@@ -97,7 +97,9 @@ def jacobian_norms(
     return losses.jacobian_norms(predict, situation.state, differentiable)
 
 
-def learn_dynamics(parts: Parts, data: Trajectories, shuffle_actions: bool = False, device: torch.device = CPU) -> Dynamics:
+def learn_dynamics(
+    parts: Parts, data: Trajectories, shuffle_actions: bool = False, device: torch.device = CPU
+) -> Dynamics:
     """With `shuffle_actions` it is the control: the same model, misled about the actions."""
     recipe = parts.recipe
     torch.manual_seed(recipe.seed)
@@ -128,7 +130,9 @@ def distil(parts: Parts, data: Trajectories, device: torch.device = CPU) -> Stud
         return losses.distillation(logits, amounts, teacher[rows], recipe.forced_retrieval)
 
     with working_on(device, student):
-        _train("Student", student, loss, len(data), recipe.student_epochs, recipe.student_learning_rate)
+        _train(
+            "Student", student, loss, len(data), recipe.student_epochs, recipe.student_learning_rate
+        )
     return student.eval().requires_grad_(False)
 
 

@@ -1,6 +1,5 @@
 """Everything that `--device` moves, on a simulated second device."""
 
-
 import pytest
 import torch
 from helpers import demo_pairs
@@ -40,7 +39,9 @@ def test_the_choice_of_device(monkeypatch):
     with pytest.raises(PaecError, match="cuda:63 is not available"):
         device_named("cuda:63")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch, "ones", lambda *_, device: type("", (), {"device": device, "cpu": list})())
+    monkeypatch.setattr(
+        torch, "ones", lambda *_, device: type("", (), {"device": device, "cpu": list})()
+    )
     assert [device_named("auto", each).type for each in ("float32", "int8")] == ["cuda", "cpu"]
     with pytest.raises(PaecError, match="int8"):
         device_named("cuda", "int8")
@@ -72,7 +73,9 @@ def test_a_build_has_the_keys_of_the_cpu(tiny_model, device, tmp_path):
     with device:
         build_store(tmp_path / "there", demo_pairs()[:12], device=str(DEVICE), **options)
     here, there = (Store.open(tmp_path / name).shard for name in ("here", "there"))
-    torch.testing.assert_close(*(next(each.key_blocks()) for each in (here, there)), atol=0.05, rtol=0)
+    torch.testing.assert_close(
+        *(next(each.key_blocks()) for each in (here, there)), atol=0.05, rtol=0
+    )
     assert device.operations
 
 
@@ -83,7 +86,9 @@ def test_the_papers_networks_train_there_and_come_back(trained_store, device):
     parts = Parts.from_saved(tensor_files.load(trained_store / "controllers/paec.safetensors"))
     brief = ["epochs=2", "prediction_epochs=1", "student_epochs=1", "horizon=2"]
     parts.recipe = parts.recipe.changed(brief)
-    data = Trajectories(**tensor_files.load(next(trained_store.glob("training/*/probing*"))).tensors)
+    data = Trajectories(
+        **tensor_files.load(next(trained_store.glob("training/*/probing*"))).tensors
+    )
     with device:
         networks = learn_dynamics(parts, data, device=DEVICE), distil(parts, data, DEVICE)
     assert device.operations
