@@ -15,8 +15,8 @@ PROGRAMS = {
     "from transformers import AutoTokenizer as T;"
     f"M.from_pretrained({MODEL!r}, local_files_only=True);"
     f"T.from_pretrained({MODEL!r}, local_files_only=True)",
-    "PAEC, loading": "from paec_control.models.host import TransformersHost, ModelSpec;"
-    f"TransformersHost(ModelSpec({MODEL!r}, 'transformers', 'en', 'de'))",
+    "PAEC, loading": "from paec._hosts import ModelSpec, load_host;"
+    f"load_host(ModelSpec({MODEL!r}, 'transformers', 'en', 'de'), None)",
     "PAEC, a sentence with auto": "import sys, paec;"
     "paec.Translator(sys.argv[1]).translate('This Decision shall apply to all imports.')",
 }

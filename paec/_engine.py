@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from paec._hosts import host_of
+from paec._hosts import host_of, loading
 from paec._memories import StrPath
 from paec_control.cluster.connection import check_ray_options, connected
 from paec_control.controllers.base import Controller
@@ -33,6 +33,7 @@ class Engine:
     Before each call it takes in what any process has changed in the store.
     """
 
+    @loading()
     def __init__(
         self,
         store: Path,

@@ -1,9 +1,12 @@
 """Picking the host for a model, and loading it."""
 
 import dataclasses
+import gc
 import importlib.util
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from fairseq_plugins import compat
@@ -44,6 +47,20 @@ def require_fairseq(purpose: str) -> None:
         root.removeHandler(guard)
 
 
+@contextmanager
+def loading() -> Iterator[None]:
+    """The libraries make a million objects that last. Python's collector would look through them
+    again and again, for a fifth of the time that loading takes."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@loading()
 def load_host(
     spec: ModelSpec, store: Path, precision: str = "float32", device: str = "auto"
 ) -> Host:

@@ -89,6 +89,8 @@ def _join(address: str) -> ExitStack:
             if (joined := ray.get_runtime_context().gcs_address) != address:
                 raise PaecError(f"this process is already in the Ray cluster {joined}")
         else:
+            # Ray tells of a worker's death on stdout, in the midst of the translation.
+            stack.enter_context(mock.patch("ray._private.worker.print_to_stdstream"))
             try:
                 ray.init(address, **options)
             except (RuntimeError, OSError, ray.exceptions.RayError) as error:

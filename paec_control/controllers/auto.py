@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,17 +14,19 @@ from paec_control.decoding.host import ModelView
 from paec_control.store.neighbours import Neighbours
 from paec_control.store.store import Store
 from paec_control.store.tensor_files import Saved
-from paec_control.weighing.layout import K
+from paec_control.weighing.layout import SENTENCE, K
 from paec_control.weighing.networks import Networks, arrays_of
 
 # From each pressure on: the chance of a change that is worth a search, and the share of the
 # index's usual effort. With none, only the followers are looked at.
 _STEPS_DOWN = ((0.0, 0.015, 1.0), (0.6, 0.06, 0.5), (0.72, 0.15, 0.25), (0.82, 0.15, 0.0))
+_FOLLOWING = "followers", "similarities"
 
 
 class Auto(TrainedController):
     trained_as = "auto"
     adapts_matches = True
+    _drafter: Any = None
 
     def __init__(self, settings: RetrievalSettings, networks: Networks) -> None:
         super().__init__(settings)
@@ -45,7 +47,8 @@ class Auto(TrainedController):
         self._hypotheses, self._position = examiner.Hypotheses, examiner.Position
         self._examiner = examiner.Examiner(store, model.tokenizer, float(self._networks.unit))
         vocabulary = model.tokenizer.target_vocabulary
-        self._drafter = drafting.Drafter(self._examiner.entries, vocabulary.eos)
+        self._drafter = self._drafter or drafting.Drafter(vocabulary.eos)  # it keeps its record
+        self._drafter.entries, self._tokenizer = self._examiner.entries, model.tokenizer
 
         # An idle step loads the kernels and the index, which a budget would take for slow decoding.
         state, tokens = self.start([[]]), torch.zeros(1, 1, dtype=torch.long)
@@ -53,12 +56,18 @@ class Auto(TrainedController):
         idle = Observation(tokens, keys, log_probs, tokens[0], state)
         self.decide(idle)
         self.search(idle, [0], None)
-        self.draft(state, tokens)
+        kernels.follow(
+            self._examiner.entries,
+            *(state[name].numpy()[0] for name in _FOLLOWING),
+            tokens[0].numpy(),
+        )
         if len(store.shard):
             kernels.run_length(self._examiner.entries, 0, tokens[0].numpy())
 
     def start(self, sources: Sequence[Sequence[int]]) -> dict[str, Tensor]:
         hypotheses = self._examiner.begin(sources)
+        pieces, target = self._tokenizer.source_vocabulary.pieces, self._tokenizer.target_vocabulary
+        self._copies = [target.ids(pieces[token] for token in source) for source in sources]
         return {name: torch.from_numpy(array) for name, array in hypotheses._asdict().items()}
 
     def decide(self, observation: Observation) -> Decision:
@@ -66,8 +75,6 @@ class Auto(TrainedController):
         written = np.ascontiguousarray(observation.tokens.cpu().numpy())
         log_probs = np.ascontiguousarray(observation.log_probs.float().cpu().numpy())
         position = self._position(written, log_probs, log_probs.argmax(1))
-        if len(written) == 1 and (follower := hypotheses.followers[0, 0]) >= 0:
-            self._drafter.learn(follower, hypotheses.similarities[0, 0], written[0])
         odds = self._kernels.gate(self._examiner.advance(hypotheses, position), *self._gate)
 
         pressure = max(observation.pressure)
@@ -85,7 +92,7 @@ class Auto(TrainedController):
 
     def search(
         self, observation: Observation, rows: list[int], hidden: Sequence[np.ndarray] | None
-    ) -> Neighbours:
+    ) -> tuple[Neighbours, Tensor]:
         (hypotheses, position, effort), chosen = self._now, np.array(rows)
         queries = observation.keys.cpu().numpy()[chosen]
         if effort:
@@ -95,17 +102,13 @@ class Auto(TrainedController):
             candidates = np.empty((len(rows), 0), np.int64)
         findings = self._examiner.examine(hypotheses, position, chosen, queries, candidates)
         shape = len(observation.keys), K
-        self._shares, entries = np.zeros(shape, np.float32), np.full(shape, -1)
+        shares, entries = np.zeros(shape, np.float32), np.full(shape, -1)
         distances = np.full(shape, np.inf, np.float32)
-        self._shares[chosen] = self._kernels.weigh(
-            findings.features, findings.allowed, *self._weigher
-        )
+        shares[chosen] = self._kernels.weigh(findings.features, findings.allowed, *self._weigher)
         entries[chosen], distances[chosen] = findings.entries, findings.distances
-        return self._store.neighbours(entries, distances)
-
-    def weigh(self, observation: Observation, neighbours: Neighbours) -> Tensor:
-        return torch.from_numpy(self._shares).to(neighbours.tokens.device)
+        return self._store.neighbours(entries, distances), torch.from_numpy(shares)
 
     def draft(self, state: dict[str, Tensor], tokens: Tensor) -> list[int]:
-        followers, similarities = (state[name].numpy()[0] for name in ("followers", "similarities"))
-        return self._drafter.draft(followers, similarities, tokens.numpy()[0])
+        followers, similarities = (state[name].numpy()[0] for name in _FOLLOWING)
+        source = self._copies[int(state["carried"].numpy()[0, SENTENCE])]
+        return self._drafter.draft(followers, similarities, tokens.numpy()[0], source)

@@ -62,8 +62,9 @@ class TrainedController(Controller):
 
     def search(
         self, observation: Observation, rows: list[int], hidden: Sequence[np.ndarray] | None
-    ) -> Neighbours | None:
-        """For one with a search of its own: the neighbours of all rows, of which `rows` look."""
+    ) -> tuple[Neighbours, Tensor] | None:
+        """For one that searches and weighs in one go: the neighbours of all rows, of which `rows`
+        look, and their shares."""
         return None
 
     def draft(self, state: dict[str, Tensor], tokens: Tensor) -> list[int]:

@@ -15,6 +15,7 @@ from paec_control.decoding.trace import Trace
 from paec_control.errors import PaecError
 from paec_control.sensing.gauges import Gauge
 from paec_control.store.neighbours import Neighbours
+from paec_control.store.searching import Hidden
 from paec_control.store.store import Store
 
 _ROUNDING = 1e-4
@@ -106,8 +107,7 @@ class RetrievalStep:
         if not groups:
             self._record(tokens, log_probs, groups, None)
             return widen(log_probs, self.extra_pieces)
-        neighbours = self._search(observation, groups)
-        shares = self._checked(self._controller.weigh(observation, neighbours), neighbours)
+        neighbours, shares = self._weighed(observation, groups)
         self._record(tokens, log_probs, groups, (neighbours, shares))
         unk = self._store.manifest.unk
         return mix(log_probs, neighbours.tokens, shares.to(log_probs), unk, self.extra_pieces)
@@ -137,10 +137,22 @@ class RetrievalStep:
             }
             self._trace.record(self._sentences, tokens, log_probs, searches, weighed)
 
-    def _search(self, observation: Observation, groups: Groups) -> Neighbours:
+    def _weighed(self, observation: Observation, groups: Groups) -> tuple[Neighbours, Tensor]:
+        if self._trained:
+            rows = sorted(row for group in groups.values() for row in group)
+            if own := self._trained.search(observation, rows, self._hidden_from(rows)):
+                return own[0].to(observation.keys.device), own[1]
+        neighbours = self._search(observation.keys, groups)
+        return neighbours, self._checked(
+            self._controller.weigh(observation, neighbours), neighbours
+        )
+
+    def _hidden_from(self, rows: list[int]) -> Hidden:
+        return self._hidden and [self._hidden[i] for i in self._sentences[rows].tolist()]
+
+    def _search(self, keys: Tensor, groups: Groups) -> Neighbours:
         """One search for each index, as wide as its widest row asks. HNSW gets one for each k,
         since what it finds depends on how much is asked of it."""
-        keys = observation.keys
         by_index: dict[tuple[str | None, int], dict[int, int]] = {}
         for (index, k), rows in groups.items():
             apart = (index or self._store.default_index) == "hnsw"
@@ -149,11 +161,8 @@ class RetrievalStep:
         for (index, _), wanted in by_index.items():
             rows = sorted(wanted)
             ks = [wanted[row] for row in rows]
-            hidden = self._hidden and [self._hidden[i] for i in self._sentences[rows].tolist()]
-            if self._trained and (own := self._trained.search(observation, rows, hidden)):
-                return own.to(keys.device)
             queries = keys if len(rows) == len(keys) else keys[rows]
-            found.append((rows, self._store.search(queries, ks, hidden, index)))
+            found.append((rows, self._store.search(queries, ks, self._hidden_from(rows), index)))
         return Neighbours.merge(found, len(keys)).to(keys.device)
 
     def _groups(self, decision: Decision, rows: int) -> Groups:

@@ -162,7 +162,7 @@ def _train(
                 if not value.isfinite():
                     raise PaecError(f"training diverged in epoch {epoch}; lower the learning rate")
                 value.backward()
-                nn.utils.clip_grad_norm_(others, 5.0, foreach=True)
+                nn.utils.clip_grad_norm_(others, 5.0, foreach=fused)
                 optimiser.step()
                 decay.step()
             bar.update()

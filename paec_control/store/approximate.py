@@ -1,5 +1,6 @@
 """FAISS's approximate indexes."""
 
+import functools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -64,15 +65,18 @@ class FaissIndex:
         return self.max_effort / self.effort if "IVF" in self.layout else 1
 
     def candidates(self, queries: np.ndarray, count: int, widening: float = 1) -> np.ndarray:
-        effort = math.ceil(self.effort * widening)
-        if "IVF" in self.layout:
-            parameters = faiss.SearchParametersIVF(nprobe=effort)
-        else:
-            parameters = faiss.SearchParametersHNSW(efSearch=max(effort, count))
+        parameters = _parameters("IVF" in self.layout, math.ceil(self.effort * widening), count)
         with _threads_for(len(queries)):
             found = self.faiss_index.search(queries, count, params=parameters)[1]
         found[found.view(np.uint64) >= self.rows] = -1  # mapped lists are not checked on opening
         return found
+
+
+@functools.lru_cache(64)
+def _parameters(has_lists: bool, effort: int, count: int) -> Any:
+    if has_lists:
+        return faiss.SearchParametersIVF(nprobe=effort)
+    return faiss.SearchParametersHNSW(efSearch=max(effort, count))
 
 
 @contextmanager

@@ -1,55 +1,174 @@
-"""Using the memory as a draft: the tokens after the strongest follower, as far as they pay."""
+"""Drafts: guesses at the next tokens, which the model verifies in one pass.
+
+Three witnesses guess: the followers, the memory's commonest continuation, and the source, for
+what is copied. The drafter learns how often each kind of guess is right, from those that it used
+and from the first that it did not. So it stops where drafts would miss, and starts again.
+"""
+
+import functools
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from paec_control.weighing import kernels
-from paec_control.weighing.kernels import LONGEST_RUN, SEGMENT, TOKEN
+from paec_control.weighing.kernels import POSITION, SEGMENT, TOKEN
 
 _LONGEST_DRAFT = 7
-_WORTHWHILE = 0.2  # about what one more position costs, as a share of a pass
-_LEVELS = 5
-_FADING = 0.985
+_WORTHWHILE = 0.15  # one more position costs about a tenth of a pass
+_FADING = 0.99
+_PRIOR_GUESSES = 3
+_COUNTED_ENTRIES = 1 << 18
+_TOKEN_BITS = 21
+
+
+class _Guess(NamedTuple):
+    token: int
+    kind: Hashable
+    prior: float
+
+
+class _Follower(NamedTuple):
+    tokens: list[int]
+    """What is left of its segment."""
+    similarity: float
+    run: int
+
+
+class _Continuations:
+    """The token that most often follows each token, and each two, in the newest entries."""
+
+    def __init__(self, entries: np.ndarray) -> None:
+        recent = entries[-_COUNTED_ENTRIES:]
+        tokens, context = recent[:, TOKEN].astype(np.int64), np.zeros(len(recent), np.int64)
+        self._tables = []
+        for order in (1, 2):
+            context = context << _TOKEN_BITS | np.roll(tokens, order)
+            grams = (context << _TOKEN_BITS | tokens)[recent[:, POSITION] >= order]
+            grams, counts = np.unique(grams, return_counts=True)
+            contexts, starts, groups = np.unique(grams >> _TOKEN_BITS, True, True)
+            best = np.lexsort((-counts, groups))[starts]
+            shares = counts[best] / (np.bincount(groups, counts) + 1)
+            self._tables.append((contexts, grams[best] % (1 << _TOKEN_BITS), shares))
+
+    def guesses(self, written: Sequence[int]) -> Iterator[_Guess]:
+        context = 0
+        for order, (contexts, tokens, shares) in enumerate(self._tables[: len(written)], 1):
+            context = context << _TOKEN_BITS | written[-order]
+            place = contexts.searchsorted(context)
+            if place < len(contexts) and contexts[place] == context:
+                share = float(shares[place])
+                yield _Guess(int(tokens[place]), ("memory", order, int(5 * share)), 0.8 * share)
 
 
 class Drafter:
-    """It learns, from every step and whether or not it drafted, how often a follower with such a
-    run and so similar a source is right. So it stops where drafts would miss, and starts again."""
+    def __init__(self, eos: int) -> None:
+        self.entries, self._eos = np.empty((0, 3), np.int32), eos
+        self._record: dict[Hashable, tuple[float, float]] = {}
+        """For each kind, fading counts of right guesses and of all."""
+        self._open: list[list[_Guess]] = []
+        self._asked: list[int] = []
 
-    def __init__(self, entries: np.ndarray, eos: int) -> None:
-        self._entries, self._eos = entries, eos
-        prior = [
-            [0.25 + 0.06 * run + 0.05 * level for level in range(_LEVELS)]
-            for run in range(LONGEST_RUN + 1)
-        ]
-        self._right = [[4 * chance for chance in row] for row in prior]
-        self._seen = [[4.0] * _LEVELS for _ in prior]
-
-    def learn(self, follower: int, similarity: float, written: np.ndarray) -> None:
-        """`follower` foresaw the last token of `written`, or failed to."""
-        run, level = kernels.run_length(self._entries, follower, written[:-1]), _level(similarity)
-        right = bool(self._entries[follower, TOKEN] == written[-1])
-        self._right[run][level] = _FADING * self._right[run][level] + right
-        self._seen[run][level] = _FADING * self._seen[run][level] + 1
+    @functools.cached_property
+    def _continuations(self) -> _Continuations:
+        return _Continuations(self.entries)
 
     def draft(
-        self, followers: np.ndarray, similarities: np.ndarray, written: np.ndarray
+        self,
+        followers: np.ndarray,
+        similarities: np.ndarray,
+        tokens: np.ndarray,
+        source: Sequence[int],
     ) -> list[int]:
-        """What may follow `written`, for a row whose followers have not yet seen its last token."""
-        followers, similarities = followers.copy(), similarities.copy()
-        run = kernels.follow(self._entries, followers, similarities, written)
-        entry, level = int(followers[0]), _level(similarities[0])
-        if entry < 0:
-            return []
-        tokens: list[int] = []
-        chance, ahead = 1.0, self._entries[entry : entry + _LONGEST_DRAFT].tolist()
-        for row in ahead:
-            chance *= self._right[run][level] / self._seen[run][level]
-            if chance < _WORTHWHILE or row[TOKEN] == self._eos or row[SEGMENT] != ahead[0][SEGMENT]:
+        """What may follow `tokens`, for a row whose followers have not yet seen the last of them.
+
+        Args:
+            source: in the target's token ids.
+        """
+        written = tokens.tolist()
+        self._learn(written)
+        self._asked, self._open = list(written), []
+        ahead, chance = self._ahead(followers, similarities, tokens), 1.0
+        while len(self._open) < _LONGEST_DRAFT:
+            guesses = self._guesses(ahead, written, source)
+            if not guesses:
                 break
-            tokens.append(row[TOKEN])
-            run = min(run + 1, LONGEST_RUN)
-        return tokens
+            self._open.append(guesses)
+            odds, token = max((self._chance(guess), guess.token) for guess in guesses)
+            chance *= odds
+            if chance < _WORTHWHILE or token == self._eos:
+                break
+            written.append(token)
+            ahead = [
+                _Follower(rest[1:], similarity, run + 1)
+                for rest, similarity, run in ahead
+                if rest[0] == token and len(rest) > 1
+            ]
+        return written[len(self._asked) :]
+
+    def _guesses(
+        self, ahead: list[_Follower], written: list[int], source: Sequence[int]
+    ) -> list[_Guess]:
+        commonest = max(self._continuations.guesses(written), key=lambda g: g.prior, default=None)
+        found = [g for g in (_followed(ahead), commonest, _copied(written, source)) if g]
+        tokens, is_first = [guess.token for guess in found], not self._open
+        return [g._replace(kind=(g.kind, is_first, tokens.count(g.token) > 1)) for g in found]
+
+    def _chance(self, guess: _Guess) -> float:
+        right, seen = self._record.get(guess.kind, (0, 0))
+        return (right + _PRIOR_GUESSES * guess.prior) / (seen + _PRIOR_GUESSES)
+
+    def _learn(self, written: list[int]) -> None:
+        """Since the last draft, its accepted tokens have been written, and one more."""
+        if written[: len(self._asked)] == self._asked:
+            for guesses, token in zip(self._open, written[len(self._asked) :], strict=False):
+                for guess in guesses:
+                    right, seen = self._record.get(guess.kind, (0, 0))
+                    hit = guess.token == token
+                    self._record[guess.kind] = _FADING * right + hit, _FADING * seen + 1
+
+    def _ahead(
+        self, followers: np.ndarray, similarities: np.ndarray, written: np.ndarray
+    ) -> list[_Follower]:
+        followers, similarities = followers.copy(), similarities.copy()
+        kernels.follow(self.entries, followers, similarities, written)
+        result = []
+        for entry, similarity in zip(followers.tolist(), similarities.tolist(), strict=True):
+            if entry >= 0:
+                rows = self.entries[entry : entry + _LONGEST_DRAFT].tolist()
+                rest = [row[TOKEN] for row in rows if row[SEGMENT] == rows[0][SEGMENT]]
+                run = kernels.run_length(self.entries, entry, written)
+                result.append(_Follower(rest, similarity, run))
+        return result
 
 
-def _level(similarity: float) -> int:
-    return min(int(similarity * _LEVELS), _LEVELS - 1)
+def _followed(ahead: list[_Follower]) -> _Guess | None:
+    """The followers vote, each by how similar its source is and how long it has been right."""
+    if not ahead:
+        return None
+    votes: dict[int, list[tuple[float, _Follower]]] = {}
+    for follower in ahead:
+        weight = math.exp(6 * follower.similarity + 0.3 * follower.run)
+        votes.setdefault(follower.tokens[0], []).append((weight, follower))
+    totals = {token: sum(weight for weight, _ in own) for token, own in votes.items()}
+    token = max(totals, key=totals.__getitem__)
+    _, similarity, run = max(votes[token])[1]
+    run, level, voters = min(run, 4), min(int(4 * similarity), 3), min(len(votes[token]), 3)
+    united = totals[token] > 0.8 * sum(totals.values())
+    prior = 0.05 * run + 0.06 * level + 0.07 * voters + 0.15 * united
+    return _Guess(token, ("followers", run, level, voters, united), prior)
+
+
+def _copied(written: list[int], source: Sequence[int]) -> _Guess | None:
+    """What comes in the source after the token that was just written."""
+    found = [
+        (place > 1 and written[-2:-1] == [source[place - 2]], source[place])
+        for place in range(1, len(source))
+        if source[place - 1] == written[-1]
+    ]
+    if not found:
+        return None
+    in_a_run, token = max(found)
+    is_sole = len(found) == 1
+    return _Guess(token, ("source", in_a_run, is_sole), 0.15 + 0.4 * in_a_run + 0.15 * is_sole)

@@ -5,13 +5,12 @@ they serve as candidates that cost no search, as evidence for the gate, and as d
 """
 
 import math
-from typing import Any
 
-import numba
 import numpy as np
 from numpy import ndarray as Array
 
 from paec_control.weighing import layout
+from paec_control.weighing.compiling import compiled
 from paec_control.weighing.layout import K
 from paec_control.weighing.lexicon import CAPITAL, DIGIT, END, LETTER
 
@@ -22,15 +21,7 @@ _PAIR_SLOTS = 4096
 _NEIGHBOUR_FEATURES, _GATE_FEATURES = len(layout.NEIGHBOUR_FEATURES), len(layout.GATE_FEATURES)
 
 
-def _compiled(function: Any) -> Any:
-    options: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # there is nowhere to write the cache
-        return numba.njit(**options)(function)
-
-
-@_compiled
+@compiled
 def run_length(entries: Array, entry: int, written: Array) -> int:
     """How many of the last tokens written also come before `entry` in its segment."""
     run = 0
@@ -41,7 +32,7 @@ def run_length(entries: Array, entry: int, written: Array) -> int:
     return run
 
 
-@_compiled
+@compiled
 def follow(entries: Array, followers: Array, similarities: Array, written: Array) -> int:
     """Move one row's followers past its last token, dropping those that foresaw another.
 
@@ -63,7 +54,7 @@ def follow(entries: Array, followers: Array, similarities: Array, written: Array
     return best_run
 
 
-@_compiled
+@compiled
 def advance(
     entries: Array,
     flags: Array,
@@ -97,7 +88,7 @@ def advance(
     return features
 
 
-@_compiled
+@compiled
 def _describe_sentence(own: Array, out: Array) -> None:
     searches = max(own[layout.SEARCHES], 1)
     out[0], out[1] = 2 * own[layout.NOVEL_FORMS], 2 * own[layout.NOVEL_PAIRS]
@@ -106,7 +97,7 @@ def _describe_sentence(own: Array, out: Array) -> None:
     out[5] = own[layout.BEST_SIMILARITY]
 
 
-@_compiled
+@compiled
 def rank(keys: Array, queries: Array, candidates: Array, followers: Array) -> tuple[Array, Array]:
     """The K nearest among each row's candidates and followers, and their squared distances.
 
@@ -142,7 +133,7 @@ def rank(keys: Array, queries: Array, candidates: Array, followers: Array) -> tu
     return found, distances
 
 
-@_compiled
+@compiled
 def _occurrences(forms: Array, form: int) -> int:
     count = 0
     for other in forms:
@@ -150,7 +141,7 @@ def _occurrences(forms: Array, form: int) -> int:
     return count if form >= 0 else 0
 
 
-@_compiled
+@compiled
 def _pair_occurrences(forms: Array, first: int, second: int) -> int:
     count = 0
     for i in range(len(forms) - 1):
@@ -158,7 +149,7 @@ def _pair_occurrences(forms: Array, first: int, second: int) -> int:
     return count if min(first, second) >= 0 else 0
 
 
-@_compiled
+@compiled
 def _compare(
     ours: Array, theirs: Array, rarity: Array, tally: Array, pairs: Array, out: Array
 ) -> None:
@@ -183,7 +174,7 @@ def _compare(
     out[3] = 2 * shared / (our_total + their_total)
 
 
-@_compiled
+@compiled
 def examine(
     entries: Array,
     lexicon: tuple[Array, Array, Array, Array, Array],
@@ -280,7 +271,7 @@ def examine(
     return features, at_number
 
 
-@_compiled
+@compiled
 def _layer(inputs: Array, weight: Array, bias: Array, out: Array) -> None:
     for i in range(len(out)):
         total = bias[i]
@@ -289,7 +280,7 @@ def _layer(inputs: Array, weight: Array, bias: Array, out: Array) -> None:
         out[i] = total
 
 
-@_compiled
+@compiled
 def gate(features: Array, first: Array, first_bias: Array, last: Array, last_bias: Array) -> Array:
     """`networks.Gate`, without PyTorch."""
     hidden, result = np.empty(len(first), np.float32), np.empty(len(features), np.float32)
@@ -299,7 +290,7 @@ def gate(features: Array, first: Array, first_bias: Array, last: Array, last_bia
     return result
 
 
-@_compiled
+@compiled
 def weigh(
     features: Array,
     allowed: Array,

@@ -1,4 +1,4 @@
-"""No GPU is needed: a second device is simulated, which refuses what CUDA refuses."""
+"""Everything that `--device` moves, on a simulated second device."""
 
 import json
 from contextlib import nullcontext
@@ -6,9 +6,9 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 import torch
-from torch._lazy import ts_backend
+from second_device import DEVICE, Device
 from torch.testing import assert_close
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._python_dispatch import _disable_current_modes
 
 from esm_sim import storage
 from esm_sim.checkpoint import Checkpoint
@@ -20,71 +20,6 @@ from esm_sim.tasks import get_task
 from esm_sim.training import imitation
 from esm_sim.training.imitation import Plan, train_backbone
 from esm_sim.training.optimizer import Optimizer
-
-aten = torch.ops.aten
-# PyTorch's lazy backend lends its name only: by itself it returns some results on the CPU.
-DEVICE = torch.device("lazy", 0)
-INDEXING = aten.index.Tensor, aten.index_put_.default, aten.index_put.default
-
-
-class OnDevice(torch.Tensor):
-    __torch_function__ = torch._C._disabled_torch_function_impl
-
-    def __new__(cls, values):
-        layout = {"strides": values.stride(), "storage_offset": values.storage_offset()}
-        tensor = cls._make_wrapper_subclass(
-            cls, values.shape, dtype=values.dtype, device=DEVICE, **layout
-        )
-        tensor.held = values
-        return tensor
-
-    @classmethod
-    def __torch_dispatch__(cls, *call):
-        raise AssertionError("a tensor outlived its device")
-
-    def numpy(self, *, force=False):
-        if not force:
-            raise TypeError("can't convert a tensor on the device to numpy")
-        return self.detach().cpu().numpy()
-
-    def tolist(self):
-        return self.cpu().tolist()
-
-
-def each(function, value):
-    if isinstance(value, tuple | list):
-        return (list if isinstance(value, list) else tuple)(each(function, x) for x in value)
-    return function(value) if isinstance(value, torch.Tensor) else value
-
-
-class Device(TorchDispatchMode):
-    """Computes on the CPU. As on CUDA, only copies, scalars and indices may cross over."""
-
-    operations = 0
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        kwargs, places = kwargs or {}, []
-        each(lambda tensor: places.append((tensor.is_cpu, tensor.ndim)), args)
-        there, target = not all(is_cpu for is_cpu, _ in places), kwargs.get("device")
-        if not (there or (target and target.type == DEVICE.type)):
-            return operation(*args, **kwargs)
-        if operation in INDEXING:
-            places = [(tensor.is_cpu, tensor.ndim) for tensor in (args[0], *args[2:3])]
-        if there and operation != aten.copy_.default:
-            assert not any(is_cpu and ndim for is_cpu, ndim in places), f"{operation} mixes devices"
-        self.operations += 1
-        held = each(lambda x: x.held if isinstance(x, OnDevice) else x.cpu(), args)
-        result = operation(*held, **kwargs | ({"device": torch.device("cpu")} if target else {}))
-        if operation._schema.is_mutable:
-            return args[0]
-        if target and target.type == "cpu":
-            return result
-        return each(OnDevice, result)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def backend():
-    ts_backend.init()
 
 
 @pytest.fixture

@@ -64,9 +64,11 @@ class Device(TorchDispatchMode):
             assert not any(is_cpu and ndim for is_cpu, ndim in places), f"{operation} mixes devices"
         self.operations += 1
         held = each(lambda x: x.held if isinstance(x, OnDevice) else x.cpu(), args)
-        result = operation(*held, **kwargs | ({"device": torch.device("cpu")} if target else {}))
+        changes = {"device": torch.device("cpu")} if target else {}
+        changes |= {"out": kwargs["out"].held} if "out" in kwargs else {}
+        result = operation(*held, **kwargs | changes)
         if operation._schema.is_mutable:
-            return args[0]
+            return kwargs.get("out", args[0])
         if target and target.type == "cpu":
             return result
         return each(OnDevice, result)
