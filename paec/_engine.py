@@ -12,6 +12,7 @@ from paec_control.cluster.connection import check_ray_options, connected
 from paec_control.controllers.base import Controller
 from paec_control.controllers.registry import make_controller
 from paec_control.errors import PaecError, require_count
+from paec_control.explaining.explanation import explain
 from paec_control.formats.segment import Segment
 from paec_control.sensing.gauges import Gauge
 from paec_control.store.adding import add_segments
@@ -90,6 +91,11 @@ class Engine:
     ) -> list[Translation]:
         with self._current():
             return self.pipeline.translate_units(units, advance, trace)
+
+    def explain(self, unit: Unit) -> dict[str, Any]:
+        with self._lock:
+            (translation,) = self.translate([unit], trace=True)
+            return explain(self.store, self.host.tokenizer, unit.text, translation)
 
     def add(self, segments: Iterable[Segment], restore: bool = False) -> Added:
         """The segments of one call are alternatives to each other."""

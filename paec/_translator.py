@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Self, overload
+from typing import Any, Self, overload
 
 from paec._engine import Engine
+from paec._files import translate_file
 from paec._memories import Memory, MemoryLike, StrPath
 from paec_control.controllers.base import Controller
 from paec_control.errors import PaecError, require_decoded
@@ -93,6 +94,22 @@ class Translator:
             raise PaecError(f"text must be a string or strings, got {type(text).__name__}")
         units = [_unit(item, f"text {number}", context) for number, item in enumerate(text, 1)]
         return [translation.text for translation in self._engine.translate(units)]
+
+    def translate_file(
+        self, path: StrPath, output: StrPath, *, encoding: str = "utf-8"
+    ) -> dict[str, int]:
+        """Translate a text, PO, XLIFF or HTML file, or a folder of them, as `paec translate` does.
+
+        Returns:
+            How many `files` there were, and how many of their segments were `translated`, were
+            `exact` matches, and `failed`.
+        """
+        return translate_file(self._engine, Path(path), Path(output), encoding)
+
+    def explain(self, text: str) -> dict[str, Any]:
+        """Translate, and tell which sentences of the memory are behind each token, with the keys
+        of `paec explain --json`."""
+        return self._engine.explain(_unit(text, "text", None))
 
     def add(
         self,

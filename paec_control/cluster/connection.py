@@ -54,13 +54,6 @@ def connected(address: str) -> Iterator[None]:
                 _Session.stack.close()
 
 
-def resources() -> dict[str, float]:
-    """The cluster's "CPU" and "GPU", and its "nodes"."""
-    import ray
-
-    return {"nodes": sum(node["Alive"] for node in ray.nodes()), **ray.cluster_resources()}
-
-
 @contextmanager
 def loopback_only() -> Iterator[None]:
     """Ray has no arguments for this. Left alone it swaps 127.0.0.1 for the address that faces the

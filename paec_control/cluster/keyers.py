@@ -8,7 +8,6 @@ from typing import Any
 
 import ray
 
-from paec_control.cluster.connection import resources
 from paec_control.decoding.host import Host
 from paec_control.errors import PaecError, first_line
 from paec_control.store.keying import KeyedChunk, key_chunk
@@ -50,7 +49,7 @@ class RayKeyer:
     def __init__(
         self, load: Callable[[], Host], fingerprint: str, workers: int | None, use_gpus: bool
     ) -> None:
-        available = resources()
+        available = ray.cluster_resources()
         self._gpus = int(use_gpus and available.get("GPU", 0) > 0)
         self._job = _Job(load, fingerprint)
         self.workers = workers or int(available.get("GPU" if self._gpus else "CPU", 0))

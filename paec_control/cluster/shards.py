@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import ray
 import torch
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from paec_control.cluster.connection import resources
 from paec_control.errors import PaecError, first_line
 from paec_control.progress import log
 from paec_control.store.index_cache import load_or_build
@@ -63,11 +63,17 @@ class ShardedIndex:
         self, shard: Shard, index: str, memory_budget: float | None, sharding: "Sharding"
     ) -> None:
         self.layout, self.rows, self._sharding = f"{index}, sharded", len(shard), sharding
-        holder = ray.remote(num_cpus=0, max_restarts=-1, scheduling_strategy="SPREAD")(_Holder)
+        holder = ray.remote(num_cpus=0, max_restarts=-1)(_Holder)
         whole = shard.store.resolve(), shard.info, shard.key_width
+        # In turn, since Ray piles up actors that reserve nothing. One whose node dies moves.
+        places = itertools.cycle(
+            NodeAffinitySchedulingStrategy(n, soft=True) for n in _working_nodes()
+        )
         self.remotes = [
-            _Remote(holder.remote(whole, rows, index, memory_budget))
-            for rows in _divide(len(shard), sharding.shards)
+            _Remote(
+                holder.options(scheduling_strategy=place).remote(whole, rows, index, memory_budget)
+            )
+            for rows, place in zip(_divide(len(shard), sharding.shards), places, strict=False)
         ]
         try:
             states = ray.get([self._probe(remote) for remote in self.remotes])
@@ -143,7 +149,7 @@ class Sharding:
     """
 
     def __init__(self, shards: int | None, latency_budget: float | None) -> None:
-        self.shards = shards or int(resources()["nodes"])
+        self.shards = shards or len(_working_nodes())
         self.timeout = latency_budget and _BUDGET_SHARE * latency_budget / 1e3
         self.searches = self.partial_searches = 0
         self.was_late = False
@@ -158,3 +164,10 @@ def _divide(entries: int, shards: int) -> list[tuple[int, int | None]]:
     size -= size % (1 << max(size.bit_length() - 7, 0))
     starts = [size * number for number in range(max(min(shards, entries), 1))]
     return list(itertools.zip_longest(starts, starts[1:]))  # type: ignore[arg-type]
+
+
+def _working_nodes() -> list[str]:
+    """A head with no CPU is there only to manage the others."""
+    alive = [node for node in ray.nodes() if node["Alive"]]
+    working = [node for node in alive if node["Resources"].get("CPU")]
+    return sorted(node["NodeID"] for node in working or alive)

@@ -70,12 +70,25 @@ def test_followers_keep_to_their_segment(entries, written, after, run):
     assert followers[followers >= 0].tolist() == after
 
 
-def test_drafting_stops_where_it_misses_and_starts_again():
-    drafter = Drafter(ENTRIES, eos=1)
-    for token, expected in ((8, [8, 9]), (5, []), (8, [8, 9])):
-        for _ in range(200):
-            drafter.learn(1, 0.8, np.array([7, token]))
-        assert drafter.draft(*followers_of(0), np.array([7])) == expected
+@pytest.fixture
+def drafter():
+    drafter = Drafter(eos=1)
+    drafter.entries = ENTRIES
+    return drafter
+
+
+def test_drafting_stops_where_it_misses_and_starts_again(drafter):
+    for written, expected in (([7, 8, 9], [8, 9]), ([7, 4], []), ([7, 8, 9], [8, 9])):
+        for _ in range(300):
+            drafter.draft(*followers_of(0), np.array([7]), [])
+            drafter.draft(*followers_of(), np.array(written), [])
+        assert drafter.draft(*followers_of(0), np.array([7]), []) == expected
+
+
+def test_without_followers_the_source_and_the_commonest_continuation_guess(drafter):
+    assert drafter.draft(*followers_of(), np.array([20, 21]), [20, 21, 22, 23]) == [22, 23]
+    assert drafter.draft(*followers_of(), np.array([7, 8]), [])[:1] == [9]
+    assert drafter.draft(*followers_of(), np.array([30]), [20]) == []
 
 
 @pytest.fixture(scope="module")
