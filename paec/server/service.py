@@ -4,7 +4,7 @@ import asyncio
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends
 from pydantic import BaseModel
@@ -41,7 +41,8 @@ async def outcome(request: Request, future: Future[T]) -> T:
     """The result of the worker's `future`. If the client leaves first, the work is dropped."""
     done, gone = asyncio.wrap_future(future), asyncio.ensure_future(request.receive())
     try:
-        await asyncio.wait([done, gone], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [done, gone]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not done.done():
             raise ClientDisconnect
         return done.result()

@@ -110,10 +110,13 @@ class Worker:
         future.add_done_callback(leave)
 
     def _run(self) -> None:
-        while self._wait():
-            self._make_calls()
-            self._yield_to_changes()
-            self._translate_batch()
+        try:
+            while self._wait():
+                self._make_calls()
+                self._yield_to_changes()
+                self._translate_batch()
+        finally:  # or a fault here would leave clients waiting for ever
+            self.stop()
 
     def _wait(self) -> bool:
         with self._changed:
