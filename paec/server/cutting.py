@@ -9,13 +9,14 @@ from paec.server import limits
 from paec_control.text.splitting import split_sentences
 from paec_control.text.units import Code, Translation, Unit
 
-_STRETCH = 4000
+_WHOLE = 4000  # a text or a line up to so many characters is not cut, as it may be an exact match
+_STRETCH = 400
 _LINE_END, _SPACE = re.compile(r"\n|\r(?=[^\n])"), re.compile(r"\s(?=\S)")
 
 
 def cut(unit: Unit, language: str) -> list[Unit]:
     """At line ends, else between sentences, else at spaces; never inside markup or an element."""
-    if len(unit.text) <= _STRETCH:
+    if len(unit.text) <= _WHOLE:
         return [unit]
     places = [0, *_cuts(unit.text, _barred(unit), language), len(unit.text)]
     starts, stretches = [code.start for code in unit.codes], []
@@ -56,15 +57,14 @@ def _barred(unit: Unit) -> bytearray:
 
 
 def _cuts(text: str, barred: bytearray, language: str) -> Iterator[int]:
-    start = last = 0
-    while len(text) - start > _STRETCH:
-        for places in _breaks(text[start : start + _STRETCH], language):
-            if free := [place for place in places if place and not barred[start + place]]:
-                start = last = start + free[-1 if start == last else 0]
-                yield start
+    start = 0
+    while len(text) - start > _WHOLE:
+        for places in _breaks(text[start : start + _WHOLE], language):
+            free = (place for place in places if place and not barred[start + place])
+            if step := min(free, key=lambda place: abs(place - _STRETCH), default=0):
+                yield start + step
                 break
-        else:
-            start += _STRETCH
+        start += step or _WHOLE
 
 
 def _breaks(window: str, language: str) -> Iterator[list[int]]:

@@ -14,7 +14,7 @@ from paec_control.explaining.page import as_html
 from paec_control.explaining.terminal import as_text
 from paec_control.text.units import Unit
 
-NEW = "The dashboard is not empty."
+NEW = "The dashboard is very large."
 
 
 def explained(engine, text):

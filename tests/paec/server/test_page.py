@@ -38,7 +38,7 @@ def test_a_user_translates_sees_the_sources_and_corrects(page, server):
     page.on("pageerror", lambda error: messages.append(error))
     page.on("request", lambda request: urls.append(request.url))
     page.goto(server.url)
-    translate(page, "The dashboard is not empty.\nChanges have been saved.")
+    translate(page, "The dashboard is very large.\nChanges have been saved.")
     expect(page.locator("#target")).to_contain_text("Schaltzentrale")
     first, second = page.locator(".passage").all()
     expect(first.locator("li").first).to_contain_text("memory.en:6")

@@ -166,7 +166,8 @@ PARTS = ["Word ", "It ends. ", "\n", "\r\n", "<b>bold, <i>very. So</i> bold</b>"
 @given(st.lists(st.sampled_from(PARTS), min_size=1, max_size=60).map("".join))
 def test_cutting_loses_nothing_and_parts_no_pair_of_tags(text):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cutting, "_STRETCH", 25)
+        patch.setattr(cutting, "_WHOLE", 25)
+        patch.setattr(cutting, "_STRETCH", 10)
         for unit in [Unit(text), *HtmlDocument.from_text(text).units]:
             parts = cutting.cut(unit, "en")
             whole = cutting.joined(
