@@ -16,6 +16,7 @@ from paec.server.worker import Worker
 from paec_control.text.units import Translation, Unit
 
 T = TypeVar("T")
+_CUT_AT_ONCE = 20_000  # characters; cutting more would hold up the event loop
 
 
 class Error(BaseModel):
@@ -31,7 +32,11 @@ class Service:
     async def translate(
         self, request: Request, units: Sequence[Unit], trace: bool = False
     ) -> list[Translation]:
-        stretches = [cut(unit, self.languages[0]) for unit in units]
+        def all_cut() -> list[list[Unit]]:
+            return [cut(unit, self.languages[0]) for unit in units]
+
+        is_long = sum(len(unit.text) for unit in units) > _CUT_AT_ONCE
+        stretches = await asyncio.to_thread(all_cut) if is_long else all_cut()
         future = self.worker.translate([stretch for own in stretches for stretch in own], trace)
         done = iter(await outcome(request, future))
         return [joined(list(itertools.islice(done, len(own)))) for own in stretches]
