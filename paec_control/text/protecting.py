@@ -61,7 +61,7 @@ class Masked:
             mask = masks.get(mark, mark.text)
             if len(mask) == 1:
                 return mask
-            before, after = (" " * is_glued(neighbour) for neighbour in _around(match))
+            before, after = (" " * _is_glued(neighbour) for neighbour in _around(match))
             return before + mask + after
 
         return normalise(TOKEN.sub(shown, self.bare)) if self.masks else self.bare
@@ -101,7 +101,7 @@ def free_masks(text: str, letter: str) -> Iterator[str]:
     return (mask for n in itertools.count(1) if (mask := f"{letter}{n}") not in taken)
 
 
-def is_glued(neighbour: str) -> bool:
+def _is_glued(neighbour: str) -> bool:
     """Whether a mask would run into that character."""
     return neighbour.isalnum() or bool(TOKEN.match(neighbour))
 
