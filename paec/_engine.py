@@ -73,7 +73,7 @@ class Engine:
 
     @property
     def gauge(self) -> Gauge:
-        return self.pipeline._retrieval.gauge
+        return self.pipeline.retrieval.gauge
 
     @property
     def stats(self) -> dict[str, float]:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from paec_control.errors import PaecError
 from paec_control.text.markup import Mark, find_marks
+from paec_control.text.normalising import skeleton
 from paec_control.text.patterns import ADDRESS, ENTITY, FIRST_TOKEN, LAST_TOKEN, PRINTF, TOKEN
 from paec_control.text.units import Code
 
@@ -113,7 +114,11 @@ class Marked:
         if blurred := [token(m) for m, span in spans.items() if found.pop(span, None) is None]:
             return blurred
         ours = {mark.text for mark in self.marks}
-        return [] if all(ADDRESS.fullmatch(t) and t not in ours for t in found.values()) else None
+        joined = (  # an address that the source has with spaces inside
+            ADDRESS.fullmatch(t) and t not in ours and skeleton(t) in skeleton(self.text)
+            for t in found.values()
+        )
+        return [] if all(joined) else None
 
 
 def same_arguments(source: str, translation: str, plural: bool) -> bool:

@@ -37,14 +37,15 @@ def unmask(masked: Masked, output: str) -> tuple[str, int]:
     masks = "|".join([rf"{masked.letter}\d+|\b{masked.letter}\b", *characters])
     text = re.sub(masks, swap, TOKEN.sub("", output))
     lost = sorted((m for queue in waiting.values() for m in queue), key=lambda mark: mark.place)
-    text, scrubbed = _scrubbed(masked, text, lost)
+    while (scrubbed := _scrubbed(masked, text, lost))[0] != text:  # what is left may join up
+        text, faults = scrubbed[0], faults + scrubbed[1]
     for mark in lost:
         text = inserted(text, token(mark), masked.bare, masked.bare.index(token(mark)))
     in_order = (token(mark) for mark in masked.masks if mark.ordered)
     ordered = TOKEN.sub(
         lambda m: next(in_order) if masked.marked.mark(m[0]).ordered else m[0], text
     )
-    faults += scrubbed + len(lost) + (ordered != text)
+    faults += len(lost) + (ordered != text)
     return _glued(masked, normalise(ordered) if faults else ordered), faults
 
 
