@@ -13,7 +13,7 @@ from paec_control.formats.segment import Segment
 from paec_control.store.segments import Numbered
 from paec_control.store.shard import ENTRY, bits_of
 from paec_control.text.holes import hole_at
-from paec_control.text.normalising import normalise
+from paec_control.text.protecting import keyed_texts
 from paec_control.text.spellings import Spellings
 from paec_control.text.vocabulary import Tokenizer
 
@@ -30,7 +30,7 @@ def pieces_of(segment: Segment, tokenizer: Tokenizer) -> tuple[list[str], list[s
     """Its source and its target, as the model reads them."""
     if segment.source_pieces is not None and segment.target_pieces is not None:
         return segment.source_pieces.split(" "), segment.target_pieces.split(" ")
-    source, target = normalise(segment.source), normalise(segment.target)
+    source, target = keyed_texts(segment.source, segment.target)
     return tokenizer.split_source(source), tokenizer.split_target(target)
 
 
