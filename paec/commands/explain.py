@@ -29,14 +29,12 @@ def run(arguments: Namespace) -> None:
     options.check_outputs([arguments.html], [], arguments.store)
 
     from paec._engine import Engine
-    from paec_control.explaining.explanation import explain
     from paec_control.explaining.page import as_html
     from paec_control.explaining.terminal import as_text
     from paec_control.text.units import Unit
 
     with closing(Engine(arguments.store, **options.engine_options(arguments))) as engine:
-        (translation,) = engine.translate([Unit(text)], trace=True)
-        explanation = explain(engine.store, engine.host.tokenizer, text, translation)
+        explanation = engine.explain(Unit(text))
     if arguments.html:
         write_text(arguments.html, as_html(explanation))
     print(json.dumps(explanation, indent=2) if arguments.json else as_text(explanation))

@@ -9,17 +9,11 @@ from helpers import write_pair
 
 from paec import build_store
 from paec._engine import Engine
-from paec_control.explaining.explanation import explain
 from paec_control.explaining.page import as_html
 from paec_control.explaining.terminal import as_text
 from paec_control.text.units import Unit
 
 NEW = "The dashboard is very large."
-
-
-def explained(engine, text):
-    (translation,) = engine.translate([Unit(text)], trace=True)
-    return explain(engine.store, engine.host.tokenizer, text, translation)
 
 
 def test_each_token_has_its_action_weight_and_sources(cli, t5_store, tmp_path):
@@ -34,8 +28,8 @@ def test_each_token_has_its_action_weight_and_sources(cli, t5_store, tmp_path):
         votes = sum(vote["share"] for vote in token["votes"])
         assert votes == pytest.approx(token["mix_weight"], abs=0.05)
         assert (token["action"] == "search") == (token["k"] > 0)
-    changed = next(token for token in tokens if token["changed"])
-    assert changed["text"].strip() in "Schaltzentrale" and changed["model_choice"] not in "Schalt"
+    changed = next(token for token in tokens if token["text"] == " Schalt")
+    assert changed["changed"] and changed["model_choice"] == "Dashboard"
     cited = [passage["segments"][0] for passage in (written, exact, adapted)]
     assert [segment["line"] for segment in cited] == [6, 1, 4]
     assert all(segment["file"].endswith("memory.en") for segment in cited)
@@ -56,7 +50,7 @@ def test_each_token_has_its_action_weight_and_sources(cli, t5_store, tmp_path):
 @pytest.mark.parametrize("options", [{"controller": "none"}, {"controller": "vanilla", "beam": 3}])
 def test_tracing_changes_no_translation(tiny_store, options):
     with closing(Engine(tiny_store, **options)) as engine:
-        facts = explained(engine, NEW)
+        facts = engine.explain(Unit(NEW))
         assert facts["translation"] == engine.translate([Unit(NEW)])[0].text
     actions = {token["action"] for token in facts["passages"][0]["tokens"]}
     assert actions == {"skip" if options["controller"] == "none" else "search"}
@@ -79,7 +73,7 @@ def test_a_segment_cannot_command_the_terminal_or_the_page(cli, tiny_model, tmp_
 def test_a_segment_that_was_removed_meanwhile_is_named_as_such(tiny_store, monkeypatch):
     with closing(Engine(tiny_store, controller="vanilla", mix_weight=0.9)) as engine:
         monkeypatch.setattr(type(engine.store.segments), "find", lambda self, number: None)
-        facts = explained(engine, NEW)
+        facts = engine.explain(Unit(NEW))
     assert all("removed from the memory" in view(facts) for view in (as_text, as_html))
 
 
