@@ -63,9 +63,9 @@ class ShardedIndex:
         self, shard: Shard, index: str, memory_budget: float | None, sharding: "Sharding"
     ) -> None:
         self.layout, self.rows, self._sharding = f"{index}, sharded", len(shard), sharding
-        holder = ray.remote(num_cpus=0, max_restarts=-1)(_Holder)
+        holder = ray.remote(num_cpus=0.01, max_restarts=-1)(_Holder)
         whole = shard.store.resolve(), shard.info, shard.key_width
-        # In turn, since Ray piles up actors that reserve nothing. One whose node dies moves.
+        # A shard whose node dies moves. One that reserved no CPU at all would go anywhere.
         places = itertools.cycle(
             NodeAffinitySchedulingStrategy(n, soft=True) for n in _working_nodes()
         )
