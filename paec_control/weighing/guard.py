@@ -13,6 +13,7 @@ import numpy as np
 
 from paec_control.store.store import Store
 from paec_control.text.numbers import NUMBER, canonical, numbers_in
+from paec_control.text.protecting import keyed_source
 from paec_control.text.vocabulary import Tokenizer, speller
 
 _LONGEST_NUMBER = 12  # pieces
@@ -42,7 +43,7 @@ class NumberGuard:
         @functools.lru_cache(4096)
         def stored(number: int) -> Counter[str] | None:
             segment = store.segments.find(number)  # it may have been removed this moment
-            return segment and numbers_in(segment.source)
+            return segment and numbers_in(keyed_source(segment.source))
 
         self._stored = stored
 
