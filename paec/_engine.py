@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from paec._hosts import host_of, loading
-from paec._memories import StrPath
+from paec._memories import GlossaryLike, StrPath, terms_of
 from paec_control.cluster.connection import check_ray_options, connected
 from paec_control.controllers.base import Controller
 from paec_control.controllers.registry import make_controller
@@ -44,6 +44,8 @@ class Engine:
         batch_size: int = 32,
         model: StrPath | None = None,
         exact_matches: bool = True,
+        glossary: GlossaryLike | None = None,
+        encoding: str = "utf-8",
         precision: str = "float32",
         device: str = "auto",
         ray_address: str | None = None,
@@ -59,6 +61,7 @@ class Engine:
             cluster = stack.enter_context(ExitStack())  # left last, after the store's actors
             self.store = stack.enter_context(closing(Store.open(store)))
             self.controller = make_controller(store, controller, **retrieval)
+            terms = terms_of(glossary, self.store.manifest.model.languages, encoding)
             if ray_address is not None:
                 cluster.enter_context(connected(ray_address))
                 from paec_control.cluster.shards import Sharding
@@ -67,7 +70,7 @@ class Engine:
                 self.store.remote = self._sharding = Sharding(ray_workers, budget)
             self.host = host_of(self.store, model, precision, device)
             self.decoding: dict[str, Any] = {"beam": beam, "batch_size": batch_size}
-            self.decoding |= {"exact_matches": exact_matches}
+            self.decoding |= {"exact_matches": exact_matches, "glossary": terms}
             self.pipeline = TextPipeline(self.store, self.host, self.controller, **self.decoding)
             self._resources = stack.pop_all()
 

@@ -1,18 +1,21 @@
-"""What Python callers give as a memory: paths, or pairs of texts."""
+"""What Python callers give as a memory or a glossary: paths, or pairs of texts."""
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from paec_control.errors import PaecError, require_decoded
+from paec_control.formats.glossary import Term, read_glossary
 from paec_control.formats.inputs import read_memories
 from paec_control.formats.segment import Segment
 from paec_control.store.merging import Delivery
+from paec_control.text.normalising import normalise
 
 StrPath = str | os.PathLike[str]
 MemoryLike = StrPath | Iterable[StrPath] | Iterable[tuple[str, str]]
+GlossaryLike = StrPath | Mapping[str, str]
 
 
 class Memory:
@@ -42,6 +45,22 @@ class Memory:
         if not self.paths:
             return [Delivery(self._pairs, is_file=False)]
         return [Delivery(each) for each in read_memories(self.paths, languages, encoding)]
+
+
+def terms_of(
+    glossary: GlossaryLike | None, languages: tuple[str, str], encoding: str
+) -> list[Term]:
+    if glossary is None:
+        return []
+    if isinstance(glossary, str | os.PathLike):
+        return read_glossary(Path(glossary), languages, encoding)
+    if not isinstance(glossary, Mapping):
+        raise PaecError(f"the glossary must be a path or a dict, got {type(glossary).__name__}")
+    for source, target in glossary.items():
+        if not (isinstance(source, str) and isinstance(target, str) and source.strip()):
+            raise PaecError(f"a term must be two strings, got {(source, target)!r:.60}")
+        require_decoded("the glossary", source + target)
+    return [Term(normalise(s), normalise(t) or normalise(s)) for s, t in glossary.items()]
 
 
 def _from_tuples(pairs: Iterable[Any], origin: str, context: str | None) -> Iterator[Segment]:

@@ -6,7 +6,7 @@ from typing import Any, Self, overload
 
 from paec._engine import Engine
 from paec._files import translate_file
-from paec._memories import Memory, MemoryLike, StrPath
+from paec._memories import GlossaryLike, Memory, MemoryLike, StrPath
 from paec_control.controllers.base import Controller
 from paec_control.errors import PaecError, require_decoded
 from paec_control.text.units import Unit
@@ -24,6 +24,8 @@ class Translator:
         batch_size: sentences decoded at once. It changes the speed, not the result.
         model: where the store's model is, if it has moved.
         exact_matches: whether a source that is in the memory gets its stored translation.
+        glossary: a table or TBX file of required terms, or a dict of them. A term with an empty
+            translation is left as it is.
         k, mix_weight, temperature, index: replace the store's own.
         latency_budget, memory_budget: milliseconds for a decoding step, and gigabytes for the
             process. Retrieval gives way as either comes near.
@@ -44,6 +46,7 @@ class Translator:
         batch_size: int = 32,
         model: StrPath | None = None,
         exact_matches: bool = True,
+        glossary: GlossaryLike | None = None,
         k: int | None = None,
         mix_weight: float | None = None,
         temperature: float | None = None,
@@ -62,6 +65,7 @@ class Translator:
             batch_size=batch_size,
             model=model,
             exact_matches=exact_matches,
+            glossary=glossary,
             k=k,
             mix_weight=mix_weight,
             temperature=temperature,

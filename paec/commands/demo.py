@@ -35,11 +35,11 @@ def run(arguments: Namespace) -> None:
     from paec_control.controllers.registry import make_controller
     from paec_control.evaluation.comparing import compare, score_table
     from paec_control.files import write_text
-    from paec_control.formats.tsv import read_tsv
+    from paec_control.formats.tables import read_table
     from paec_control.store.store import Store
     from paec_control.text.normalising import skeleton
 
-    segments = list(read_tsv(_MEMORY, ("en", "de")))
+    segments = list(read_table(_MEMORY, ("en", "de")))
     random.Random(0).shuffle(segments)
     segments = segments[: arguments.pairs]
     sentences = [segment for segment in segments if len(segment.source.split()) >= _MIN_WORDS]

@@ -49,7 +49,6 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.set_defaults(controller="none")  # the engine only lends its store and its model
     options.add_stats(parser)
-    options.add_encoding(parser)
     options.add_decoding(parser)
 
 

@@ -81,7 +81,7 @@ def controller_options(arguments: Namespace) -> dict[str, Any]:
 def engine_options(arguments: Namespace) -> dict[str, Any]:
     """What `add_controller` and `add_decoding` ask of an `Engine`."""
     names = ["controller", "beam", "batch_size", "exact_matches", "model", "precision", "device"]
-    names += ["ray_address", "ray_workers"]
+    names += ["ray_address", "ray_workers", "glossary", "encoding"]
     return {name: getattr(arguments, name) for name in names} | controller_options(arguments)
 
 
@@ -109,6 +109,10 @@ def add_decoding(parser: ArgumentParser) -> None:
         action="store_false",
         help="run the model even on a source that is in the memory",
     )
+    parser.add_argument(
+        "--glossary", type=Path, metavar="FILE", help="required terms, as a table or TBX"
+    )
+    add_encoding(parser)
     parser.add_argument(
         "--latency-budget",
         type=float,

@@ -24,7 +24,6 @@ def configure(parser: ArgumentParser) -> None:
     )
     options.add_controller(parser)
     options.add_stats(parser)
-    options.add_encoding(parser)
     options.add_decoding(parser)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from paec_control.formats.lines import read_lines
-from paec_control.formats.segment import Segment
 
 _CELL_LINES = 100  # how many lines one quoted cell may span
 # A quoted cell holds a tab only on one line and beside another cell: else plain rows would merge.
@@ -16,12 +15,6 @@ _WITH_TAB = r'"(?:[^"\n]|"")*+"'
 _CELL = rf'"(?:[^"\t]|"")*+"|{_WITH_TAB}(?=\t)|(?<=\t){_WITH_TAB}|[^"\t\n]*+'
 _CELLS = re.compile(rf"(?:^|(?<=\t))(?:{_CELL})(?=\t|\Z)")
 _QUOTED_ROW = re.compile(rf"(?:{_CELL})(?:\t(?:{_CELL}))*+")
-
-
-def read_tsv(path: Path, languages: tuple[str, str]) -> Iterator[Segment]:
-    from paec_control.formats.tables import read_table
-
-    return read_table(path, languages)
 
 
 def tsv_rows(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:

@@ -73,10 +73,6 @@ class SegmentDatabase(Database):
         candidates = (found for found in self.with_source(source) if fits(found[1]))
         return max(candidates, key=rank, default=None)
 
-    def translation_of(self, source: str) -> str | None:
-        found = self.match(source)
-        return found and found[1].target
-
     def duplicates_of(self, segment: Segment) -> np.ndarray:
         """The ids of those with its source or its target, case and punctuation aside."""
         ids = self.column(

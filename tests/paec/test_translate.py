@@ -240,3 +240,17 @@ def test_one_faulty_file_stops_a_folder_before_anything_is_written(cli, tiny_sto
     ]:
         cli("translate", tiny_store, *arguments).assert_refused(mention)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_glossary_from_a_file_or_a_dict(cli, t5_store, tmp_path):
+    source = write_lines(tmp_path / "in.txt", ["Open the folder in Finder."])
+    terms = write_lines(tmp_path / "terms.csv", ["en;de", "folder;Mappe", "Finder;"])
+    flags = ["--glossary", terms, "--stats", tmp_path / "stats.json"]
+    output = cli("translate", t5_store, source, *flags).out
+    assert "Mappe" in output and "Finder" in output
+    assert json.loads((tmp_path / "stats.json").read_text())["glossary_honoured"] == 2
+    with Translator(t5_store, glossary={"folder": "Mappe", "Finder": ""}) as translator:
+        assert translator.translate_file(source, tmp_path / "out.txt")["translated"] == 1
+        assert translator.explain("Open the folder in Finder.")["translation"] == output.strip()
+    assert (tmp_path / "out.txt").read_text("utf-8") == output
+    cli("translate", t5_store, source, "--glossary", tmp_path / "no.csv").assert_refused("no.csv")
