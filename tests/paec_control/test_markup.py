@@ -1,0 +1,187 @@
+"""Markup and glossaries: the parts on made-up outputs, and the whole on real models."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lxml import etree
+
+from paec import build_store
+from paec._hosts import host_of
+from paec_control.controllers.registry import make_controller
+from paec_control.formats.glossary import Term
+from paec_control.store.store import Store
+from paec_control.text.marked import Marked
+from paec_control.text.markup import find_marks
+from paec_control.text.normalising import normalise
+from paec_control.text.pipeline import TextPipeline
+from paec_control.text.projecting import project
+from paec_control.text.protecting import Masked, keyed_texts
+from paec_control.text.terms import Glossary
+from paec_control.text.units import Code, Unit
+from paec_control.text.unmasking import unmask
+
+ATOMS = [
+    *("%s", "%d", "%1$s", "%(name)s", "%.2f", "%%", "%1", "{0}", "{name}", "{{x}}", "${x}", "$x"),
+    *("&amp;", "&#160;", "https://a.org/b_(c)?d=1", "me@a.org", '<img src="a.png"/>'),
+]
+PAIRS = [("<b>", "</b>"), ('<a href="%s">', "</a>"), ("<i>", "</i>"), ("[u]", "[/u]")]
+
+
+def documents(*more):
+    return st.recursive(
+        st.sampled_from([*ATOMS, *["Open the file", "now", "X1", "Done.", *more] * 3]),
+        lambda inner: (
+            st.lists(inner, min_size=2, max_size=4).map(" ".join)
+            | st.builds(lambda pair, text: text.join(pair), st.sampled_from(PAIRS), inner)
+        ),
+        max_leaves=8,
+    )
+
+
+def markup(text):
+    return [mark.text for mark in find_marks(text)]
+
+
+def assert_whole(source, output):
+    assert Counter(markup(output)) == Counter(markup(source))
+    unnumbered = ("%s", "%d", "%.2f", '<a href="%s">')
+    ours, theirs = ([m for m in markup(text) if m in unnumbered] for text in (source, output))
+    assert ours == theirs
+    tags = "".join(m for m in markup(output) if m[0] in "<[").replace("[", "<").replace("]", ">")
+    etree.fromstring(f"<r>{tags}</r>")
+
+
+def pipeline_of(path, controller=None, **options):
+    store = Store.open(path)
+    return TextPipeline(store, host_of(store), make_controller(path, controller), **options)
+
+
+@pytest.fixture(scope="module")
+def real(t5_store):
+    terms = [Term("invoice", "Faktura"), Term("Smart Folder", "Smart Folder")]
+    return pipeline_of(t5_store, glossary=[*terms, Term("dashboard", "Cockpit")])
+
+
+@pytest.mark.parametrize("atom", ATOMS)
+def test_markup_is_found_without_the_punctuation_around_it(atom):
+    assert markup(f"See ({atom}), or {atom}.") == [atom, atom]
+
+
+def test_prose_is_not_markup():
+    prose = (
+        "5 % of 50% sure, a < b > c [sic] <unknown> [n=51] $5 10%-20% 50%ige {a, b} R&D; file[s]"
+    )
+    assert markup(prose) == []
+    assert keyed_texts(f" {prose}", "a  b") == (prose, "a b")
+
+
+def test_both_sides_of_a_segment_get_the_same_masks():
+    keyed = keyed_texts("Copy %s to <b>%d</b> &amp; go", "<b>%2$d</b> &amp; %1$s")
+    assert keyed == ("Copy X1 to X2 & go", "X2 & X1")
+
+
+@settings(max_examples=300)
+@given(
+    documents(),
+    st.lists(
+        st.sampled_from(
+            [*ATOMS, *["X1", "X2", "X3", "X", ".", "%", "{", "<", "Wort", "-s"], *"   "]
+        )
+    ),
+)
+def test_no_output_can_damage_the_markup(source, words):
+    marked = Marked(source)
+    masked = Masked(marked, normalise(marked.text))
+    if marked.marks:
+        text = project(masked, unmask(masked, normalise("".join(words)))[0], {})
+        assert marked.is_sound(marked.text, text)
+        assert_whole(source, marked.reveal(marked.sealed(text) or marked.text))
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "expected"),
+    [
+        ("Size %dx%d", "Größe X1 x X2", "Größe %dx%d"),
+        ("Error in %s.", "Fehler in.", "Fehler in %s."),
+        ("Error in %s.", "Fehler in %s %d.", "Fehler in %s ."),
+        ("{0} of {1}", "X2 mit X1 X1", "{1} mit {0}"),
+        ("The www.a.org page", "Die X1-Seite", "Die www.a.org -Seite"),
+        ("Pure H<sub>2</sub>O", "Reines H2O", "Reines H<sub>2</sub>O"),
+        ("<b>%s</b> was added", "Neu ist X1", "Neu ist <b>%s</b>"),
+    ],
+)
+def test_markup_goes_back_to_its_place(source, output, expected):
+    marked = Marked(source)
+    masked = Masked(marked, marked.text)
+    assert marked.reveal(marked.sealed(project(masked, unmask(masked, output)[0], {}))) == expected
+
+
+def test_a_random_model_keeps_the_markup_and_the_terms(tiny_store, caplog):
+    pipeline = pipeline_of(tiny_store, "vanilla", glossary=[Term("file", "Akte")])
+
+    @settings(max_examples=15)
+    @given(st.lists(documents("\n", "<br/>", "\t"), min_size=4, max_size=4))
+    def check(sources):
+        translations = pipeline.translate_units([Unit(source) for source in sources])
+        for source, translation in zip(sources, translations, strict=True):
+            assert_whole(source, translation.text)
+            assert translation.text.count("\n") == source.count("\n")
+
+    check()
+    assert pipeline.statistics.glossary_honoured == pipeline.statistics.glossary_terms > 0
+    assert "left untranslated" not in caplog.text
+
+
+def test_tags_go_around_the_words_that_they_had(real):
+    lines = ["Please open the <b>red</b> door.", "<p>Good morning.</p><p>[i]Thank you.[/i]</p>"]
+    door, blocks = real.translate(lines)
+    assert "<b>rote</b> Tür" in door
+    assert blocks.startswith("<p>Guten Morgen.</p><p>[i]")
+
+
+def test_a_reader_s_codes_come_back_with_their_spans(real):
+    unit = Unit("The ⟦house⟧ has ¤ doors.", codes=(Code(4, 5), Code(10, 11, 0), Code(16, 17)))
+    (translation,) = real.translate_units([unit], trace=True)
+    assert "⟦Haus⟧" in translation.text
+    assert [translation.text[a:b] for a, b in translation.codes] == list("⟦⟧¤")
+    (passage,) = translation.passages
+    assert len(passage.pieces) == len(passage.traced.tokens)
+    assert "".join(passage.pieces) == translation.text.replace("⟦", "").replace("⟧", "")
+
+
+def test_the_glossary_is_honoured_but_not_over_an_exact_match(real):
+    lines = ["Send the invoice to %s.", "Create a new Smart Folder.", "The dashboard is empty."]
+    invoice, folder, stored = real.translate(lines)
+    assert "Faktura an %s" in invoice
+    assert "Smart Folder" in folder
+    assert stored == "Die Schaltzentrale ist leer."
+    assert real.statistics.glossary_terms - real.statistics.glossary_honoured == 1
+
+
+def test_terms_are_whole_words_and_the_longest_wins():
+    terms = [Term("file", "Datei"), Term("file system", "Dateisystem"), Term("IT", "EDV")]
+    glossary = Glossary([*terms, Term("Word", "Word")], "en", "de")
+    found = glossary.find("File systems profile it, a word in Word files")
+    assert [each.term.target for each in found] == ["Dateisystem", "Word", "Datei"]
+    assert glossary.honours("Die Textdateien", terms[0])
+    assert not glossary.honours("Die Akte", terms[0])
+
+
+def test_stored_wording_is_reused_if_its_markup_fits(tiny_model, tmp_path):
+    pairs = [
+        ('See <a href="a">%s</a> now', 'Jetzt <a href="a">%s</a> ansehen'),
+        ("Move %s to %d", "Nach %2$d mit %1$s"),
+        ("Delete %s", "Löschen"),
+        ("One\ntwo", "Eins\nzwei\ndrei"),
+    ]
+    build_store(tmp_path / "s", pairs, model=tiny_model, source_language="en", target_language="de")
+    pipeline = pipeline_of(tmp_path / "s")
+    units = [Unit(source) for source, _ in pairs] + [Unit('See <a href="b">{0}</a> now')]
+    link, moved, broken, lines, other = pipeline.translate_units(units)
+    assert [t.text for t in (link, moved, lines)] == [pairs[i][1] for i in (0, 1, 3)]
+    assert (link.exact, broken.exact, markup(broken.text)) == (True, False, ["%s"])
+    assert other.text == 'Jetzt <a href="b">{0}</a> ansehen'
+    assert other.passages[0][2:4] == ("adapted", link.passages[0].segment)
+    assert pipeline.translate(["One\ntwo"]) == ["Eins zwei drei"]
