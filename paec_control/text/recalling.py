@@ -46,7 +46,9 @@ class Memory:
 
     def adapted(self, unit: Unit, source: str) -> Adapted | None:
         """For other numbers and names."""
-        return self._templates and self._templates.adapted(source, unit.context, unit.plural)
+        if not self._templates:
+            return None
+        return self._templates.adapted(source, unit.context, unit.plural)
 
     def with_other_markup(self, unit: Unit, marked: Marked, text: str) -> Recalled | None:
         """For other numbers, or else other placeholders, addresses or attributes."""
