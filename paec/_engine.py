@@ -92,7 +92,7 @@ class Engine:
         advance: Callable[[int], object] = lambda units: None,
         trace: bool = False,
     ) -> list[Translation]:
-        with self._current():
+        with self.current():
             return self.pipeline.translate_units(units, advance, trace)
 
     def explain(self, unit: Unit) -> dict[str, Any]:
@@ -116,7 +116,7 @@ class Engine:
             after = 0 if any(each.is_file for each in deliveries) else database.last_id()
             counts = add_segments(database, deliveries, description, restore)
             fill_keys(database, self.host, keyer, after, shown=False)
-        with self._current():
+        with self.current():
             return counts
 
     def remove(self, ids: Sequence[int] = (), **conditions: Any) -> int:
@@ -130,7 +130,8 @@ class Engine:
             self._resources.close()
 
     @contextmanager
-    def _current(self) -> Iterator[None]:
+    def current(self) -> Iterator[None]:
+        """A turn at the model, with the store as it is now."""
         with self._lock:
             if self._closed:
                 raise PaecError("this Translator is closed")
@@ -144,6 +145,6 @@ class Engine:
     def _writer(self) -> Iterator[SegmentDatabase]:
         """A connection of its own, so that translation goes on while it waits for its turn."""
         with closing(SegmentDatabase.open(self.store.path)) as database:
-            with self._current():  # which refuses a store that another model has keyed since
+            with self.current():  # which refuses a store that another model has keyed since
                 database.patience = _PATIENCE_SECONDS
             yield database

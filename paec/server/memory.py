@@ -84,7 +84,7 @@ async def explain(query: Explained, request: Request, service: Served) -> Respon
     engine = service.engine
 
     def explained() -> explanation.Json:
-        with engine._current():
+        with engine.current():
             return explanation.explain(engine.store, engine.host.tokenizer, query.q, translation)
 
     facts = await outcome(request, service.worker.call(explained))
