@@ -2,3 +2,5 @@
 
 Python imports this package at start-up (see `compat`), so this file imports nothing.
 """
+
+__all__: list[str] = []

@@ -14,12 +14,13 @@ from paec_control.decoding.host import ModelView
 from paec_control.store.neighbours import Neighbours
 from paec_control.store.store import Store
 from paec_control.store.tensor_files import Saved
-from paec_control.weighing.layout import SENTENCE, K
+from paec_control.weighing.layout import SENTENCE, SIMILARITY, K
 from paec_control.weighing.networks import Networks, arrays_of
 
 # From each pressure on: the chance of a change that is worth a search, and the share of the
 # index's usual effort. With none, only the followers are looked at.
 _STEPS_DOWN = ((0.0, 0.015, 1.0), (0.6, 0.06, 0.5), (0.72, 0.15, 0.25), (0.82, 0.15, 0.0))
+_NEAR_COPY = 0.6  # the similarity of two sources
 _FOLLOWING = "followers", "similarities"
 
 
@@ -67,6 +68,7 @@ class Auto(TrainedController):
     def start(self, sources: Sequence[Sequence[int]]) -> dict[str, Tensor]:
         hypotheses = self._examiner.begin(sources)
         pieces, target = self._tokenizer.source_vocabulary.pieces, self._tokenizer.target_vocabulary
+        self._nearest: dict[int, tuple[float, int]] = {}
         self._copies = [target.ids(pieces[token] for token in source) for source in sources]
         return {name: torch.from_numpy(array) for name, array in hypotheses._asdict().items()}
 
@@ -106,7 +108,17 @@ class Auto(TrainedController):
         distances = np.full(shape, np.inf, np.float32)
         shares[chosen] = self._kernels.weigh(findings.features, findings.allowed, *self._weigher)
         entries[chosen], distances[chosen] = findings.entries, findings.distances
+        similarities = findings.features[:, :, SIMILARITY]
+        for place in np.flatnonzero(similarities.max(1) > _NEAR_COPY).tolist():
+            sentence = int(hypotheses.carried[rows[place], SENTENCE])
+            best = similarities[place].argmax()
+            found = float(similarities[place, best]), int(findings.entries[place, best])
+            self._nearest[sentence] = max(self._nearest.get(sentence, found), found)
         return self._store.neighbours(entries, distances), torch.from_numpy(shares)
+
+    def near_copies(self) -> dict[int, int]:
+        owners = self._store.shard.entries["segment"]
+        return {sentence: int(owners[entry]) for sentence, (_, entry) in self._nearest.items()}
 
     def draft(self, state: dict[str, Tensor], tokens: Tensor) -> list[int]:
         followers, similarities = (state[name].numpy()[0] for name in _FOLLOWING)

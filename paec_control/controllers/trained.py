@@ -71,6 +71,10 @@ class TrainedController(Controller):
         """A guess at the tokens after `tokens`, for a lone hypothesis, before its next step."""
         return []
 
+    def near_copies(self) -> dict[int, int]:
+        """For the last batch's sources that met one, the segment with nearly the same source."""
+        return {}
+
     @classmethod
     def _command(cls, store: Path) -> str:
         return shlex.join(["paec", "train", str(store), "--controller", cls.trained_as])

@@ -116,6 +116,10 @@ class RetrievalStep:
         """What the memory expects after `tokens`, [1, position]. It changes nothing."""
         return self._trained.draft(self._state, tokens) if self._trained else []
 
+    def near_copies(self) -> dict[int, int]:
+        """For the sources that met one, the segment whose source is nearly the same."""
+        return self._trained.near_copies() if self._trained else {}
+
     def reorder(self, order: Tensor) -> None:
         """Follow the search: new row i continues old row `order[i]`. Rows may repeat or vanish."""
         order = order.cpu()

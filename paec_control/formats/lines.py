@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paec_control.formats import limits
-from paec_control.formats.decoding import STANDARD_INPUT, Text
-
-__all__ = ["STANDARD_INPUT", "read_line_blocks", "read_lines", "split_lines"]
+from paec_control.formats.decoding import Text
 
 
 def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from paec_control.models.network import Attention, Network
+from paec_control.models.network import Attention, Network, Padding
 
 
 class DecoderRun:
@@ -29,18 +29,16 @@ class DecoderRun:
     ) -> None:
         self._stack = stack = network.decoder
         self._key_layer, self._capacity = key_layer, capacity
-        self._device, self._padding = source.device, None
-        if not present.all():
-            padding = torch.zeros(present.shape).masked_fill(~present, -math.inf)
-            self._padding = padding[:, None, None].to(source.device)
-        encoded = network.encode(source, self._padding)
-        self._encoded = encoded if watch else None
+        padding = Padding(present, source.device)
+        self._device, self._padding = source.device, padding.bias
+        encoded = network.encode(source, padding)
+        self._encoded = padding.unpack(encoded) if watch else None
         self._queries = torch.empty(0)
         # For each layer: [keys and values, sentences, heads, length, head width].
         self._sources = []
         for layer in stack.layers:
             assert layer.source_attention and layer.source_attention.project_source
-            projected = layer.source_attention.project_source(encoded)
+            projected = padding.unpack(layer.source_attention.project_source(encoded))
             self._sources.append(stack.split_heads(projected, 2).contiguous())
         self._past: list[Tensor] = []  # likewise, by row, with room for `capacity` positions
         self._bias = self._make_bias()

@@ -3,9 +3,11 @@
 `layouts` fills it with the weights of a Hugging Face model.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -77,19 +79,47 @@ class Network:
     """From the decoder's last states, before its final norm."""
     max_positions: int
 
-    def encode(self, tokens: Tensor, padding_bias: Tensor | None) -> Tensor:
-        """Source states [batch, length, width]. `padding_bias` is [batch, 1, 1, length]."""
+    def encode(self, tokens: Tensor, padding: "Padding") -> Tensor:
+        """The states of a padded batch of sources, packed."""
         stack = self.encoder
-        states = stack.embed(tokens, 0)
-        bias = padding_bias
+        states, bias = padding.pack(stack.embed(tokens, 0)), padding.bias
         if stack.position_bias:
             positions = stack.position_bias(tokens.shape[1])
             bias = positions if bias is None else positions + bias
         for layer in stack.layers:
             attention = layer.attention
-            heads = stack.split_heads(attention.project(stack.before(attention.norm, states)), 3)
-            update = attention.output(stack.attend(heads[0], heads[1], heads[2], bias))
-            states = stack.after(attention.norm, states, update)
+            projected = padding.unpack(attention.project(stack.before(attention.norm, states)))
+            heads = stack.split_heads(projected, 3)
+            attended = padding.pack(stack.attend(heads[0], heads[1], heads[2], bias))
+            states = stack.after(attention.norm, states, attention.output(attended))
             update = layer.feed_forward(stack.before(layer.feed_forward_norm, states))
             states = stack.after(layer.feed_forward_norm, states, update)
         return stack.final_norm(states)
+
+
+class Padding:
+    """Only attention needs sources side by side. The other layers get their real tokens, packed.
+
+    Args:
+        present: [batch, length] on the CPU, false on padding.
+    """
+
+    def __init__(self, present: Tensor, device: torch.device) -> None:
+        self._shape = present.shape
+        self._places: Tensor | None = None
+        self.bias: Tensor | None = None
+        """On attention scores, [batch, 1, 1, length]."""
+        if not present.all():
+            self._places = present.flatten().nonzero()[:, 0].to(device)
+            bias = torch.zeros(present.shape).masked_fill(~present, -math.inf)
+            self.bias = bias[:, None, None].to(device)
+
+    def pack(self, states: Tensor) -> Tensor:
+        return states if self._places is None else states.flatten(0, 1)[self._places]
+
+    def unpack(self, states: Tensor) -> Tensor:
+        """To [batch, length, width], with zeros on padding."""
+        if self._places is None:
+            return states
+        whole = states.new_zeros(self._shape.numel(), states.shape[1])
+        return whole.index_copy_(0, self._places, states).unflatten(0, self._shape)

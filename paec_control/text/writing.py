@@ -15,6 +15,7 @@ from paec_control.sensing.gauges import Gauge
 from paec_control.store.store import Store
 from paec_control.text.marked import Marked
 from paec_control.text.masking import STAND_IN
+from paec_control.text.negation import misses_negation
 from paec_control.text.recalling import Memory
 from paec_control.text.restoring import restore
 from paec_control.text.spellings import Spellings
@@ -39,6 +40,8 @@ class Draft:
     pieces: list[str] | None = None
     adapted: Adapted | None = None
     """A stored translation that fits, if the model agrees that its new names stay as they are."""
+    near_copy: int | None = None
+    """A segment with nearly this source, which retrieval met."""
     traced: TracedSentence | None = None
     sentences: list["Draft"] = field(default_factory=list)
     """If it was translated again, one sentence at a time."""
@@ -103,6 +106,7 @@ class Writer:
             if len(draft.pieces or ()) > self._host.max_source_length:
                 draft.pieces = None
         self._decode(drafts, retrieval, advance)
+        self._settle_negations(drafts)
         self._recover(drafts, retrieval)
         self._settle_names(drafts)
 
@@ -126,6 +130,8 @@ class Writer:
                 for i, traced in zip(batch, trace.sentences(outputs), strict=True):
                     drafts[i].traced = traced
                 self.statistics.decode_seconds -= trace.seconds
+            for place, segment in step.near_copies().items():
+                drafts[batch[place]].near_copy = segment
             for i, tokens in zip(batch, outputs, strict=True):
                 draft = drafts[i]
                 pieces = [piece for token in tokens if (piece := self.output_pieces[token])]
@@ -149,6 +155,7 @@ class Writer:
                 draft.sentences = [self.draft(draft.unit, sentence) for sentence in sentences]
         singles = [single for draft in drafts for single in draft.sentences]
         self._decode(singles, retrieval)
+        self._settle_negations(singles)
         if self._uses_memory:
             wordless = [d for d in drafts + singles if not any(map(str.isalnum, d.text))]
             self._decode(wordless, self._alone)
@@ -157,14 +164,29 @@ class Writer:
             if draft.sentences:
                 draft.text = join_parts([s.text for s in draft.sentences], model.target_language)
 
+    def _beside_the_model_alone(self, drafts: list[Draft]) -> list[tuple[Draft, Draft]]:
+        alone = [Draft(draft.unit, draft.source, "", pieces=draft.pieces) for draft in drafts]
+        self._decode(alone, self._alone)
+        return list(zip(drafts, alone, strict=True))
+
+    def _settle_negations(self, drafts: list[Draft]) -> None:
+        """Led along a near copy, the model can pass the place of a "not". Alone it seldom does."""
+
+        def misses(draft: Draft, text: str) -> bool:
+            near = self._store.segments.find(draft.near_copy) if draft.near_copy else None
+            languages = self._store.manifest.model.languages
+            return near is not None and misses_negation(draft.source, text, near, languages)
+
+        for draft, plain in self._beside_the_model_alone([d for d in drafts if misses(d, d.text)]):
+            if not misses(draft, plain.text):
+                draft.text, draft.traced = plain.text, plain.traced
+
     def _settle_names(self, drafts: list[Draft]) -> None:
         """A new name that the model copies, with the memory or alone, goes into the stored
         translation. One that it translates stays as it has it, but never beside the old name."""
         drafts = [draft for draft in drafts if draft.pieces]
         doubtful = [d for d in drafts if d.adapted and not d.adapted.fits(d.text)]
-        alone = [Draft(draft.unit, draft.source, "", pieces=draft.pieces) for draft in doubtful]
-        self._decode(alone, self._alone)
-        for draft, plain in zip(doubtful, alone, strict=True):
+        for draft, plain in self._beside_the_model_alone(doubtful):
             assert draft.adapted
             keeps_old = any(holds(draft.text, name) for name in draft.adapted.names)
             if keeps_old or draft.adapted.fits(plain.text):

@@ -12,12 +12,11 @@ from paec_control.controllers.lessons import ForcedBatch, Lesson
 from paec_control.store.store import Store
 from paec_control.weighing.examiner import Examiner, Hypotheses, Position
 from paec_control.weighing.kernels import SEGMENT, TOKEN
-from paec_control.weighing.layout import NEIGHBOUR_FEATURES, K
+from paec_control.weighing.layout import SIMILARITY, K
 
 _THIN_SHARES = (1 / 15, 1 / 40, 1 / 100)
 _THIN_ENTRIES = 24_000
 _RELATED = 0.4
-_SIMILARITY = NEIGHBOUR_FEATURES.index("similarity")
 
 
 class Examples(NamedTuple):
@@ -85,7 +84,7 @@ class Rehearsal:
             found = thin.candidates(batch.keys[rows].float(), lesson.hidden)
             hidden = np.intersect1d(lesson.hidden, thin.segments)
             examples = self._walk(lesson, batch, rows, found, thin.counts, hidden)
-            if examples.features[:, :, _SIMILARITY].max() < _RELATED:
+            if examples.features[:, :, SIMILARITY].max() < _RELATED:
                 result.append(examples._replace(truth=examples.candidates[:, -1]))
         return result
 

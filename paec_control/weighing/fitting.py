@@ -24,6 +24,7 @@ from paec_control.store.store import Store
 from paec_control.weighing.examiner import Examiner
 from paec_control.weighing.examples import Examples, Rehearsal
 from paec_control.weighing.networks import Networks
+from paec_control.weighing.rewording import reworded_examples
 from paec_control.weighing.variants import variants_of
 
 MEMORY_TOKENS, VARIANT_TOKENS, DEV_TOKENS = 48_000, 6000, 64_000
@@ -50,9 +51,11 @@ def fit_auto(
         return networks, {"tokens": 0}
     rehearsal = Rehearsal(store, examiner)
     familiar, others = gather_examples(store, host, rehearsal, lessons)
+    examples = Examples.join([familiar, others])
+    turning = reworded_examples(store, host, rehearsal, len(examples.truth))
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        train(networks, Examples.join([familiar, others]))
+        train(networks, Examples.join([examples, *turning]))
     own, chosen = familiar.candidates[:, -1], choices(networks, familiar)
     return networks, {
         "tokens": len(own),

@@ -13,6 +13,7 @@ NEIGHBOUR_FEATURES = (
     *("confidence", "progress", "first", "novel_forms", "novel_pairs", "length"),
     *("usual_distance", "usual_similarity", "best_similarity"),
 )
+SIMILARITY = NEIGHBOUR_FEATURES.index("similarity")
 GATE_FEATURES = (
     *("confidence", "doubt", "first", "novel_forms", "novel_pairs", "length"),
     *("usual_distance", "usual_similarity", "best_similarity", "staleness"),

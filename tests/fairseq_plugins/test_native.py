@@ -15,6 +15,7 @@ from tiny_models import train_sentencepiece
 from paec import Controller, Decision, Translator
 from paec._hosts import host_of
 from paec_control.store.store import Store
+from paec_control.text.marked import Marked
 
 LANGUAGES = ["--from", "de", "--to", "en"]
 LIMITS = ["--max-len-a", 3, "--max-len-b", 10]
@@ -177,9 +178,17 @@ def test_text_and_binarised_data_give_the_same_store(cli, fairseq_work, released
     assert cli("build", tmp_path / "s", *files, "--model", model, *LANGUAGES).status == 0
     from_text, from_data = Store.open(tmp_path / "s"), Store.open(fairseq_work / "store")
     assert from_text.manifest.fingerprint == from_data.manifest.fingerprint
-    assert from_text.shard.entries.tolist() == from_data.shard.entries.tolist()
-    rows = np.arange(len(from_text.shard))
-    torch.testing.assert_close(from_text.shard.keys(rows), from_data.shard.keys(rows))
+    plain = [n for n, segment in from_text.segments.select("1") if not Marked(segment.source).marks]
+    assert len(plain) > 0.99 * from_text.manifest.segments  # markup is masked in text alone
+
+    def rows_of(shard):
+        rows = shard.entries.argsort(order=["segment", "position"])
+        rows = rows[np.isin(shard.entries["segment"][rows], plain)]
+        return shard.entries[rows].tolist(), shard.keys(rows)
+
+    ours, theirs = rows_of(from_text.shard), rows_of(from_data.shard)
+    assert ours[0] == theirs[0]
+    torch.testing.assert_close(ours[1], theirs[1], rtol=0.01, atol=1e-4)  # a bit of bfloat16
 
 
 def test_pieces_that_the_dictionary_lacks_come_out(cli, generate, released, tmp_path):

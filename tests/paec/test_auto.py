@@ -18,6 +18,7 @@ from paec_control.sensing.pressure import Pressure
 from paec_control.store import tensor_files
 from paec_control.store.store import Store
 from paec_control.text.pipeline import TextPipeline
+from paec_control.weighing import networks
 
 DOSE = "Patients in Hamburg take {} mg of the dashboard every day."
 DOSIS = "Hamburger Kranke schlucken tagtäglich {} mg der Schaltzentrale."
@@ -78,6 +79,41 @@ def test_a_changed_number_gets_the_stored_wording_and_the_new_number(fitted, tmp
         translator = Translator(store, beam=beam, exact_matches=False)
         assert re.search("2[.,]5 mg", translator.translate(DOSE.format(2.5)))
         assert translator.translate(map(DOSE.format, numbers)) == [*map(DOSIS.format, numbers)]
+
+
+def test_a_changed_word_is_translated_and_the_rest_keeps_the_stored_wording(
+    fitted, t5_store, tmp_path
+):
+    stored = [
+        ("The committee meets once a year.", "Das Gremium tritt einmal im Jahr zusammen."),
+        ("Put the parcel into the red basket.", "Legen Sie die Sendung in den roten Warenkorb."),
+    ]
+    for number, store in enumerate((fitted, t5_store)):
+        translator = Translator(shutil.copytree(store, tmp_path / str(number)))
+        translator.add(stored)
+        for (source, target), old, new in zip(
+            stored,
+            (("year", "Jahr"), ("red", "roten")),
+            (("month", "Monat"), ("green", "grünen")),
+            strict=True,
+        ):
+            assert translator.translate(source.replace(old[0], new[0])) == target.replace(
+                old[1], new[1]
+            )
+
+
+def test_a_near_copy_cannot_drop_or_add_a_negation(tmp_path, monkeypatch):
+    monkeypatch.setattr(networks, "_SAFE_BIAS", 30.0)  # so that the neighbours always win
+    pairs = [
+        ("The doors of the train are open at night.", "Nachts stehen die Zugtüren offen."),
+        ("This medicine must not be given to children.", "Kinder bekommen dieses Mittel nicht."),
+    ]
+    build_store(tmp_path / "s", pairs, model=T5, source_language="en", target_language="de")
+    changed = [pairs[0][0].replace("are", "are not"), pairs[1][0].replace("not ", "")]
+    translator = Translator(tmp_path / "s")
+    assert ["nicht" in text for text in translator.translate(changed)] == [True, False]
+    monkeypatch.setattr(Auto, "near_copies", lambda _: {})
+    assert translator.translate(changed) == [target for _, target in pairs]
 
 
 def test_drafting_saves_passes_and_changes_nothing(fitted, monkeypatch):
