@@ -1,5 +1,6 @@
 """Everything that `--device` moves, on a simulated second device."""
 
+import faiss
 import pytest
 import torch
 from helpers import demo_pairs
@@ -11,7 +12,8 @@ from paec_control.controllers import trained
 from paec_control.devices import device_named
 from paec_control.dynamics.learning import distil, learn_dynamics
 from paec_control.models import host
-from paec_control.store import derived, tensor_files
+from paec_control.store import derived, exact, tensor_files
+from paec_control.store.searching import Searcher
 from paec_control.store.store import Store
 
 SOURCES = ["Save all", "Delete this page now"]
@@ -57,6 +59,23 @@ def test_translations_are_those_of_the_cpu(trained_store, device, controller, be
         translator = Translator(trained_store, device=str(DEVICE), index="exact", **options)
         assert translator.translate(SOURCES) == expected
         assert translator._engine.store.index()._device == DEVICE
+
+
+def test_faiss_gpu_is_given_centred_keys_and_no_more_to_find_than_it_can(tiny_store, monkeypatch):
+    monkeypatch.setattr(faiss, "StandardGpuResources", object, raising=False)
+    monkeypatch.setattr(faiss, "index_cpu_to_gpu", lambda *given: given[-1], raising=False)
+    monkeypatch.setattr(faiss, "get_num_gpus", lambda: 1)
+    monkeypatch.setattr(exact, "_FAISS_GPU_COUNT", 12)
+    store, cuda = Store.open(tiny_store), torch.device("cuda")
+    queries = store.shard.keys(store.shard.sample_rows(20)) + 0.1
+
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1000, 1000))
+    assert exact.on_device(store.shard, cuda) is None
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1 << 30, 1 << 30))
+    index = exact.on_device(store.shard, cuda)
+    assert (index.candidates(queries.numpy(), 16)[:, 12:] == -1).all()
+    distances, _ = Searcher(store.shard, index).nearest(queries, 4)
+    assert distances == pytest.approx(store.searcher("exact").nearest(queries, 4)[0])
 
 
 def test_a_fairseq_model(fairseq_work, device):
