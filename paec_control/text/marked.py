@@ -10,6 +10,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
 from paec_control.errors import PaecError
+from paec_control.text import icu
 from paec_control.text.markup import Mark, find_marks
 from paec_control.text.normalising import skeleton
 from paec_control.text.patterns import ADDRESS, ENTITY, FIRST_TOKEN, LAST_TOKEN, PRINTF, TOKEN
@@ -123,13 +124,17 @@ class Marked:
 
 def same_arguments(source: str, translation: str, plural: bool) -> bool:
     """Whether the markup differs only as a translator may rightly change it: in entities, in
-    numbering placeholders to reorder them, and in the placeholders of a `plural` form."""
+    numbering placeholders to reorder them, in the placeholders of a `plural` form, and in the
+    branches of an ICU message."""
 
     def essentials(text: str) -> Counter[str]:
         numbers, found = itertools.count(1), Counter[str]()
         for mark in find_marks(text):
+            if mark.kind == "break" and mark.text[0] in "{}":
+                found.update("".join(head[0].split()) for head in icu.HEAD.finditer(mark.text))
+                continue
             if (
-                mark.text == "%%"
+                mark.text in ("%%", icu.NUMBER)
                 or ENTITY.fullmatch(mark.text)
                 or (plural and mark.text[0] in "%{")
             ):
@@ -137,7 +142,7 @@ def same_arguments(source: str, translation: str, plural: bool) -> bool:
             printf = PRINTF.fullmatch(mark.text)
             number = f"%{next(numbers)}$" if printf and not printf["argument"] else mark.text[0]
             found[f"{number}{mark.text[1:]} {mark.kind}"] += 1
-        return found
+        return Counter(set(found)) if icu.HEAD.search(text) else found
 
     return essentials(source) == essentials(translation)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from paec_control.text import icu
 from paec_control.text.patterns import (
     BLOCKS,
     SIGN_OF_MARKUP,
@@ -46,6 +47,7 @@ def find_marks(text: str, codes: Sequence[Code] = ()) -> list[Mark]:
             _pair(marks[code.opener], mark)
     tags, balanced = _tags(text, marks)
     marks = _in_order(marks, tags)
+    marks = _in_order(marks, _icu_syntax(text, marks))
     found = (
         Mark(offset + start, offset + end, gap[start:end])
         for offset, gap in _gaps(text, marks)
@@ -55,7 +57,7 @@ def find_marks(text: str, codes: Sequence[Code] = ()) -> list[Mark]:
     paired = [mark for mark in marks if mark.partner]
     balanced &= _unpair_overlapping(paired)
     for mark in marks:
-        mark.ordered = is_positional(mark.text)
+        mark.ordered = mark.ordered or is_positional(mark.text)
         tag = TAG.fullmatch(mark.text)
         if tag and (tag["name"] or tag["bb_name"] or "").lower() in BLOCKS:
             mark.kind = "break"
@@ -97,6 +99,19 @@ def _tags(text: str, codes: list[Mark]) -> tuple[list[Mark], bool]:
             else:
                 balanced = False
     return [mark for mark, alone in candidates if alone or mark.partner], balanced
+
+
+def _icu_syntax(text: str, marks: list[Mark]) -> list[Mark]:
+    if not icu.HEAD.search(text):
+        return []
+    blanked = ""
+    for offset, gap in _gaps(text, marks):
+        blanked += "\0" * (offset - len(blanked)) + gap
+    found = [Mark(start, end, text[start:end]) for start, end in icu.syntax(blanked)]
+    for mark in found:
+        if mark.text != icu.NUMBER:
+            mark.kind, mark.ordered = "break", True
+    return found
 
 
 def _unpair_overlapping(paired: list[Mark]) -> bool:

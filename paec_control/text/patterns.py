@@ -35,6 +35,11 @@ PRINTF = re.compile(
     rf"(?P<format>[-+#0']{{0,3}}(?:\d{{1,3}}|{_STAR})?(?:\.(?:\d+|{_STAR})?(?=\w))?"
     r"(?:(?:hh|ll|[hlLzjtq])(?=[a-zX])|I64)?)(?P<conversion>[A-Za-z@]|<PRI\w+>)"
 )
+COUNT = re.compile(
+    r"#|%(?:\d+\$|\(\w+\))?[hljz]{0,2}[diu]|%L?n"
+    r"|[^\w&]++(?:(?:\w*_)?(?:n|num|number|count|total)|num_\w++|\w+Count)\W*+s?"
+)
+"""The placeholders that surely stand for a number."""
 ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9A-Fa-f]{1,6}|[A-Za-z][\w.-]{1,31});")
 ADDRESS = re.compile(
     r"(?<![A-Za-z0-9])(?:[A-Za-z][A-Za-z0-9+]{1,15}://|[wW]{3}\.(?=\w)|mailto:(?=\S))"

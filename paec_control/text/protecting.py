@@ -1,5 +1,6 @@
 """What the model reads in the place of markup: inline tags go, and the rest becomes X1, X2, …
 
+A count becomes a number, since "X1 files" reads as files of the kind X1.
 The memory is keyed in the same form, so changing it makes the keys of old stores fit less well.
 """
 
@@ -12,10 +13,12 @@ from collections.abc import Iterator
 from paec_control.text.marked import Marked, token
 from paec_control.text.markup import Mark
 from paec_control.text.normalising import normalise
-from paec_control.text.patterns import ENTITY, PRINTF, TOKEN
+from paec_control.text.patterns import COUNT, ENTITY, PRINTF, TOKEN
 
 LETTER, OTHER_LETTER = "X", "P"
+_NUMBERS = "17", "19", "16", "18"
 _PIECES = re.compile(f"({TOKEN.pattern})")
+_BEFORE_A_NOUN = re.compile(r"(?<![^\s(]). [^\W\d]{2}")
 _END_OF_WORD = re.compile(r"[a-z]{3}[.,:;!?]?$")
 
 
@@ -33,10 +36,13 @@ class Masked:
         self.bare, self.tags = _stripped(marked, source)
         """The stretch without its paired tags, and the offset in that of each."""
         fresh = free_masks(self.bare, self.letter)
+        numbers = (number for number in _NUMBERS if not plainly and number not in self.bare)
         self.masks: dict[Mark, str] = {}
         for match in TOKEN.finditer(self.bare):
             mark, around = marked.mark(match[0]), _around(match)
             shown = _character(mark) if not plainly or all(map(str.isalpha, around)) else None
+            if COUNT.fullmatch(mark.text) and _BEFORE_A_NOUN.match(self.bare, match.start()):
+                shown = next(numbers, None)
             self.masks[mark] = shown or next(fresh)
         self.text = self._with(self.masks)
 

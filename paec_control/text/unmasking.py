@@ -26,15 +26,18 @@ def unmask(masked: Masked, output: str) -> tuple[str, int]:
     alike = {c: family[0] for family in _QUOTES for c in family if c not in waiting}
     characters = [re.escape(c) for c in (*waiting, *alike) if len(c) == 1]
 
+    numbers = [mask for mask in waiting if len(mask) > 1 and mask.isdigit()]
+
     def swap(match: re.Match[str]) -> str:
         nonlocal faults
         if queue := waiting[alike.get(match[0], match[0])]:
             return token(queue.popleft())
-        stray = match[0][0] == masked.letter and match[0] not in own
+        stray = match[0] in numbers or (match[0][0] == masked.letter and match[0] not in own)
         faults += stray
         return "" if stray else match[0]
 
-    masks = "|".join([rf"{masked.letter}\d+|\b{masked.letter}\b", *characters])
+    letters = rf"{masked.letter}\d+|\b{masked.letter}\b"
+    masks = "|".join([letters, *(rf"(?<!\d){number}(?!\d)" for number in numbers), *characters])
     text = re.sub(masks, swap, TOKEN.sub("", output))
     lost = sorted((m for queue in waiting.values() for m in queue), key=lambda mark: mark.place)
     while (scrubbed := _scrubbed(masked, text, lost))[0] != text:  # what is left may join up

@@ -77,6 +77,16 @@ def test_prose_is_not_markup():
     assert keyed_texts(f" {prose}", "a  b") == (prose, "a b")
 
 
+def test_the_frames_of_an_icu_message_are_markup():
+    inner = "{n, plural, offset:1 =0 {'{' {a}} other {<b>#</b> &#39;}}"
+    text = "{g, select, male {His} other {" + inner + "}} #"
+    assert markup(text) == [
+        *("{g, select, male {", "} other {", "{n, plural, offset:1 =0 {", "{a}", "} other {"),
+        *("<b>", "#", "</b>", "&#39;", "}}", "}}"),
+    ]
+    assert markup("{n, plural, one {# file} other {# files}") == []
+
+
 def test_both_sides_of_a_segment_get_the_same_masks():
     keyed = keyed_texts("Copy %s to <b>%d</b> &amp; go", "<b>%2$d</b> &amp; %1$s")
     assert keyed == ("Copy X1 to X2 & go", "X2 & X1")
@@ -87,7 +97,7 @@ def test_both_sides_of_a_segment_get_the_same_masks():
     documents(),
     st.lists(
         st.sampled_from(
-            [*ATOMS, *["X1", "X2", "X3", "X", ".", "%", "{", "<", "Wort", "-s"], *"   "]
+            [*ATOMS, *["X1", "X2", "X3", "X", "17", ".", "%", "{", "<", "Wort", "-s"], *"   "]
         )
     ),
 )
@@ -106,6 +116,7 @@ def test_no_output_can_damage_the_markup(source, words):
         ("Size %dx%d", "Größe X1 x X2", "Größe %dx%d"),
         ("Error in %s.", "Fehler in.", "Fehler in %s."),
         ("Error in %s.", "Fehler in %s %d.", "Fehler in %s ."),
+        ("%d files", "17 von 170 Dateien 17", "%d von 170 Dateien"),
         ("{0} of {1}", "X2 mit X1 X1", "{1} mit {0}"),
         ("The www.a.org page", "Die X1-Seite", "Die www.a.org -Seite"),
         ("Pure H<sub>2</sub>O", "Reines H2O", "Reines H<sub>2</sub>O"),
@@ -139,6 +150,21 @@ def test_tags_go_around_the_words_that_they_had(real):
     door, blocks = real.translate(lines)
     assert "<b>rote</b> Tür" in door
     assert blocks.startswith("<p>Guten Morgen.</p><p>[i]")
+
+
+def test_each_branch_of_an_icu_message_is_translated(real):
+    message = "{n, plural, =0 {%s} one {%s} other {%s}}"
+    sources = "The house is empty.", "Changes have been saved.", "{name} has # books."
+    targets = "Das Haus ist leer.", "Änderungen wurden gespeichert.", "{name} hat # Bücher."
+    assert real.translate([message % sources]) == [message % targets]
+
+
+def test_a_count_is_read_as_a_number(real):
+    assert keyed_texts("%s has %d of 17 in %d.%d", "%d: %s") == (
+        "X1 has 19 of 17 in X2.X3",
+        "19: X1",
+    )
+    assert real.translate(["%d files were deleted."]) == ["%d Dateien wurden gelöscht."]
 
 
 def test_a_reader_s_codes_come_back_with_their_spans(real):
@@ -175,12 +201,13 @@ def test_stored_wording_is_reused_if_its_markup_fits(tiny_model, tmp_path):
         ("Move %s to %d", "Nach %2$d mit %1$s"),
         ("Delete %s", "Löschen"),
         ("One\ntwo", "Eins\nzwei\ndrei"),
+        ("{n, plural, one {a b} other {# b}}", "{n,plural, one {# c} few {# d} other {# e}}"),
     ]
     build_store(tmp_path / "s", pairs, model=tiny_model, source_language="en", target_language="de")
     pipeline = pipeline_of(tmp_path / "s")
     units = [Unit(source) for source, _ in pairs] + [Unit('See <a href="b">{0}</a> now')]
-    link, moved, broken, lines, other = pipeline.translate_units(units)
-    assert [t.text for t in (link, moved, lines)] == [pairs[i][1] for i in (0, 1, 3)]
+    link, moved, broken, lines, forms, other = pipeline.translate_units(units)
+    assert [t.text for t in (link, moved, lines, forms)] == [pairs[i][1] for i in (0, 1, 3, 4)]
     assert (link.exact, broken.exact, markup(broken.text)) == (True, False, ["%s"])
     assert other.text == 'Jetzt <a href="b">{0}</a> ansehen'
     assert other.passages[0][2:4] == ("adapted", link.passages[0].segment)
