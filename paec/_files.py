@@ -18,7 +18,7 @@ from paec_control.formats.decoding import STANDARD_INPUT, Text, suffix_of
 from paec_control.formats.document import Document, Filled
 from paec_control.formats.html import HtmlDocument
 from paec_control.formats.lines import read_line_blocks, read_lines
-from paec_control.formats.po_document import PoDocument
+from paec_control.formats.po_document import PoDocument, require_nothing_lost
 from paec_control.formats.writing import writing
 from paec_control.formats.xliff_document import XliffDocument
 from paec_control.progress import counted, log, progress_bar
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _HTML_CHARSET = re.compile(
     rb"""<(?:meta\s[^<>]{0,200}?charset|\?xml\s[^<>]{0,200}?encoding)\s*=\s*["']?([\w.-]+)""", re.I
 )
+_FRONT_MATTER = re.compile(r"\A(\ufeff?---\r?\n.*?^---\r?\n)", re.M | re.S)
 _LINE_BREAK = re.compile(r"\r\n|[\r\n]")
 _UNITS_AT_ONCE = 2048
 
@@ -38,11 +39,13 @@ _UNITS_AT_ONCE = 2048
 class _HtmlFile:
     def __init__(self, path: Path, languages: tuple[str, str], encoding: str) -> None:
         text = Text(path, encoding, _HTML_CHARSET)
-        self._page, self._encoding = HtmlDocument.from_text(text.whole(), languages), text.encoding
+        *_, self._front, page = "", *_FRONT_MATTER.split(text.whole(), 1)
+        self._page, self._encoding = HtmlDocument.from_text(page, languages), text.encoding
         self.units = self._page.units
 
     def filled(self, translations: Sequence[Translation], notes: Sequence[str]) -> Filled:
-        return Filled(self._page.filled(translations).encode(self._encoding, "xmlcharrefreplace"))
+        page = self._front + self._page.filled(translations)
+        return Filled(page.encode(self._encoding, "xmlcharrefreplace"))
 
 
 _KINDS: dict[str, type[PoDocument | XliffDocument | _HtmlFile]] = {
@@ -50,7 +53,9 @@ _KINDS: dict[str, type[PoDocument | XliffDocument | _HtmlFile]] = {
     **dict.fromkeys(xliff.SUFFIXES, XliffDocument),
     **dict.fromkeys(("html", "htm", "xhtml"), _HtmlFile),
 }
-_NOT_TEXT = {*inputs.UNREAD, *inputs.READERS} - {*_KINDS, "tsv", "tab"}
+_RESOURCES = "properties", "yml", "yaml", "ts", "resx", "strings", "arb", "ini", "toml", "ftl"
+_NOT_TEXT = {*inputs.UNREAD, *inputs.READERS, *_RESOURCES} - {*_KINDS, "tsv", "tab"}
+_FOR_PROGRAMS = "robots.txt", "CMakeLists.txt", "requirements.txt"
 
 
 def translate_file(
@@ -68,6 +73,9 @@ def translate_file(
     languages = model.source_language, model.target_language
     jobs = list_jobs(path, output, engine.store.path)
     sizes = [_size(source, languages, encoding) for source, _ in jobs]
+    for source, result in jobs:
+        if result and result.is_file() and _KINDS.get(suffix_of(source)) is PoDocument:
+            require_nothing_lost(source, result, encoding)
     total = None if None in sizes else sum(filter(None, sizes))
     counts = Counter(files=len(jobs), translated=0, exact=0, failed=0)
     wanted = bool(total) and bool(output or not sys.stdout.isatty())
@@ -123,13 +131,14 @@ def list_jobs(path: Path, output: Path | None, store: Path) -> list[tuple[Path, 
 
 
 def _files_in(folder: Path, skipping: set[Path]) -> list[Path]:
-    """Without hidden files and folders."""
+    """Without hidden files and folders, or text that is for programs."""
     files = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [
             f for f in folders if f[0] != "." and Path(parent, f).resolve() not in skipping
         ]
         files += [Path(parent, name) for name in names if name[0] != "."]
+    files = [file for file in files if file.name not in _FOR_PROGRAMS]
     return sorted(filter(Path.is_file, files))
 
 

@@ -19,10 +19,16 @@ GlossaryLike = StrPath | Mapping[str, str]
 
 
 class Memory:
-    """`origin` and `context` are given to pairs."""
+    """`origin`, `context` and `plural` are given to pairs."""
 
-    def __init__(self, memory: MemoryLike, origin: str, context: str | None = None) -> None:
+    def __init__(
+        self, memory: MemoryLike, origin: str, context: str | None = None, plural: int | None = None
+    ) -> None:
         self._origin = origin
+        if plural is not None and (type(plural) is not int or not 0 <= plural <= 99):
+            raise PaecError(f"a plural form is a number from 0 to 99, got {plural!r}")
+        if isinstance(memory, Mapping):
+            memory = memory.items()
         if not isinstance(memory, str | os.PathLike | Iterable):
             raise PaecError(f"the memory must be paths or tuples, got {type(memory).__name__}")
         items: Iterator[Any] = iter([memory] if isinstance(memory, str | os.PathLike) else memory)
@@ -32,11 +38,14 @@ class Memory:
             paths = [*head, *items]
             if not all(isinstance(path, str | os.PathLike) for path in paths):
                 raise PaecError("the memory must be all paths, or all (source, target) tuples")
-            if context is not None:
-                raise PaecError("a context is for pairs of texts; a file has its own")
+            if (context, plural) != (None, None):
+                raise PaecError(
+                    "a context or a plural form is for pairs of texts; a file has its own"
+                )
             self.paths = [Path(path) for path in paths]
         require_decoded("the context", context or "")
-        self._pairs = _from_tuples(itertools.chain(head, items), origin, context)
+        pairs = _from_tuples(itertools.chain(head, items), origin)
+        self._pairs = (pair._replace(context=context, plural=plural) for pair in pairs)
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.paths)) or self._origin
@@ -63,7 +72,7 @@ def terms_of(
     return [Term(normalise(s), normalise(t) or normalise(s)) for s, t in glossary.items()]
 
 
-def _from_tuples(pairs: Iterable[Any], origin: str, context: str | None) -> Iterator[Segment]:
+def _from_tuples(pairs: Iterable[Any], origin: str) -> Iterator[Segment]:
     for number, pair in enumerate(pairs, 1):
         is_pair = isinstance(pair, tuple | list) and len(pair) == 2
         if not is_pair or not all(isinstance(text, str) for text in pair):
@@ -71,4 +80,4 @@ def _from_tuples(pairs: Iterable[Any], origin: str, context: str | None) -> Iter
         if number == 1 and all(map(os.path.isfile, pair)):
             raise PaecError(f"a tuple is two texts; give files as a flat list, {list(pair)}")
         require_decoded(f"item {number} of the memory", "".join(pair))
-        yield Segment(pair[0], pair[1], origin, number, context=context)
+        yield Segment(pair[0], pair[1], origin, number)

@@ -110,16 +110,17 @@ class Translator:
         """
         return translate_file(self._engine, Path(path), Path(output), encoding)
 
-    def explain(self, text: str) -> dict[str, Any]:
+    def explain(self, text: str, *, context: str | None = None) -> dict[str, Any]:
         """Translate, and tell which sentences of the memory are behind each token, with the keys
         of `paec explain --json`."""
-        return self._engine.explain(_unit(text, "text", None))
+        return self._engine.explain(_unit(text, "text", context))
 
     def add(
         self,
         memory: MemoryLike,
         *,
         context: str | None = None,
+        plural: int | None = None,
         restore: bool = False,
         encoding: str = "utf-8",
     ) -> dict[str, int]:
@@ -127,13 +128,13 @@ class Translator:
         translations of their sources, and are on the disk when it returns.
 
         Args:
-            context: of the tuples.
+            context, plural: of the tuples. A plural form is the number of a PO file's msgstr.
             restore: also take segments that were removed, and files that were added before.
 
         Returns:
             How many were `added`, `replaced`, `unchanged`, `outdated` and `removed_before`.
         """
-        given = Memory(memory, "Translator.add", context)
+        given = Memory(memory, "Translator.add", context, plural)
         deliveries = given.deliveries(self._engine.store.manifest.model.languages, encoding)
         return self._engine.deliver(deliveries, str(given), restore)._asdict()
 

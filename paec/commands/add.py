@@ -20,6 +20,7 @@ def configure(parser: ArgumentParser) -> None:
         "--pair", nargs=2, metavar=("SOURCE", "TARGET"), help="one segment, in place of files"
     )
     parser.add_argument("--context", help="of the pair")
+    parser.add_argument("--plural", type=int, metavar="N", help="of the pair: N of its msgstr[N]")
     parser.add_argument(
         "--restore",
         action="store_true",
@@ -41,7 +42,8 @@ def run(arguments: Namespace) -> None:
 
     if bool(arguments.inputs) == bool(arguments.pair):
         raise PaecError("give either files or --pair SOURCE TARGET")
-    memory = Memory(arguments.inputs or [arguments.pair], "paec add --pair", arguments.context)
+    given = arguments.inputs or [arguments.pair]
+    memory = Memory(given, "paec add --pair", arguments.context, arguments.plural)
     with closing(Store.open(arguments.store)) as store:
         deliveries = memory.deliveries(store.manifest.model.languages, arguments.encoding)
         host = host_of(store, arguments.model, arguments.precision, arguments.device)
@@ -57,7 +59,7 @@ def run(arguments: Namespace) -> None:
     reasons = {
         "replaced": "older, replaced",
         "unchanged": "already there",
-        "outdated": "left out for a newer translation",
+        "outdated": "left out as superseded (--restore takes a file again)",
         "removed_before": "left out as removed (--restore takes them)",
     }
     details = [f"{n:,} {words}" for name, words in reasons.items() if (n := getattr(counts, name))]

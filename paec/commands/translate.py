@@ -34,7 +34,8 @@ def run(arguments: Namespace) -> None:
     path, output = arguments.file, None if arguments.output == Path("-") else arguments.output
     jobs = list_jobs(path, output, arguments.store)  # before PyTorch loads, to refuse at once
     outputs = [None if path.is_dir() else output, arguments.stats]
-    options.check_outputs(outputs, [source for source, _ in jobs], arguments.store)
+    inputs = [source for source, _ in jobs] + [*filter(None, [arguments.glossary])]
+    options.check_outputs(outputs, inputs, arguments.store)
 
     from paec._engine import Engine
 

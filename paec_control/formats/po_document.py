@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import polib
@@ -23,7 +23,7 @@ from paec_control.formats.po import (
     targets_of,
 )
 from paec_control.languages import is_language, language_tag
-from paec_control.progress import log
+from paec_control.progress import counted, log
 from paec_control.text.units import Translation, Unit
 
 _TEMPLATE_VALUES = re.compile(r"|.*(CHARSET|INTEGER|ENCODING).*")
@@ -148,6 +148,24 @@ class PoDocument:
             index = self._entries.index(self._header)
             parts[index] = _completed(lines[index], self._fields, missing, ending)
         return "".join(parts)
+
+
+def require_nothing_lost(source: Path, output: Path, encoding: str) -> None:
+    """Refuse to fill `source` into an `output` that has reviewed translations of what it lacks."""
+
+    def messages(path: Path, wanted: Callable[[polib.POEntry], bool]) -> set[object]:
+        entries = (entry.message for entry in read_entries(Text(path, encoding, CHARSET)))
+        return {(each.msgctxt, each.msgid) for each in entries if each and wanted(each)}
+
+    try:
+        reviewed = messages(output, lambda each: any(targets_of(each)) and not each.fuzzy)
+    except PaecError:  # it is no catalog
+        return
+    if lost := reviewed and reviewed & messages(source, lambda each: not any(targets_of(each))):
+        raise PaecError(
+            f"{output} has {counted(len(lost), 'reviewed translation')} that {source} lacks; "
+            "translate what msgmerge makes of the two, or choose another output"
+        )
 
 
 def _completed(lines: list[str], old: dict[str, str], new: dict[str, str], ending: str) -> str:

@@ -30,7 +30,7 @@ def pieces_of(segment: Segment, tokenizer: Tokenizer) -> tuple[list[str], list[s
     """Its source and its target, as the model reads them."""
     if segment.source_pieces is not None and segment.target_pieces is not None:
         return segment.source_pieces.split(" "), segment.target_pieces.split(" ")
-    source, target = keyed_texts(segment.source, segment.target)
+    source, target = keyed_texts(segment)
     return tokenizer.split_source(source), tokenizer.split_target(target)
 
 

@@ -1,6 +1,8 @@
 """Taking segments out. Their text goes at once, and their keys at the next compaction."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from numbers import Integral
+from pathlib import Path
 
 from paec_control.errors import PaecError, require_decoded
 from paec_control.formats.segment import Segment
@@ -22,24 +24,28 @@ def remove(
     """Remove for good the segments that meet every condition given, and return them.
 
     Args:
-        origin: the file that they came from, as it was named then.
+        origin: the file that they came from, as it was named then, or another path to that.
         listed: segments whose source and target they must have, and context, if one is named.
     """
     conditions = source, target, origin, listed
     if not ids and all(condition is None for condition in conditions):
         raise PaecError("say which segments to remove: by source, target, origin, id or file")
+    if not all(isinstance(text, str | None) for text in (source, target, context, origin)):
+        raise PaecError("a source, a target and a context must each be one string")
+    if not (isinstance(ids, Collection) and all(isinstance(n, Integral) for n in ids)):
+        raise PaecError(f"ids must be a list of numbers, got {ids!r:.60}")
     require_decoded(
         "a condition", "".join(text or "" for text in (source, target, context, origin))
     )
     named = None if listed is None else {n for each in listed for n in _named(database, each)}
     with database.transaction() if dry_run else database.writing():
-        manifest = database.manifest()
+        manifest, origins = database.manifest(), _names_of(database, origin)
         chosen = [
             (number, segment)
-            for number, segment in _candidates(database, ids, named, source, target, origin)
+            for number, segment in _candidates(database, ids, named, source, target, origins)
             if (named is None or number in named)
             and _has(segment, source, target, context)
-            and origin in (None, segment.origin)
+            and (origin is None or segment.origin in origins)
         ]
         if chosen and not dry_run:
             identities = ([identity(segment)] for _, segment in chosen)
@@ -72,7 +78,7 @@ def _candidates(
     named: set[int] | None,
     source: str | None,
     target: str | None,
-    origin: str | None,
+    origins: Sequence[str],
 ) -> list[Numbered]:
     if ids or named is not None:
         numbers = (n for n in sorted(set(ids) or named or ()) if 0 < n <= LAST_ID)
@@ -81,7 +87,14 @@ def _candidates(
         return database.with_source(source)
     if target is not None:
         return database.select("target_hash = ?", loose_hash(target))
-    return database.select("origin = ?", origin)
+    return [found for origin in origins for found in database.select("origin = ?", origin)]
+
+
+def _names_of(database: SegmentDatabase, origin: str | None) -> list[str]:
+    if not origin:
+        return []
+    names = database.column("SELECT DISTINCT origin FROM segments")
+    return [name for name in names if Path(name).absolute() == Path(origin).absolute()]
 
 
 def _named(database: SegmentDatabase, listed: Segment) -> list[int]:

@@ -1,15 +1,19 @@
 """From drafts to translations that honour the glossary and have their markup."""
 
+import re
 from collections.abc import Callable
 
 from paec_control.text.enforcing import enforce
+from paec_control.text.patterns import TOKEN
 from paec_control.text.projecting import phrases, project
 from paec_control.text.protecting import Masked
 from paec_control.text.stretches import Stretch
 from paec_control.text.terms import Glossary
 from paec_control.text.units import Unit
-from paec_control.text.unmasking import unmask
+from paec_control.text.unmasking import is_wordless, unmask
 from paec_control.text.writing import Draft, Writer
+
+_BETWEEN_WORDS = re.compile(rf"((?<!\W)(?=\W*?{TOKEN.pattern})\W++)")
 
 
 def stretch_of(writer: Writer, unit: Unit, masked: Masked) -> Stretch:
@@ -37,6 +41,7 @@ def finish(
     for hint in helpers:
         hint.text = unmask(hint.masked, hint.draft.text)[0]
     _unmask_or_retry(writer, glossary, stretches)
+    _around_the_masks(writer, stretches)
     for stretch, own in zip(stretches, hints, strict=True):
         texts = {phrase: hint.text or "" for phrase, hint in own.items()}
         stretch.text = project(stretch.masked, stretch.text or "", texts)
@@ -61,3 +66,19 @@ def _unmask_or_retry(writer: Writer, glossary: Glossary, stretches: list[Stretch
         text, left = unmask(masked, draft.text)
         if left < faults and draft.how == "model":
             stretch.masked, stretch.draft, stretch.text = masked, draft, text
+
+
+def _around_the_masks(writer: Writer, stretches: list[Stretch]) -> None:
+    """Where the model wrote nothing but masks, twice, it gets only the words between them."""
+    for stretch in stretches:
+        masked = stretch.masked
+        if (
+            masked.masks
+            and stretch.draft.how == "model"
+            and is_wordless(masked, stretch.text or "")
+        ):
+            parts = _BETWEEN_WORDS.split(masked.bare)
+            drafts = [writer.draft(stretch.draft.unit, part) for part in parts[::2]]
+            writer.write(drafts, alone=True)
+            parts[::2] = (draft.text.rstrip(".") or draft.source for draft in drafts)
+            stretch.text, stretch.draft.traced = "".join(parts), None

@@ -4,6 +4,7 @@ import re
 
 HEAD = re.compile(r"\{\s*+[\w.]++\s*+,\s*+(?P<kind>plural|selectordinal|select)\s*+,")
 NUMBER = "#"
+ONE = re.compile(r"(?:\bone|=1)\s*+\{$")
 _SELECTOR = r"\s*+(?:=\d++|[\w-]++)\s*+\{"
 _SIGN = re.compile(
     rf"{HEAD.pattern}(?:\s*+offset:\s*+\d++)?{_SELECTOR}|''|'[{{}}#][^']{{0,200}}+'"

@@ -13,10 +13,11 @@ from paec_control.errors import PaecError
 from paec_control.text import icu
 from paec_control.text.markup import Mark, find_marks
 from paec_control.text.normalising import skeleton
-from paec_control.text.patterns import ADDRESS, ENTITY, FIRST_TOKEN, LAST_TOKEN, PRINTF, TOKEN
+from paec_control.text.patterns import ADDRESS, ENTITY, FIRST_TOKEN, LAST_TOKEN, PRINTF, TAG, TOKEN
 from paec_control.text.units import Code
 
 MOST_MARKS = ord(LAST_TOKEN) - ord(FIRST_TOKEN) + 1
+_PLACEHOLDER_INSIDE = re.compile(r"%(?![0-9A-F]{2})[\w$()]{1,40}|\{[^{}]{0,80}\}|\$\w+|\bid=\S+")
 
 
 def token(mark: Mark) -> str:
@@ -33,8 +34,10 @@ def replaced(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
 
 
 class Marked:
-    def __init__(self, text: str, codes: Sequence[Code] = ()) -> None:
+    def __init__(self, text: str, codes: Sequence[Code] = (), plural: int | None = None) -> None:
         self.marks = find_marks(text, codes)
+        for mark in self.marks if plural == 0 else ():
+            mark.singular = True
         if len(self.marks) > MOST_MARKS:
             raise PaecError(f"the text {text[:40]!r}… has over {MOST_MARKS:,} pieces of markup")
         self.text = replaced(text, [(mark.start, mark.end, token(mark)) for mark in self.marks])
@@ -124,6 +127,7 @@ class Marked:
 
 def same_arguments(source: str, translation: str, plural: bool) -> bool:
     """Whether the markup differs only as a translator may rightly change it: in entities, in
+    addresses and attributes, in
     numbering placeholders to reorder them, in the placeholders of a `plural` form, and in the
     branches of an ICU message."""
 
@@ -138,6 +142,11 @@ def same_arguments(source: str, translation: str, plural: bool) -> bool:
                 or ENTITY.fullmatch(mark.text)
                 or (plural and mark.text[0] in "%{")
             ):
+                continue
+            if ADDRESS.fullmatch(mark.text) or TAG.fullmatch(mark.text):
+                name = re.match(r"[<\[]/?\w*|", mark.text)
+                inner = _PLACEHOLDER_INSIDE.findall(mark.text)
+                found[f"{name and name[0]} {inner} {mark.kind}"] += 1
                 continue
             printf = PRINTF.fullmatch(mark.text)
             number = f"%{next(numbers)}$" if printf and not printf["argument"] else mark.text[0]

@@ -8,6 +8,7 @@ from typing import Literal
 from paec_control.text import icu
 from paec_control.text.patterns import (
     BLOCKS,
+    ESCAPED_BREAKS,
     SIGN_OF_MARKUP,
     TAG,
     atoms,
@@ -29,6 +30,8 @@ class Mark:
     """It must stay in order with the others that must."""
     is_code: bool = False
     """A file's reader found it."""
+    singular: bool = False
+    """If it is a count, it is in the form for one."""
     place: int = 0
     """Among the text's marks."""
 
@@ -59,7 +62,8 @@ def find_marks(text: str, codes: Sequence[Code] = ()) -> list[Mark]:
     for mark in marks:
         mark.ordered = mark.ordered or is_positional(mark.text)
         tag = TAG.fullmatch(mark.text)
-        if tag and (tag["name"] or tag["bb_name"] or "").lower() in BLOCKS:
+        is_block = tag and (tag["name"] or tag["bb_name"] or "").lower() in BLOCKS
+        if is_block or mark.text in ESCAPED_BREAKS:
             mark.kind = "break"
         elif mark.partner:
             mark.kind = "tag"
@@ -108,9 +112,11 @@ def _icu_syntax(text: str, marks: list[Mark]) -> list[Mark]:
     for offset, gap in _gaps(text, marks):
         blanked += "\0" * (offset - len(blanked)) + gap
     found = [Mark(start, end, text[start:end]) for start, end in icu.syntax(blanked)]
+    singular = False
     for mark in found:
         if mark.text != icu.NUMBER:
-            mark.kind, mark.ordered = "break", True
+            mark.kind, mark.ordered, singular = "break", True, bool(icu.ONE.search(mark.text))
+        mark.singular = singular
     return found
 
 

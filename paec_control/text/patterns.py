@@ -6,7 +6,10 @@ from collections.abc import Iterator
 FIRST_TOKEN, LAST_TOKEN = "\U000f0000", "\U0010ffff"
 TOKEN = re.compile(f"[{FIRST_TOKEN}-{LAST_TOKEN}]")
 """A private-use character, which stands for one piece of markup while a text is translated."""
-SIGN_OF_MARKUP = re.compile(rf"[%{{$&<\[@]|://|[wW]{{3}}\.|{TOKEN.pattern}")
+SIGN_OF_MARKUP = re.compile(rf"[%{{$&<\[@]|://|--|\\[nt]|[wW]{{3}}\.|{TOKEN.pattern}")
+
+HARD_SPACE = "\xa0"
+ESCAPED_BREAKS = r"\n", r"\t"
 
 _VALUE = r"""(?:"[^"]{0,100000}+"|'[^']{0,2000}+'|(?:[^\s"'<>/]|/(?!>))++)"""
 TAG = re.compile(
@@ -56,6 +59,9 @@ _PLACEHOLDERS = (
     r"[%#]?\{[\w.\[\]-]{0,80}+(?:![rsa])?"
     r"(?:[:,](?! [^\W\d])[^{}\n]{0,40}(?:\{\w*\}\w?)?|, (?:number|date|time)[^{}\n]{0,40})?\}",
     r"(?<![A-Z$])\$(?:[A-Za-z_][A-Za-z0-9_]*+(?:\$(?!\w))?|\(\w+\)|\[\w+\])",
+    r"<%[^<>\n]{1,200}%>|\[\[[\w. -]{1,80}\]\]|\{[a-z]\w*+(?: [a-z]\w*+){1,2}\}",
+    r"(?<![^\s(\['\"`])--[a-z][\w-]*\w",  # a command's option
+    r"\\[nt](?![a-z])",  # but not in C:\new
 )
 _ATOM = re.compile(
     "|".join((f"(?P<address>{ADDRESS.pattern})", *_PLACEHOLDERS, ENTITY.pattern, TOKEN.pattern))

@@ -13,11 +13,13 @@ from paec_control.formats.glossary import Term
 from paec_control.progress import log
 from paec_control.sensing.gauges import Gauge
 from paec_control.store.store import Store
+from paec_control.text.accelerators import with_accelerator, without_accelerator
 from paec_control.text.finishing import finish, stretch_of
 from paec_control.text.marked import Marked, token
 from paec_control.text.normalising import normalise
 from paec_control.text.protecting import Masked, keyed_source
 from paec_control.text.recalling import Memory, Recalled
+from paec_control.text.spacing import with_hard_spaces
 from paec_control.text.splitting import SENTENCE_PIECES, join_parts, split_line
 from paec_control.text.stretches import Spell, Stretch
 from paec_control.text.terms import Glossary
@@ -123,7 +125,7 @@ class TextPipeline:
         return translations
 
     def _plan(self, unit: Unit) -> _Plan:
-        marked = Marked(unit.text, unit.codes)
+        marked = Marked(unit.text, unit.codes, unit.plural)
         if stored := self._memory.exact(unit, marked, marked.text):
             return _Plan(
                 marked, [(marked.text, [_recalled(unit, marked, marked.text, stored)])], True
@@ -140,7 +142,7 @@ class TextPipeline:
                 yield line, [_recalled(unit, marked, line, stored)]
                 continue
             for place, cell in enumerate(cells):
-                text = "" if place % 2 else normalise(cell)
+                text = "" if place % 2 else normalise(without_accelerator(cell)[0])
                 yield cell, self._split(unit, marked, text) if text else []
 
     def _split(self, unit: Unit, marked: Marked, text: str) -> list[Stretch]:
@@ -182,6 +184,9 @@ class TextPipeline:
         for cell, stretches in plan.cells:
             if stretches:
                 text = join_parts([s.text or "" for s in stretches], self._model.target_language)
+                if not plan.exact:
+                    text = with_hard_spaces(text, cell)
+                    text = with_accelerator(text, without_accelerator(cell)[1])
                 cell = cell[: len(cell) - len(cell.lstrip())] + text + cell[len(cell.rstrip()) :]
             cells.append(cell)
         passages = [p for _, own in plan.cells for stretch in own for p in stretch.passages(spell)]

@@ -7,13 +7,16 @@ The memory is keyed in the same form, so changing it makes the keys of old store
 import html
 import itertools
 import re
+import string
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
+from paec_control.formats.segment import Segment
+from paec_control.text.accelerators import without_accelerator
 from paec_control.text.marked import Marked, token
 from paec_control.text.markup import Mark
 from paec_control.text.normalising import normalise
-from paec_control.text.patterns import COUNT, ENTITY, PRINTF, TOKEN
+from paec_control.text.patterns import COUNT, ENTITY, HARD_SPACE, PRINTF, TOKEN
 
 LETTER, OTHER_LETTER = "X", "P"
 _NUMBERS = "17", "19", "16", "18"
@@ -36,13 +39,14 @@ class Masked:
         self.bare, self.tags = _stripped(marked, source)
         """The stretch without its paired tags, and the offset in that of each."""
         fresh = free_masks(self.bare, self.letter)
-        numbers = (number for number in _NUMBERS if not plainly and number not in self.bare)
         self.masks: dict[Mark, str] = {}
         for match in TOKEN.finditer(self.bare):
             mark, around = marked.mark(match[0]), _around(match)
             shown = _character(mark) if not plainly or all(map(str.isalpha, around)) else None
             if COUNT.fullmatch(mark.text) and _BEFORE_A_NOUN.match(self.bare, match.start()):
-                shown = next(numbers, None)
+                numbers = () if plainly else ("1",) if mark.singular else _NUMBERS
+                free = (n for n in numbers if n not in self.bare and n not in self.masks.values())
+                shown = next(free, None)
             self.masks[mark] = shown or next(fresh)
         self.text = self._with(self.masks)
 
@@ -57,7 +61,7 @@ class Masked:
             while limits and seen >= limits[0]:
                 limits.popleft()
                 cuts.append(place)
-            seen += len(self.masks.get(mark, "")) if mark else 1
+            seen += len(self.masks.get(mark, "").strip()) if mark else 1
         pieces = (self.source[a:b].strip() for a, b in itertools.pairwise([*cuts, None]))
         return [piece for piece in pieces if piece]
 
@@ -65,7 +69,7 @@ class Masked:
         def shown(match: re.Match[str]) -> str:
             mark = self.marked.mark(match[0])
             mask = masks.get(mark, mark.text)
-            if len(mask) == 1:
+            if len(mask) == 1 and not is_mask(mask):
                 return mask
             before, after = (" " * _is_glued(neighbour) for neighbour in _around(match))
             return before + mask + after
@@ -73,20 +77,28 @@ class Masked:
         return normalise(TOKEN.sub(shown, self.bare)) if self.masks else self.bare
 
 
-def keyed_texts(source: str, target: str) -> tuple[str, str]:
-    """A memory's segment as the model would read and write it."""
-    marked = Marked(source)
+def is_mask(shown: str) -> bool:
+    """Unlike a character that is shown as itself."""
+    return shown[-1] in string.digits
+
+
+def keyed_texts(segment: Segment) -> tuple[str, str]:
+    """Its source and its target, as the model would read and write them."""
+    marked, target = Marked(segment.source, plural=segment.plural), segment.target
     if not marked.marks:
-        return normalise(source), normalise(target)
+        source, accelerator = without_accelerator(segment.source)
+        return normalise(source), normalise(
+            without_accelerator(target)[0] if accelerator else target
+        )
     ours, theirs = _whole(marked), _whole(Marked(target))
-    numbered = [mark for mark, mask in ours.masks.items() if len(mask) > 1]
+    numbered = [mark for mark, mask in ours.masks.items() if is_mask(mask)]
     arguments = [mark for mark in numbered if mark.ordered and PRINTF.fullmatch(mark.text)]
     waiting = defaultdict[str, deque[Mark]](deque)
     for mark in numbered:
         waiting[mark.text].append(mark)
     for number, mark in enumerate(arguments, 1):
         waiting[f"%{number}${mark.text[1:]}"].append(mark)
-    masks = {mark: mask for mark, mask in theirs.masks.items() if len(mask) == 1}
+    masks = {mark: mask for mark, mask in theirs.masks.items() if not is_mask(mask)}
     for mark in theirs.masks:
         if waiting[mark.text]:
             masks[mark] = ours.masks[waiting[mark.text].popleft()]
@@ -114,7 +126,8 @@ def _is_glued(neighbour: str) -> bool:
 
 def _whole(marked: Marked) -> Masked:
     breaks = {ord(token(mark)): " " for mark in marked.marks if mark.kind == "break"}
-    return Masked(marked, normalise(marked.text.translate(breaks) if breaks else marked.text))
+    text = marked.text.translate(breaks) if breaks else marked.text
+    return Masked(marked, normalise(without_accelerator(text)[0]))
 
 
 def _around(match: re.Match[str]) -> tuple[str, str]:
@@ -126,6 +139,8 @@ def _character(mark: Mark) -> str | None:
     if mark.text == "%%":
         return "%"
     meant = html.unescape(mark.text) if ENTITY.fullmatch(mark.text) else ""
+    if meant == HARD_SPACE:
+        return " "
     visible = len(meant) == 1 and meant.isprintable() and meant != " "
     return meant if visible and not (meant.isascii() and meant.isalnum()) else None
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
-from paec_control.text.protecting import Masked
+from paec_control.text.protecting import Masked, is_mask
 from paec_control.text.units import Passage
 from paec_control.text.writing import Draft
 
@@ -24,7 +24,7 @@ class Stretch:
     def passages(self, spell: Spell | None) -> list[Passage]:
         """`spell` gives the text of tokens, if their `pieces` are wanted."""
         masked, passages = self.masked, []
-        markup = {mask: mark.text for mark, mask in masked.masks.items() if len(mask) > 1}
+        markup = {mask: mark.text for mark, mask in masked.masks.items() if is_mask(mask)}
         masks = re.compile(rf"(?:{'|'.join(markup) or '(?!)'})(?!\d)")
         for draft in self.draft.leaves():
             texts = draft.source, draft.text

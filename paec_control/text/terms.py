@@ -22,6 +22,7 @@ _ENDINGS = {
 _COMPOUNDING = {"da", "de", "et", "fi", "hu", "is", "nb", "nl", "nn", "no", "sv"}
 _SHORTEST_STEM = 3
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_EXTENSION = re.compile(r"\.[a-z][a-z\d]{0,4}\b")  # of a file's name
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u9fff"
 _LETTER = rf"[^\W{_UNSPACED}]"
 
@@ -78,7 +79,7 @@ class Glossary:
                 terms = (t for form in self._forms(word) for t in self._terms.get((*key, form), ()))
                 written = text[opening.start() : end]
                 fitting = [term for term in terms if _case_fits(term, written)]
-                if fitting:
+                if fitting and not _EXTENSION.match(text, end):
                     term = max(fitting, key=lambda term: term.source == written)
                     yield Found(opening.start(), end, term)
                 if (key := (*key, word)) not in self._beginnings:

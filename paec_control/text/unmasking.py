@@ -1,18 +1,18 @@
 """From whatever a model wrote to a text with each mask's token exactly once."""
 
-import itertools
 import re
 from collections import defaultdict, deque
 
 from paec_control.text.marked import replaced, token
 from paec_control.text.markup import Mark, find_marks
 from paec_control.text.normalising import normalise, skeleton
-from paec_control.text.patterns import ADDRESS, ENTITY, PRINTF, TOKEN
+from paec_control.text.patterns import ADDRESS, PRINTF, TOKEN
 from paec_control.text.protecting import Masked
+from paec_control.text.spacing import glued, with_entities_for_spaces
 
 _QUOTES = '"„“”«»', "'‚‘’"
+_WORDLESS = 9  # faults: it is worse than any lost masks
 _HARMLESS = {"%": "％", "&": "＆"}
-_WORD = re.compile(rf"[^\W_]+|{TOKEN.pattern}")
 
 
 def unmask(masked: Masked, output: str) -> tuple[str, int]:
@@ -22,11 +22,12 @@ def unmask(masked: Masked, output: str) -> tuple[str, int]:
     waiting = defaultdict[str, deque[Mark]](deque)
     for mark, mask in masked.masks.items():
         waiting[mask].append(mark)
+    spaces = waiting.pop(" ", ())
     own, faults = set(re.findall(rf"{masked.letter}\d*", masked.bare.upper())), 0
     alike = {c: family[0] for family in _QUOTES for c in family if c not in waiting}
-    characters = [re.escape(c) for c in (*waiting, *alike) if len(c) == 1]
+    characters = [re.escape(c) for c in (*waiting, *alike) if len(c) == 1 and not c.isdigit()]
 
-    numbers = [mask for mask in waiting if len(mask) > 1 and mask.isdigit()]
+    numbers = [mask for mask in waiting if mask.isdigit()]
 
     def swap(match: re.Match[str]) -> str:
         nonlocal faults
@@ -48,8 +49,14 @@ def unmask(masked: Masked, output: str) -> tuple[str, int]:
     ordered = TOKEN.sub(
         lambda m: next(in_order) if masked.marked.mark(m[0]).ordered else m[0], text
     )
-    faults += len(lost) + (ordered != text)
-    return _glued(masked, normalise(ordered) if faults else ordered), faults
+    faults += len(lost) + (ordered != text) + _WORDLESS * is_wordless(masked, text)
+    text = glued(masked, normalise(ordered) if faults else ordered)
+    return with_entities_for_spaces(text, masked.bare, map(token, spaces)), faults
+
+
+def is_wordless(masked: Masked, text: str) -> bool:
+    """As when "Sent to X1" comes back as "X1"."""
+    return any(map(str.isalpha, masked.bare)) and not any(map(str.isalpha, text))
 
 
 def inserted(text: str, word: str, source: str, place: int) -> str:
@@ -90,18 +97,3 @@ def _scrubbed(masked: Masked, text: str, lost: list[Mark]) -> tuple[str, int]:
     # A bare % or & would break a format string or a page, but it may mean something.
     strays = {ord(c): _HARMLESS.get(c) for c in syntax if c in text and c not in masked.bare}
     return text.translate(strays), faults + len(strays)
-
-
-def _glued(masked: Masked, text: str) -> str:
-    """Without the spaces that masking put in, as in "%dx%d", where the neighbour is the same."""
-    words = list(_WORD.finditer(masked.bare)) if masked.masks else []
-    for left, right in itertools.pairwise(words):
-        if left.end() != right.start():
-            continue
-        pair = [re.escape(left[0]), re.escape(right[0])]
-        for side, word in enumerate((left[0], right[0])):
-            mark = masked.marked.mark(word) if TOKEN.match(word) else None
-            if mark and ENTITY.fullmatch(mark.text) and len(masked.masks[mark]) > 1:
-                pair[1 - side] = "."  # such as &nbsp;
-        text = re.sub(f"({pair[0]}) (?={pair[1]})", r"\1", text, count=1)
-    return text

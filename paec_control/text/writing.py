@@ -15,7 +15,9 @@ from paec_control.sensing.gauges import Gauge
 from paec_control.store.store import Store
 from paec_control.text.marked import Marked
 from paec_control.text.masking import STAND_IN
+from paec_control.text.mending import changed_words, is_small_change, mended
 from paec_control.text.negation import misses_negation
+from paec_control.text.protecting import keyed_texts
 from paec_control.text.recalling import Memory
 from paec_control.text.restoring import restore
 from paec_control.text.spellings import Spellings
@@ -107,6 +109,7 @@ class Writer:
                 draft.pieces = None
         self._decode(drafts, retrieval, advance)
         self._settle_negations(drafts)
+        self._settle_copies(drafts)
         self._recover(drafts, retrieval)
         self._settle_names(drafts)
 
@@ -156,6 +159,7 @@ class Writer:
         singles = [single for draft in drafts for single in draft.sentences]
         self._decode(singles, retrieval)
         self._settle_negations(singles)
+        self._settle_copies(singles)
         if self._uses_memory:
             wordless = [d for d in drafts + singles if not any(map(str.isalnum, d.text))]
             self._decode(wordless, self._alone)
@@ -180,6 +184,27 @@ class Writer:
         for draft, plain in self._beside_the_model_alone([d for d in drafts if misses(d, d.text)]):
             if not misses(draft, plain.text):
                 draft.text, draft.traced = plain.text, plain.traced
+
+    def _settle_copies(self, drafts: list[Draft]) -> None:
+        """A near copy's translation, word for word, has missed the word in which we differ."""
+        copies = [(d, self.fresh_draft(d.unit, old)) for d in drafts if (old := self._copied(d))]
+        plain = self._beside_the_model_alone([each for pair in copies for each in pair])
+        for (draft, after), (_, before) in zip(plain[::2], plain[1::2], strict=True):
+            text = mended(draft.text, before.text, after.text)
+            if text is None:
+                draft.text, draft.traced = after.text, after.traced
+            elif changed_words(draft.text, text):
+                draft.text, draft.traced = text, None
+                draft.how, draft.segment = "adapted", draft.near_copy
+
+    def _copied(self, draft: Draft) -> str | None:
+        """The source of its near copy, if it has that one's translation for other words."""
+        near = self._store.segments.find(draft.near_copy) if draft.near_copy else None
+        if near is None or draft.adapted:
+            return None
+        source, target = keyed_texts(near)
+        is_copy = not changed_words(target, draft.text) and is_small_change(source, draft.source)
+        return source if is_copy else None
 
     def _settle_names(self, drafts: list[Draft]) -> None:
         """A new name that the model copies, with the memory or alone, goes into the stored

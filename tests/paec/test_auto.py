@@ -102,7 +102,7 @@ def test_a_changed_word_is_translated_and_the_rest_keeps_the_stored_wording(
             )
 
 
-def test_a_near_copy_cannot_drop_or_add_a_negation(tmp_path, monkeypatch):
+def test_a_near_copy_cannot_miss_a_negation_or_a_changed_word(tmp_path, monkeypatch):
     monkeypatch.setattr(networks, "_SAFE_BIAS", 30.0)  # so that the neighbours always win
     pairs = [
         ("The doors of the train are open at night.", "Nachts stehen die Zugtüren offen."),
@@ -112,6 +112,8 @@ def test_a_near_copy_cannot_drop_or_add_a_negation(tmp_path, monkeypatch):
     changed = [pairs[0][0].replace("are", "are not"), pairs[1][0].replace("not ", "")]
     translator = Translator(tmp_path / "s")
     assert ["nicht" in text for text in translator.translate(changed)] == [True, False]
+    translator.add([("Take 1.5 mg twice a day.", "Schlucken Sie zweimal am Tag 1,5 mg.")])
+    assert translator.translate("Take 1.5 mg once a day.") == "Schlucken Sie einmal am Tag 1,5 mg."
     monkeypatch.setattr(Auto, "near_copies", lambda _: {})
     assert translator.translate(changed) == [target for _, target in pairs]
 

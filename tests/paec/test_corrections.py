@@ -233,3 +233,37 @@ def test_a_writer_that_waits_too_long_is_told(store, monkeypatch):
         assert translator.translate(demo_pairs()[0][0]) == demo_pairs()[0][1]
         with pytest.raises(PaecError, match="another process is changing"):
             translator.add([SECRET])
+
+
+def test_a_plural_form_is_corrected_and_reviewed_work_is_not_overwritten(
+    cli, store, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    entry = ['msgid "%d box"', 'msgid_plural "%d boxes"', 'msgstr[0] "{}"', 'msgstr[1] "{}"']
+    write_lines(tmp_path / "a.pot", ["\n".join(entry).format("", "")])
+    reviewed = write_lines(tmp_path / "de.po", ["\n".join(entry).format("%d Kiste", "%d Kiste")])
+    cli("add", store, "de.po")
+    cli("add", store, "--pair", "%d boxes", "%d Kisten", "--plural", 1)
+    with Translator(store) as translator:
+        with pytest.raises(PaecError, match=r"de\.po has 1 reviewed translation that a\.pot lacks"):
+            translator.translate_file("a.pot", "de.po")
+        assert "Kisten" not in reviewed.read_text()
+        for _ in range(2):  # its own output may be replaced
+            translator.translate_file("a.pot", "new.po")
+        assert 'msgstr[1] "%d Kisten"' in (tmp_path / "new.po").read_text()
+        assert translator.remove(origin=reviewed) == 1
+        for wrong in ({"ids": 3}, {"source": ["a", "b"]}):
+            with pytest.raises(PaecError, match="must"):
+                translator.remove(**wrong)
+
+
+def test_what_is_for_programs_is_not_translated(store, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    write_lines(site / "robots.txt", ["Disallow: /private"])
+    write_lines(site / "a.html", ["---", "layout: default", "---", "<p>Good day</p>"])
+    with Translator(store) as translator:
+        translator.add({"Good day": "Guten Tag"})
+        assert translator.translate_file(site, tmp_path / "de")["files"] == 1
+        with pytest.raises(PaecError, match="only text, PO"):
+            translator.translate_file(write_lines(site / "en.yml", ["a: b"]), tmp_path / "de.yml")
+    assert (tmp_path / "de/a.html").read_text() == "---\nlayout: default\n---\n<p>Guten Tag</p>\n"

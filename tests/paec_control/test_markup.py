@@ -11,7 +11,9 @@ from paec import build_store
 from paec._hosts import host_of
 from paec_control.controllers.registry import make_controller
 from paec_control.formats.glossary import Term
+from paec_control.formats.segment import Segment
 from paec_control.store.store import Store
+from paec_control.text.accelerators import with_accelerator, without_accelerator
 from paec_control.text.marked import Marked
 from paec_control.text.markup import find_marks
 from paec_control.text.normalising import normalise
@@ -25,6 +27,7 @@ from paec_control.text.unmasking import unmask
 ATOMS = [
     *("%s", "%d", "%1$s", "%(name)s", "%.2f", "%%", "%1", "{0}", "{name}", "{{x}}", "${x}", "$x"),
     *("&amp;", "&#160;", "https://a.org/b_(c)?d=1", "me@a.org", '<img src="a.png"/>'),
+    *("&nbsp;", "[[name]]", "<%= name %>", "{first name}", "--all"),
 ]
 PAIRS = [("<b>", "</b>"), ('<a href="%s">', "</a>"), ("<i>", "</i>"), ("[u]", "[/u]")]
 
@@ -40,6 +43,10 @@ def documents(*more):
     )
 
 
+def keyed(source, target, plural=None):
+    return keyed_texts(Segment(source, target, "", 0, plural=plural))
+
+
 def markup(text):
     return [mark.text for mark in find_marks(text)]
 
@@ -49,7 +56,11 @@ def assert_whole(source, output):
     unnumbered = ("%s", "%d", "%.2f", '<a href="%s">')
     ours, theirs = ([m for m in markup(text) if m in unnumbered] for text in (source, output))
     assert ours == theirs
-    tags = "".join(m for m in markup(output) if m[0] in "<[").replace("[", "<").replace("]", ">")
+    tags = (
+        "".join(m for m in markup(output) if m[0] in "<[" and m not in ATOMS)
+        .replace("[", "<")
+        .replace("]", ">")
+    )
     etree.fromstring(f"<r>{tags}</r>")
 
 
@@ -74,7 +85,7 @@ def test_prose_is_not_markup():
         "5 % of 50% sure, a < b > c [sic] <unknown> [n=51] $5 10%-20% 50%ige {a, b} R&D; file[s]"
     )
     assert markup(prose) == []
-    assert keyed_texts(f" {prose}", "a  b") == (prose, "a b")
+    assert keyed(f" {prose}", "a  b") == (prose, "a b")
 
 
 def test_the_frames_of_an_icu_message_are_markup():
@@ -88,8 +99,8 @@ def test_the_frames_of_an_icu_message_are_markup():
 
 
 def test_both_sides_of_a_segment_get_the_same_masks():
-    keyed = keyed_texts("Copy %s to <b>%d</b> &amp; go", "<b>%2$d</b> &amp; %1$s")
-    assert keyed == ("Copy X1 to X2 & go", "X2 & X1")
+    texts = keyed("Copy %s to <b>%d</b> &amp; go", "<b>%2$d</b> &amp; %1$s")
+    assert texts == ("Copy X1 to X2 & go", "X2 & X1")
 
 
 @settings(max_examples=300)
@@ -117,6 +128,8 @@ def test_no_output_can_damage_the_markup(source, words):
         ("Error in %s.", "Fehler in.", "Fehler in %s."),
         ("Error in %s.", "Fehler in %s %d.", "Fehler in %s ."),
         ("%d files", "17 von 170 Dateien 17", "%d von 170 Dateien"),
+        ("Get 10&nbsp;GB now", "Jetzt gleich 10 GB", "Jetzt gleich 10&nbsp;GB"),
+        ("Go <x/>here<y/> now", "Nun X1 hier X2 hin", "Nun <x/>hier<y/> hin"),
         ("{0} of {1}", "X2 mit X1 X1", "{1} mit {0}"),
         ("The www.a.org page", "Die X1-Seite", "Die www.a.org -Seite"),
         ("Pure H<sub>2</sub>O", "Reines H2O", "Reines H<sub>2</sub>O"),
@@ -160,11 +173,36 @@ def test_each_branch_of_an_icu_message_is_translated(real):
 
 
 def test_a_count_is_read_as_a_number(real):
-    assert keyed_texts("%s has %d of 17 in %d.%d", "%d: %s") == (
+    assert keyed("%s has %d of 17 in %d.%d", "%d: %s") == (
         "X1 has 19 of 17 in X2.X3",
         "19: X1",
     )
     assert real.translate(["%d files were deleted."]) == ["%d Dateien wurden gelöscht."]
+
+
+def test_the_form_for_one_is_singular(real):
+    assert keyed("%d day", "%d Tag", plural=0) == ("1 day", "1 Tag")
+    units = Unit("%d day", plural=0), Unit("{n, plural, one {# day} other {# days}}")
+    texts = [translation.text for translation in real.translate_units(units)]
+    assert texts == ["%d Tag", "{n, plural, one {# Tag} other {# Tage}}"]
+
+
+def test_the_words_beside_a_placeholder_are_never_all_dropped(real):
+    for text in real.translate(["Sent to %s", "Due on %s", "Belongs to %s", "Pinned %s"]):
+        assert len(text.split()) > 1 and text.count("%s") == 1
+
+
+def test_a_menu_keeps_its_key_and_a_unit_its_hard_space(real):
+    for prose in ("R&D", "black&white", "a=1&b=2", "node_path", "Use _ready", "My_file.txt"):
+        assert without_accelerator(prose) == (prose, "")
+    assert [with_accelerator(text, "&a") for text in ("Haus an", "Haus", "Neu")] == [
+        *("Haus &an", "H&aus", "&Neu")
+    ]
+    assert keyed("E&xit", "&Beenden") == ("Exit", "Beenden")
+    lines = ["H&ouse", "_Water", "It has 10\xa0GB.", r"Good morning.\nThank you."]
+    house, water, size, escaped = real.translate(lines)
+    assert (house, water) == ("&Haus", "_Wasser")
+    assert "10\xa0GB" in size and escaped.startswith(r"Guten Morgen.\n")
 
 
 def test_a_reader_s_codes_come_back_with_their_spans(real):
@@ -189,7 +227,7 @@ def test_the_glossary_is_honoured_but_not_over_an_exact_match(real):
 def test_terms_are_whole_words_and_the_longest_wins():
     terms = [Term("file", "Datei"), Term("file system", "Dateisystem"), Term("IT", "EDV")]
     glossary = Glossary([*terms, Term("Word", "Word")], "en", "de")
-    found = glossary.find("File systems profile it, a word in Word files")
+    found = glossary.find("File systems profile it, a word in Word files and file.txt")
     assert [each.term.target for each in found] == ["Dateisystem", "Word", "Datei"]
     assert glossary.honours("Die Textdateien", terms[0])
     assert not glossary.honours("Die Akte", terms[0])
@@ -202,12 +240,15 @@ def test_stored_wording_is_reused_if_its_markup_fits(tiny_model, tmp_path):
         ("Delete %s", "Löschen"),
         ("One\ntwo", "Eins\nzwei\ndrei"),
         ("{n, plural, one {a b} other {# b}}", "{n,plural, one {# c} few {# d} other {# e}}"),
+        ('<a href="/en">Mail</a> a@b.org', '<a href="/de">Post</a> c@d.de'),
     ]
     build_store(tmp_path / "s", pairs, model=tiny_model, source_language="en", target_language="de")
     pipeline = pipeline_of(tmp_path / "s")
     units = [Unit(source) for source, _ in pairs] + [Unit('See <a href="b">{0}</a> now')]
-    link, moved, broken, lines, forms, other = pipeline.translate_units(units)
-    assert [t.text for t in (link, moved, lines, forms)] == [pairs[i][1] for i in (0, 1, 3, 4)]
+    link, moved, broken, lines, forms, local, other = pipeline.translate_units(units)
+    assert [t.text for t in (link, moved, lines, forms, local)] == [
+        pairs[i][1] for i in (0, 1, 3, 4, 5)
+    ]
     assert (link.exact, broken.exact, markup(broken.text)) == (True, False, ["%s"])
     assert other.text == 'Jetzt <a href="b">{0}</a> ansehen'
     assert other.passages[0][2:4] == ("adapted", link.passages[0].segment)
