@@ -18,6 +18,14 @@ def is_small_change(old: str, new: str) -> bool:
     return 0 < changed_words(old, new) <= _MOST_CHANGED
 
 
+def swaps_a_word(old: str, new: str) -> bool:
+    """Whether one word has given way to another that is not just it with an ending."""
+    match _edits(_WORD.findall(old.casefold()), _WORD.findall(new.casefold())):
+        case [([gone], [come])]:
+            return not (gone.startswith(come) or come.startswith(gone))
+    return False
+
+
 def mended(stored: str, before: str, after: str) -> str | None:
     """`stored`, changed as the model's own translation did from `before` to `after`.
 

@@ -15,7 +15,7 @@ from paec_control.sensing.gauges import Gauge
 from paec_control.store.store import Store
 from paec_control.text.marked import Marked
 from paec_control.text.masking import STAND_IN
-from paec_control.text.mending import changed_words, is_small_change, mended
+from paec_control.text.mending import changed_words, is_small_change, mended, swaps_a_word
 from paec_control.text.negation import misses_negation
 from paec_control.text.protecting import keyed_texts
 from paec_control.text.recalling import Memory
@@ -191,9 +191,9 @@ class Writer:
         plain = self._beside_the_model_alone([each for pair in copies for each in pair])
         for (draft, after), (_, before) in zip(plain[::2], plain[1::2], strict=True):
             text = mended(draft.text, before.text, after.text)
-            if text is None:
+            if text is None and swaps_a_word(before.source, after.source):
                 draft.text, draft.traced = after.text, after.traced
-            elif changed_words(draft.text, text):
+            elif text and changed_words(draft.text, text):
                 draft.text, draft.traced = text, None
                 draft.how, draft.segment = "adapted", draft.near_copy
 
