@@ -6,7 +6,6 @@ from pathlib import Path
 
 MODEL = "google-t5/t5-small"
 DOMAINS = ("law", "medical", "it", "koran")
-_QUICKLY_BUILT = ("koran", "medical-ro", "all")
 
 
 def paec(*arguments: object) -> str:
@@ -36,8 +35,7 @@ def built(corpora: Path, work: Path, name: str, pairs: int | None = None) -> Pat
         memories = DOMAINS if name == "all" else [name]
         files = [corpora / m / f"memory.{side}" for m in memories for side in ("en", language)]
         files = [first_lines(file, pairs, work) for file in files] if pairs else files
-        flags = ["--precision", "bfloat16"] if name in _QUICKLY_BUILT else []
-        paec("build", store, *files, "--model", MODEL, "--from", "en", "--to", language, *flags)
+        paec("build", store, *files, "--model", MODEL, "--from", "en", "--to", language)
     return store
 
 

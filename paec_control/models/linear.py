@@ -97,7 +97,10 @@ def brain_float(weight: Tensor, bias: Tensor | None) -> Function:
 
 def has_brain_float() -> bool:
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return native and works(brain_float, tolerance=0.1)
+    facts: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    # Without AMX, Intel's instructions for it are slower than those for float32.
+    is_slow = "Intel" in str(facts.get("cpu_name")) and not facts.get("amx_bf16")
+    return native and not is_slow and works(brain_float, tolerance=0.1)
 
 
 def plain(weight: Tensor, bias: Tensor | None) -> Function:
