@@ -12,6 +12,7 @@ TARGET_RECALL = 0.95
 _K = 8
 _QUERIES = 300
 _MAX_SURPLUS = 512
+_MANY_LISTS = 4096
 
 
 def tune(index: FaissIndex, shard: Shard) -> None:
@@ -29,7 +30,7 @@ def tune(index: FaissIndex, shard: Shard) -> None:
         distances, _ = searcher.nearest(queries, _K, hidden)
         return float((distances <= radius).mean())
 
-    effort, surplus = min(4 if "IVF" in index.layout else 32, index.max_effort), 16
+    effort, surplus = _least(index)
     reached = recall(effort, surplus)
     while reached < TARGET_RECALL:
         options = []
@@ -41,6 +42,17 @@ def tune(index: FaissIndex, shard: Shard) -> None:
             break
         reached, (effort, surplus) = max((recall(*option), option) for option in options)
     index.effort, index.surplus, index.recall = effort, surplus, round(reached, 3)
+
+
+def _least(index: FaissIndex) -> tuple[int, int]:
+    """The effort and surplus to start from.
+
+    In a store of millions most keys have near copies, so they are easier to answer than new text.
+    """
+    if "IVF" not in index.layout:
+        return 32, 16
+    lists = index.max_effort
+    return (min(4, lists), 16) if lists < _MANY_LISTS else (8, min(32 * lists // _MANY_LISTS, 64))
 
 
 def kth_distance(shard: Shard, queries: Tensor, own: np.ndarray) -> np.ndarray:

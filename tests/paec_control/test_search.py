@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 
+from paec_control.store.approximate import FaissIndex
 from paec_control.store.index_cache import load_or_build
 from paec_control.store.indexes import INDEX_NAMES, layout_for
 from paec_control.store.manifest import ShardInfo
 from paec_control.store.searching import Searcher
 from paec_control.store.shard import ENTRY, Shard, append, bits_of
+from paec_control.store.tuning import tune
 
 every_index = pytest.mark.parametrize("name", INDEX_NAMES)
 
@@ -178,3 +180,12 @@ def test_the_layout_follows_the_size_and_the_budget(tmp_path, monkeypatch):
         assert "RFlat" in index.layout and index.recall >= 0.95
         sizes.append((tmp_path / "indexes/0.ivfpq.index").stat().st_size)
     assert sizes[1] < 0.8 * sizes[0]
+
+
+def test_near_copies_do_not_lull_a_large_index(tmp_path, monkeypatch):
+    shard = make_shard(tmp_path, clustered(300, 64).repeat(12, 1))
+    lulled = load_or_build(shard, "ivfpq")
+    monkeypatch.setattr("paec_control.store.tuning._MANY_LISTS", lulled.max_effort)
+    wary = FaissIndex.build(lulled.layout, shard)
+    tune(wary, shard)
+    assert wary.effort > lulled.effort and wary.surplus >= lulled.surplus
