@@ -16,6 +16,7 @@ from paec_control.store.store import Store
 from paec_control.store.tensor_files import Saved
 from paec_control.weighing.layout import SENTENCE, SIMILARITY, K
 from paec_control.weighing.networks import Networks, arrays_of
+from paec_control.weighing.words import WordFinisher
 
 # From each pressure on: the chance of a change that is worth a search, and the share of the
 # index's usual effort. With none, only the followers are looked at.
@@ -50,6 +51,9 @@ class Auto(TrainedController):
         vocabulary = model.tokenizer.target_vocabulary
         self._drafter = self._drafter or drafting.Drafter(vocabulary.eos)  # it keeps its record
         self._drafter.entries, self._tokenizer = self._examiner.entries, model.tokenizer
+        self._words = None
+        if not self._networks.weigher.is_fitted:
+            self._words = WordFinisher(model.tokenizer, store.extra_pieces)
 
         # An idle step loads the kernels and the index, which a budget would take for slow decoding.
         state, tokens = self.start([[]]), torch.zeros(1, 1, dtype=torch.long)
@@ -78,6 +82,8 @@ class Auto(TrainedController):
         log_probs = np.ascontiguousarray(observation.log_probs.float().cpu().numpy())
         position = self._position(written, log_probs, log_probs.argmax(1))
         odds = self._kernels.gate(self._examiner.advance(hypotheses, position), *self._gate)
+        if self._words:
+            self._words.advance(hypotheses.carried, written, position.choices)
 
         pressure = max(observation.pressure)
         _, chance, effort = next(step for step in _STEPS_DOWN[::-1] if pressure >= step[0])
@@ -106,8 +112,13 @@ class Auto(TrainedController):
         shape = len(observation.keys), K
         shares, entries = np.zeros(shape, np.float32), np.full(shape, -1)
         distances = np.full(shape, np.inf, np.float32)
-        shares[chosen] = self._kernels.weigh(findings.features, findings.allowed, *self._weigher)
-        entries[chosen], distances[chosen] = findings.entries, findings.distances
+        weights = self._kernels.weigh(findings.features, findings.allowed, *self._weigher)
+        if self._words and len(self._store.shard):
+            tokens = self._store.shard.entries["token"][findings.entries]
+            own = hypotheses.carried[chosen], position.written[chosen]
+            self._words.favour(weights, *own, tokens, findings.features)
+        shares[chosen], entries[chosen] = weights, findings.entries
+        distances[chosen] = findings.distances
         similarities = findings.features[:, :, SIMILARITY]
         for place in np.flatnonzero(similarities.max(1) > _NEAR_COPY).tolist():
             sentence = int(hypotheses.carried[rows[place], SENTENCE])

@@ -26,7 +26,7 @@ class Memory:
     """Texts come and go with tokens for their markup. `unit` gives the context and plural form."""
 
     def __init__(self, store: Store, matches: bool, adapts: bool) -> None:
-        self._store, self._matches = store, matches
+        self._store, self._matches, self.adapts = store, matches, adapts
         self._templates = Templates(store) if adapts else None
 
     def exact(self, unit: Unit, marked: Marked, text: str) -> Recalled | None:

@@ -200,7 +200,7 @@ class Writer:
     def _copied(self, draft: Draft) -> str | None:
         """The source of its near copy, if it has that one's translation for other words."""
         near = self._store.segments.find(draft.near_copy) if draft.near_copy else None
-        if near is None or draft.adapted:
+        if near is None or draft.adapted or not self._memory.adapts:
             return None
         source, target = keyed_texts(near)
         is_copy = not changed_words(target, draft.text) and is_small_change(source, draft.source)

@@ -32,5 +32,7 @@ GATE_FEATURES = (
     SEARCHES,
     BEST_SIMILARITY,
     SINCE_SEARCH,
+    LAST_CHOICE,
+    BORROWED,
     CARRIED,
-) = range(10)
+) = range(12)

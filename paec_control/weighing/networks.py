@@ -31,6 +31,10 @@ class Weigher(nn.Module):
             self.rule.weight[0] = torch.tensor([_SAFE_RULE.get(n, 0) for n in NEIGHBOUR_FEATURES])
             self.rule.bias.fill_(_SAFE_BIAS)
 
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.last.weight.any())
+
     def forward(self, features: Tensor, allowed: Tensor) -> Tensor:
         hidden = self.first(features).relu() * allowed[:, :, None]
         inner = self.second(hidden) + self.pooling(hidden.sum(1, keepdim=True) / K)

@@ -118,6 +118,16 @@ def test_a_near_copy_cannot_miss_a_negation_or_a_changed_word(tmp_path, monkeypa
     assert translator.translate(changed) == [target for _, target in pairs]
 
 
+@pytest.mark.parametrize("beam", [1, 4])
+def test_a_small_memory_finishes_the_word_that_it_began(t5_store, tmp_path, beam):
+    translator = Translator(shutil.copytree(t5_store, tmp_path / "s"), beam=beam)
+    stored = "The old lighthouse is closed today.", "Die alte Feuerwarte ist heute geschlossen."
+    translator.add([stored])
+    assert "Die alte Feuerwarte ist sehr " in translator.translate(
+        "The old lighthouse is very tall."
+    )
+
+
 def test_drafting_saves_passes_and_changes_nothing(fitted, monkeypatch):
     passes, advance = [], DecoderRun.advance
     monkeypatch.setattr(DecoderRun, "advance", lambda *a, **k: passes.append(1) or advance(*a, **k))
