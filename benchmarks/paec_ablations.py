@@ -14,14 +14,14 @@ from pathlib import Path
 import torch
 
 from paec._hosts import host_of
+from paec_control.controllers.paper.certificate import prediction_errors, stability_metrics
+from paec_control.controllers.paper.parts import Parts
+from paec_control.controllers.paper.planner import Planner
+from paec_control.controllers.paper.recipe import PRESETS
+from paec_control.controllers.paper.sensors.state import energy
+from paec_control.controllers.paper.trainer import jacobian_norms, learn_dynamics
+from paec_control.controllers.paper.trajectories import Trajectories
 from paec_control.controllers.training import prepare_paec, sole_trainer
-from paec_control.dynamics.certificate import prediction_errors, stability_metrics
-from paec_control.dynamics.learning import jacobian_norms, learn_dynamics
-from paec_control.dynamics.parts import Parts
-from paec_control.dynamics.planner import Planner
-from paec_control.dynamics.recipe import PRESETS
-from paec_control.dynamics.trajectories import Trajectories
-from paec_control.sensing.state import energy
 from paec_control.store.store import Store
 from paec_control.store.tensor_files import cached
 

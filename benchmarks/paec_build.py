@@ -17,15 +17,15 @@ from pathlib import Path
 import torch
 from transformers import AutoModel, AutoTokenizer, T5Config, T5ForConditionalGeneration
 
-from paec_control.decoding.batching import length_sorted_batches
+from paec_control.building import begin_store
 from paec_control.formats.pairs import read_pair
-from paec_control.models.host import TransformersHost
-from paec_control.store.building import begin_store
-from paec_control.store.filling import fill_keys, local_keyer
-from paec_control.store.keying import BATCH_TOKENS
-from paec_control.store.manifest import ModelSpec
-from paec_control.store.merging import Delivery, Intake
+from paec_control.models.batches import length_sorted_batches
+from paec_control.models.huggingface import TransformersHost
+from paec_control.store.backfill import fill_keys, local_keyer
+from paec_control.store.intake import Delivery, Intake
+from paec_control.store.keys import BATCH_TOKENS
 from paec_control.store.segments import SegmentDatabase
+from paec_control.types import ModelSpec
 
 MODEL, PREFIX = "google-t5/t5-small", "translate English to German: "
 

@@ -16,11 +16,11 @@ from sacrebleu.metrics import CHRF
 
 from paec._hosts import host_of
 from paec_control.controllers.registry import make_controller
-from paec_control.formats.glossary import Term
+from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.store import Store
-from paec_control.text.pipeline import TextPipeline
-from paec_control.text.protecting import keyed_source
+from paec_control.text.markup.masking import keyed_source
 from paec_control.text.terms import Glossary
+from paec_control.types import Term
 
 WORD = re.compile(r"\b[a-z]{5,}\b")
 NOUN = re.compile(r"(?<=[a-zäöüß,] )[A-ZÄÖÜ][a-zäöüß]{4,}\b")

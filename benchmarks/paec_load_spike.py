@@ -24,9 +24,9 @@ from paec_stores import lines_of
 
 from paec._hosts import host_of
 from paec_control.controllers.registry import make_controller
-from paec_control.sensing.gauges import MeasuredGauge
+from paec_control.decoding.gauges import MeasuredGauge
+from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.store import Store
-from paec_control.text.pipeline import TextPipeline
 
 PHASES = (0, 0.3, 1, 0)  # the share of the time that the other process wants
 BUSY = """

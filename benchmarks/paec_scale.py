@@ -20,20 +20,20 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from paec_control.pipeline.templates import Templates
 from paec_indexes import BATCH, K, queries_for
 from paec_stores import lines_of
 
 from paec._hosts import host_of
-from paec_control.store.building import begin_store
-from paec_control.store.filling import fill_keys
-from paec_control.store.keying import KeyedChunk
-from paec_control.store.merging import Delivery, Intake
+from paec_control.building import begin_store
+from paec_control.controllers.auto.lexicon import lexicon_of
+from paec_control.store.backfill import fill_keys
+from paec_control.store.intake import Delivery, Intake
+from paec_control.store.keys import KeyedChunk
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.shard import bits_of
 from paec_control.store.store import Store
 from paec_control.store.tuning import kth_distance
-from paec_control.text.templates import Templates
-from paec_control.weighing.lexicon import lexicon_of
 
 TRANSLATING = """import sys, paec
 translator = paec.Translator(sys.argv[1], controller=sys.argv[2], batch_size=1)

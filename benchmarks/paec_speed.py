@@ -25,8 +25,8 @@ from paec_stores import MODEL, lines_of
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from paec import Translator
-from paec_control.text.normalising import normalise
-from paec_control.text.splitting import SENTENCE_PIECES, split_sentences
+from paec_control.text.normal_forms import normalise
+from paec_control.text.sentences import SENTENCE_PIECES, split_sentences
 
 PREFIX = "translate English to German: "
 SYSTEMS = "auto,auto:int8,vanilla,exact,generate,ct2,ct2:int8"

@@ -9,8 +9,8 @@ from fairseq.data import Dictionary, data_utils, indexed_dataset
 
 from fairseq_plugins.dictionaries import dictionary_name, load_dictionary
 from paec_control.errors import PaecError, first_line
-from paec_control.formats.segment import Segment
 from paec_control.text.vocabulary import Tokenizer
+from paec_control.types import Segment
 
 
 def read_split(

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from fairseq_plugins.keys import captured_keys
 from fairseq_plugins.wrapped import WrappedModel
-from paec_control.decoding.host import Attended, Sequences, Step
+from paec_control.models.host import Attended, Sequences, Step
 
 StepFactory = Callable[[Sequences, int], Step]
 """From the sources of a batch and the beam size."""

@@ -19,13 +19,13 @@ from fairseq_plugins.generator import RetrievalEnsemble, RetrievalGenerator
 from fairseq_plugins.keys import captured_keys, decoder_layers
 from fairseq_plugins.tokenizer import FairseqTokenizer
 from fairseq_plugins.wrapped import ARCHITECTURE
-from paec_control.decoding.batching import padded
-from paec_control.decoding.fingerprint import fingerprint
-from paec_control.decoding.host import Forced, Sequences, Step, length_limit, resolve_key_layer
 from paec_control.devices import CPU
 from paec_control.errors import PaecError, first_line
-from paec_control.store.manifest import ModelSpec
+from paec_control.models.batches import padded
+from paec_control.models.fingerprint import fingerprint
+from paec_control.models.host import Forced, Sequences, Step, length_limit, resolve_key_layer
 from paec_control.text.vocabulary import Tokenizer
+from paec_control.types import ModelSpec
 
 
 class FairseqHost:

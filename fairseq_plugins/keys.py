@@ -7,8 +7,8 @@ from typing import Any
 from torch import Tensor
 
 from fairseq_plugins.wrapped import WrappedModel
-from paec_control.decoding.host import resolve_key_layer
 from paec_control.errors import PaecError
+from paec_control.models.host import resolve_key_layer
 
 
 def decoder_layers(model: Any) -> Any:

@@ -20,15 +20,16 @@ from fairseq_plugins.generator import (
 from fairseq_plugins.tokenizer import FairseqTokenizer
 from fairseq_plugins.wrapped import WrappedModel, WrappedPieces
 from paec_control.controllers.registry import make_controller
-from paec_control.decoding.fingerprint import fingerprint
-from paec_control.decoding.host import ModelView
 from paec_control.decoding.retrieval import Retrieval
 from paec_control.devices import CPU
 from paec_control.errors import PaecError
 from paec_control.languages import base_language
-from paec_control.store.manifest import MODEL_FILES, ModelSpec
+from paec_control.models.fingerprint import fingerprint
+from paec_control.models.host import ModelView
+from paec_control.store.manifest import MODEL_FILES
 from paec_control.store.store import Store
 from paec_control.text.vocabulary import Tokenizer, Vocabulary
+from paec_control.types import ModelSpec
 
 _REFUSED = {
     "score_reference": "it scores without searching, so the store would be skipped",

@@ -13,9 +13,9 @@ from subword_nmt.apply_bpe import BPE
 
 from paec_control.errors import PaecError
 from paec_control.formats.lines import read_lines
-from paec_control.store.manifest import ModelSpec
-from paec_control.text.masking import MaskedSplitter
+from paec_control.text.oov.splitter import LosslessSplitter
 from paec_control.text.vocabulary import Vocabulary, join_sentencepiece
+from paec_control.types import ModelSpec
 
 SUBWORD_FILE = "subwords"
 _CONTINUATION = re.compile(r"@@( |$)")
@@ -79,7 +79,7 @@ def load_subwords(bpe: str, path: Path) -> Callable[[str], list[str]]:
             processor = sentencepiece.SentencePieceProcessor(model_file=str(path))
         except (OSError, RuntimeError) as error:
             raise PaecError(f"{path} is not a SentencePiece model") from error
-        return MaskedSplitter(lambda text: processor.encode(text, out_type=str), ["<unk>"])
+        return LosslessSplitter(lambda text: processor.encode(text, out_type=str), ["<unk>"])
 
     # fastBPE's codes are subword-nmt's with a count on each line, and no version.
     version, merges = "#version: 0.1", []

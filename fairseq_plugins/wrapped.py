@@ -19,8 +19,9 @@ from torch import Tensor
 from fairseq_plugins.dictionaries import Renumbering
 from fairseq_plugins.exits import exit_on_bad_input
 from paec_control.errors import PaecError
-from paec_control.store.manifest import ModelSpec, check_version
-from paec_control.text.normalising import normalise
+from paec_control.store.manifest import check_version
+from paec_control.text.normal_forms import normalise
+from paec_control.types import ModelSpec
 
 ARCHITECTURE = "paec_huggingface"
 FORMAT_VERSION = 1
@@ -99,7 +100,9 @@ class WrappedModel(FairseqEncoderDecoderModel):
 
     @classmethod
     def build_model(cls, cfg: WrappedConfig, task: Any) -> "WrappedModel":
-        from paec_control.models.host import TransformersHost  # native checkpoints need not wait
+        from paec_control.models.huggingface import (
+            TransformersHost,  # native checkpoints need not wait
+        )
 
         with exit_on_bad_input():
             check_version(Path("the checkpoint"), cfg.format_version, FORMAT_VERSION)

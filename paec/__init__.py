@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from paec._building import build_store, rekey_store
     from paec._translator import Translator
     from paec._upkeep import compact_store, export_store
-    from paec_control.controllers.base import Controller, Decision, Observation, RetrievalSettings
+    from paec_control.decoding.controller import (
+        Controller,
+        Decision,
+        Observation,
+        RetrievalSettings,
+    )
     from paec_control.errors import PaecError
     from paec_control.store.neighbours import Neighbours
 
@@ -34,12 +39,12 @@ __all__ = [
 
 # Imported on first use, so that `paec --help` does not wait for PyTorch.
 _HOMES = {
-    "Controller": "paec_control.controllers.base",
-    "Decision": "paec_control.controllers.base",
+    "Controller": "paec_control.decoding.controller",
+    "Decision": "paec_control.decoding.controller",
     "Neighbours": "paec_control.store.neighbours",
-    "Observation": "paec_control.controllers.base",
+    "Observation": "paec_control.decoding.controller",
     "PaecError": "paec_control.errors",
-    "RetrievalSettings": "paec_control.controllers.base",
+    "RetrievalSettings": "paec_control.decoding.controller",
     "Translator": "paec._translator",
     "build_store": "paec._building",
     "compact_store": "paec._upkeep",

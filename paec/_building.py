@@ -11,17 +11,18 @@ from typing import Any
 
 from paec._hosts import load_host, locate, require_fairseq
 from paec._memories import Memory, MemoryLike, StrPath
+from paec_control.building import begin_store, finish_store, forget_keys
 from paec_control.cluster.connection import check_ray_options, connected
-from paec_control.controllers.base import RetrievalSettings
-from paec_control.decoding.host import Host
+from paec_control.decoding.controller import RetrievalSettings
 from paec_control.errors import PaecError
+from paec_control.models.host import Host
 from paec_control.progress import counted, log
-from paec_control.store.building import begin_store, finish_store, forget_keys
-from paec_control.store.filling import Keyer, announce_estimate, local_keyer
-from paec_control.store.manifest import MODEL_FILES, ModelSpec
-from paec_control.store.merging import Delivery, Intake
+from paec_control.store.backfill import Keyer, announce_estimate, local_keyer
+from paec_control.store.intake import Delivery, Intake
+from paec_control.store.manifest import MODEL_FILES
 from paec_control.store.segments import SegmentDatabase
-from paec_control.store.staging import Workshop, staged_store
+from paec_control.store.staging import StagingArea, staged_store
+from paec_control.types import ModelSpec
 
 FAIRSEQ_OPTIONS = (
     *("dictionaries", "tokenizer", "bpe", "bpe_codes", "sentencepiece_model"),
@@ -77,7 +78,7 @@ def build_store(
         raise PaecError("--split is for a folder of binarised fairseq data")
     deliveries = [] if data else given.deliveries(languages, encoding)
 
-    with _intake(Path(store), overwrite) as (workshop, database):
+    with _intake(Path(store), overwrite) as (staging, database):
         if not data:  # before the model loads, so that a faulty file is reported at once
             _take_in(database, deliveries, str(given))
         spec, host = plan.load(database.folder, data)
@@ -86,7 +87,7 @@ def build_store(
 
             parts = (read_split(each, split or "train", languages, host.tokenizer) for each in data)
             _take_in(database, list(map(Delivery, parts)), str(given))
-        plan.carry_out(workshop, database, spec, host)
+        plan.carry_out(staging, database, spec, host)
 
 
 def rekey_store(
@@ -106,22 +107,22 @@ def rekey_store(
         if in_place:  # other writers wait, as what they added would be lost
             lock = stack.enter_context(closing(SegmentDatabase.open(Path(store))))
             stack.enter_context(lock.transaction("BEGIN IMMEDIATE"))
-        with _intake(Path(output or store), in_place, in_place) as (workshop, database):
+        with _intake(Path(output or store), in_place, in_place) as (staging, database):
             old.copy_to(database)
             forget_keys(database)
-            plan.carry_out(workshop, database, *plan.load(database.folder))
+            plan.carry_out(staging, database, *plan.load(database.folder))
 
 
 @contextmanager
 def _intake(
     store: Path, overwrite: bool, is_locked: bool = False
-) -> Iterator[tuple[Workshop, SegmentDatabase]]:
+) -> Iterator[tuple[StagingArea, SegmentDatabase]]:
     try:
         with (
-            staged_store(store, overwrite, is_locked) as workshop,
-            closing(SegmentDatabase.create(workshop.intake)) as database,
+            staged_store(store, overwrite, is_locked) as staging,
+            closing(SegmentDatabase.create(staging.intake)) as database,
         ):
-            yield workshop, database
+            yield staging, database
     except OSError as error:
         raise PaecError(f"cannot build {store}: {error}") from error
 
@@ -177,20 +178,20 @@ class _Plan:
         return spec, load_host(spec, folder, self.precision, self.device)
 
     def carry_out(
-        self, workshop: Workshop, intake: SegmentDatabase, spec: ModelSpec, host: Host
+        self, staging: StagingArea, intake: SegmentDatabase, spec: ModelSpec, host: Host
     ) -> None:
         digest = begin_store(intake, host, spec, self.index, self.memory_budget)
         intake.close()
-        if workshop.resume(f"{digest} {self.precision}"):
+        if staging.resume(f"{digest} {self.precision}"):
             log.info("Going on with the build that was stopped")
-        with closing(SegmentDatabase.open(workshop.work)) as database, ExitStack() as stack:
+        with closing(SegmentDatabase.open(staging.work)) as database, ExitStack() as stack:
             keyer: Keyer = local_keyer(host)
             if self.ray_address is not None:
                 stack.enter_context(connected(self.ray_address))
                 from paec_control.cluster.keyers import RayKeyer
 
                 load = functools.partial(
-                    load_host, spec, workshop.work, self.precision, self.device.partition(":")[0]
+                    load_host, spec, staging.work, self.precision, self.device.partition(":")[0]
                 )
                 use_gpus = self.device != "cpu" and self.precision != "int8"
                 keyer = RayKeyer(load, host.fingerprint, self.ray_workers, use_gpus)

@@ -9,21 +9,20 @@ from typing import Any
 from paec._hosts import host_of, loading
 from paec._memories import GlossaryLike, StrPath, terms_of
 from paec_control.cluster.connection import check_ray_options, connected
-from paec_control.controllers.base import Controller
 from paec_control.controllers.registry import make_controller
+from paec_control.decoding.controller import Controller
+from paec_control.decoding.gauges import Gauge
 from paec_control.errors import PaecError, require_count
-from paec_control.explaining.explanation import explain
-from paec_control.formats.segment import Segment
-from paec_control.sensing.gauges import Gauge
-from paec_control.store.adding import add_segments
-from paec_control.store.filling import fill_keys
-from paec_control.store.keying import KeyedChunk, key_chunk
-from paec_control.store.merging import Added, Delivery
-from paec_control.store.removing import remove
+from paec_control.explain.explanation import explain
+from paec_control.pipeline.pipeline import TextPipeline
+from paec_control.store.additions import add_segments
+from paec_control.store.backfill import fill_keys
+from paec_control.store.intake import Added, Delivery
+from paec_control.store.keys import KeyedChunk, key_chunk
+from paec_control.store.removal import remove
 from paec_control.store.segments import Numbered, SegmentDatabase
 from paec_control.store.store import Store
-from paec_control.text.pipeline import TextPipeline
-from paec_control.text.units import Translation, Unit
+from paec_control.types import Segment, Translation, Unit
 
 _PATIENCE_SECONDS = 60
 

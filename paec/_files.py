@@ -14,16 +14,16 @@ from tqdm import tqdm
 from paec_control.errors import PaecError
 from paec_control.files import is_stream
 from paec_control.formats import inputs, po, xliff
-from paec_control.formats.decoding import STANDARD_INPUT, Text, suffix_of
+from paec_control.formats.charsets import STANDARD_INPUT, Text, suffix_of
 from paec_control.formats.document import Document, Filled
 from paec_control.formats.html import HtmlDocument
 from paec_control.formats.lines import read_line_blocks, read_lines
+from paec_control.formats.output import writing
 from paec_control.formats.po_document import PoDocument, require_nothing_lost
-from paec_control.formats.writing import writing
 from paec_control.formats.xliff_document import XliffDocument
+from paec_control.pipeline.fuzzy_matches import nearest_matches
 from paec_control.progress import counted, log, progress_bar
-from paec_control.text.fuzzy import nearest_matches
-from paec_control.text.units import Translation, Unit
+from paec_control.types import Translation, Unit
 
 if TYPE_CHECKING:
     from paec._engine import Engine

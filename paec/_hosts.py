@@ -10,11 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fairseq_plugins import compat
-from paec_control.decoding.host import Host
 from paec_control.devices import device_named
 from paec_control.errors import PaecError
-from paec_control.store.manifest import MODEL_FILES, ModelSpec
+from paec_control.models.host import Host
+from paec_control.store.manifest import MODEL_FILES
 from paec_control.store.store import Store
+from paec_control.types import ModelSpec
 
 
 def locate(model: str | os.PathLike[str]) -> tuple[str, str]:
@@ -74,7 +75,7 @@ def load_host(
         from fairseq_plugins.host import FairseqHost
 
         return FairseqHost(spec, store / MODEL_FILES, chosen)
-    from paec_control.models.host import TransformersHost
+    from paec_control.models.huggingface import TransformersHost
 
     return TransformersHost(spec, precision, chosen)
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from paec_control.errors import PaecError, require_decoded
-from paec_control.formats.glossary import Term, read_glossary
+from paec_control.formats.glossary import read_glossary
 from paec_control.formats.inputs import read_memories
-from paec_control.formats.segment import Segment
-from paec_control.store.merging import Delivery
-from paec_control.text.normalising import normalise
+from paec_control.store.intake import Delivery
+from paec_control.text.normal_forms import normalise
+from paec_control.types import Segment, Term
 
 StrPath = str | os.PathLike[str]
 MemoryLike = StrPath | Iterable[StrPath] | Iterable[tuple[str, str]]

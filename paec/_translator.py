@@ -7,9 +7,9 @@ from typing import Any, Self, overload
 from paec._engine import Engine
 from paec._files import translate_file
 from paec._memories import GlossaryLike, Memory, MemoryLike, StrPath
-from paec_control.controllers.base import Controller
+from paec_control.decoding.controller import Controller
 from paec_control.errors import PaecError, require_decoded
-from paec_control.text.units import Unit
+from paec_control.types import Unit
 
 
 class Translator:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from paec._memories import StrPath
 from paec_control.errors import PaecError, is_finite_number
-from paec_control.formats.exporting import write_memory
+from paec_control.formats.export import write_memory
 from paec_control.store.segments import SegmentDatabase
 
 _EXPORTED_AT_ONCE = 4096
@@ -20,7 +20,7 @@ def compact_store(store: StrPath, *, memory_budget: float | None = None) -> int:
     Returns:
         How many entries were erased.
     """
-    from paec_control.store.compacting import compact  # exporting need not wait for PyTorch
+    from paec_control.store.compaction import compact  # exporting need not wait for PyTorch
 
     if memory_budget is not None and not (is_finite_number(memory_budget) and memory_budget > 0):
         raise PaecError(f"the memory budget must be above 0, got {memory_budget!r}")

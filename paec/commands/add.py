@@ -36,8 +36,8 @@ def run(arguments: Namespace) -> None:
     from paec._hosts import host_of
     from paec._memories import Memory
     from paec_control.progress import counted
-    from paec_control.store.adding import add_segments
-    from paec_control.store.filling import fill_keys, local_keyer
+    from paec_control.store.additions import add_segments
+    from paec_control.store.backfill import fill_keys, local_keyer
     from paec_control.store.store import Store
 
     if bool(arguments.inputs) == bool(arguments.pair):

@@ -33,11 +33,11 @@ def run(arguments: Namespace) -> None:
     from paec._building import build_store
     from paec._hosts import host_of
     from paec_control.controllers.registry import make_controller
-    from paec_control.evaluation.comparing import compare, score_table
+    from paec_control.evaluation.comparison import compare, score_table
     from paec_control.files import write_text
     from paec_control.formats.tables import read_table
     from paec_control.store.store import Store
-    from paec_control.text.normalising import skeleton
+    from paec_control.text.normal_forms import skeleton
 
     segments = list(read_table(_MEMORY, ("en", "de")))
     random.Random(0).shuffle(segments)

@@ -54,11 +54,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from paec._engine import Engine
+    from paec_control.controllers.paper.sensors.meaning import require_sensors
     from paec_control.controllers.registry import available_controllers, make_controller
-    from paec_control.evaluation.comparing import compare, score_table
+    from paec_control.evaluation.comparison import compare, score_table
     from paec_control.evaluation.energies import EnergyMeter
     from paec_control.files import write_json, write_text
-    from paec_control.sensing.meaning import require_sensors
     from paec_control.store.store import Store
 
     if arguments.report:
@@ -103,7 +103,7 @@ def run(arguments: Namespace) -> None:
 
 def _test_set(arguments: Namespace) -> AbstractContextManager[tuple[Path, list[Any]]]:
     """The store to use, and the segments to translate."""
-    from paec_control.evaluation.holding_out import held_out
+    from paec_control.evaluation.holdout import held_out
     from paec_control.formats.pairs import read_pair
 
     if not arguments.source:

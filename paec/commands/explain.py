@@ -31,9 +31,9 @@ def run(arguments: Namespace) -> None:
     options.check_outputs([arguments.html], [], arguments.store)
 
     from paec._engine import Engine
-    from paec_control.explaining.page import as_html
-    from paec_control.explaining.terminal import as_text
-    from paec_control.text.units import Unit
+    from paec_control.explain.page import as_html
+    from paec_control.explain.terminal import as_text
+    from paec_control.types import Unit
 
     with closing(Engine(arguments.store, **options.engine_options(arguments))) as engine:
         explanation = engine.explain(Unit(text, arguments.context))

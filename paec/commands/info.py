@@ -26,7 +26,7 @@ def print_summary(path: Path) -> None:
 
 
 def _facts(path: Path, verify: bool) -> dict[str, Any]:
-    from paec_control.store.describing import describe
+    from paec_control.info import describe
     from paec_control.store.store import Store
 
     with closing(Store.open(path)) as store:

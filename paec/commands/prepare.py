@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> None:
     from paec_control.store.store import Store
 
     require_fairseq("paec prepare")
-    from fairseq_plugins.preparing import prepare_data
+    from fairseq_plugins.preparation import prepare_data
 
     if arguments.reference:
         pairs = list(read_pair(arguments.source, arguments.reference, arguments.encoding))

@@ -31,7 +31,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from paec_control.formats.inputs import read_memories
     from paec_control.progress import counted, log
-    from paec_control.store.removing import remove
+    from paec_control.store.removal import remove
     from paec_control.store.segments import SegmentDatabase
 
     names = "source", "target", "context", "origin", "dry_run"

@@ -44,11 +44,11 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from paec._hosts import host_of
     from paec_control.controllers import training
-    from paec_control.dynamics.recipe import PRESETS
-    from paec_control.dynamics.verdict import findings, verdict
+    from paec_control.controllers.paper.recipe import PRESETS
+    from paec_control.controllers.paper.sensors.meaning import require_sensors
+    from paec_control.controllers.paper.verdict import findings, verdict
     from paec_control.formats.pairs import read_pair
     from paec_control.progress import log
-    from paec_control.sensing.meaning import require_sensors
     from paec_control.store.store import Store
 
     name, preset = arguments.controller, arguments.preset or "default"
@@ -60,10 +60,8 @@ def run(arguments: Namespace) -> None:
     dev = arguments.dev and list(read_pair(arguments.dev[0], arguments.dev[1], arguments.encoding))
     with closing(Store.open(arguments.store)) as store, training.sole_trainer(store.path):
         host = host_of(store, arguments.model, device=arguments.device)
-        if name == "auto":
-            training.train_auto(store, host, dev)
-        elif name == "adaptive":
-            training.train_adaptive(store, host, dev)
+        if trainer := training.TRAINERS.get(name):
+            trainer(store, host, dev)
         else:
             certificate = training.train_paec(store, host, dev, recipe, preset)
             lines = [f"{topic:<21}{line}" for topic, line in findings(certificate).items()]

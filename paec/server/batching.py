@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-from paec_control.text.units import Translation, Unit
+from paec_control.types import Translation, Unit
 
 _ROW = 128  # the characters of a typical sentence
 _LEAST, _MOST = 32, 400  # the characters that a row is worth; the text layer splits a longer one

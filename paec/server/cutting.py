@@ -1,4 +1,4 @@
-"""Cutting a long unit into stretches that can go into different batches, and joining them."""
+"""Cutting a long unit into spans that can go into different batches, and joining them."""
 
 import bisect
 import itertools
@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from paec.server import limits
-from paec_control.text.splitting import split_sentences
-from paec_control.text.units import Code, Translation, Unit
+from paec_control.text.sentences import split_sentences
+from paec_control.types import Code, Translation, Unit
 
 _WHOLE = 4000  # a text or a line up to so many characters is not cut, as it may be an exact match
 _STRETCH = 400
@@ -19,7 +19,7 @@ def cut(unit: Unit, language: str) -> list[Unit]:
     if len(unit.text) <= _WHOLE:
         return [unit]
     places = [0, *_cuts(unit.text, _barred(unit), language), len(unit.text)]
-    starts, stretches = [code.start for code in unit.codes], []
+    starts, spans = [code.start for code in unit.codes], []
     for start, end in itertools.pairwise(places):
         what = "characters in one word or inline element"
         limits.require_within(limits.SEGMENT_CHARACTERS, end - start, what)
@@ -28,8 +28,8 @@ def cut(unit: Unit, language: str) -> list[Unit]:
             Code(c.start - start, c.end - start, None if c.opener is None else c.opener - first)
             for c in unit.codes[first:last]
         )
-        stretches.append(unit._replace(text=unit.text[start:end], codes=codes))
-    return stretches
+        spans.append(unit._replace(text=unit.text[start:end], codes=codes))
+    return spans
 
 
 def joined(translations: Sequence[Translation]) -> Translation:

@@ -15,7 +15,7 @@ from paec.server.service import Served, Service
 from paec_control.errors import PaecError
 from paec_control.formats.html import HtmlDocument
 from paec_control.languages import base_language
-from paec_control.text.units import Unit
+from paec_control.types import Unit
 
 router = APIRouter(tags=["LibreTranslate"])
 _Code = Annotated[str, Field(max_length=64)]

@@ -10,10 +10,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from paec.server import limits
 from paec.server.service import Served, outcome
-from paec_control.explaining import explanation
-from paec_control.explaining.page import as_html
-from paec_control.formats.segment import Segment
-from paec_control.text.units import Unit
+from paec_control.explain import explanation
+from paec_control.explain.page import as_html
+from paec_control.types import Segment, Unit
 
 router = APIRouter(tags=["Memory"])
 

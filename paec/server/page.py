@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 
 from paec.server.libretranslate import language_name
 from paec.server.service import Served
-from paec_control.explaining.page import style, template
+from paec_control.explain.page import style, template
 from paec_control.languages import base_language
 
 router = APIRouter()

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from paec._engine import Engine
 from paec.server.cutting import cut, joined
 from paec.server.worker import Worker
-from paec_control.text.units import Translation, Unit
+from paec_control.types import Translation, Unit
 
 T = TypeVar("T")
 _CUT_AT_ONCE = 20_000  # characters; cutting more would hold up the event loop
@@ -36,10 +36,10 @@ class Service:
             return [cut(unit, self.languages[0]) for unit in units]
 
         is_long = sum(len(unit.text) for unit in units) > _CUT_AT_ONCE
-        stretches = await asyncio.to_thread(all_cut) if is_long else all_cut()
-        future = self.worker.translate([stretch for own in stretches for stretch in own], trace)
+        spans = await asyncio.to_thread(all_cut) if is_long else all_cut()
+        future = self.worker.translate([span for own in spans for span in own], trace)
         done = iter(await outcome(request, future))
-        return [joined(list(itertools.islice(done, len(own)))) for own in stretches]
+        return [joined(list(itertools.islice(done, len(own)))) for own in spans]
 
 
 async def outcome(request: Request, future: Future[T]) -> T:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from paec._engine import Engine
 from paec.server.batching import Job, Share, next_batch
 from paec.server.limits import Refusal
-from paec_control.text.units import Translation, Unit
+from paec_control.types import Translation, Unit
 
 T = TypeVar("T")
 # Clients that were just answered tend to ask again at once. Unless the next batch waits for them,

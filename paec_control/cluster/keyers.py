@@ -8,9 +8,9 @@ from typing import Any
 
 import ray
 
-from paec_control.decoding.host import Host
 from paec_control.errors import PaecError, first_line
-from paec_control.store.keying import KeyedChunk, key_chunk
+from paec_control.models.host import Host
+from paec_control.store.keys import KeyedChunk, key_chunk
 from paec_control.store.segments import Numbered
 
 _RETRIES = 10

@@ -14,7 +14,7 @@ from paec_control.errors import PaecError, first_line
 from paec_control.progress import log
 from paec_control.store.index_cache import load_or_build
 from paec_control.store.manifest import ShardInfo
-from paec_control.store.searching import Searcher
+from paec_control.store.searcher import Searcher
 from paec_control.store.shard import Shard
 
 _BUDGET_SHARE = 0.5  # of a step's latency budget

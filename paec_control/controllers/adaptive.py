@@ -6,11 +6,11 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from paec_control.controllers.base import Decision, Observation, RetrievalSettings
-from paec_control.controllers.fitting import Evidence
 from paec_control.controllers.objective import first_place_loss, minimise
 from paec_control.controllers.trained import TrainedController
-from paec_control.decoding.host import ModelView
+from paec_control.controllers.vanilla_fit import Evidence
+from paec_control.decoding.controller import Decision, Observation, RetrievalSettings
+from paec_control.models.host import ModelView
 from paec_control.store.neighbours import Neighbours
 from paec_control.store.store import Store
 from paec_control.store.tensor_files import Saved
@@ -75,8 +75,8 @@ class Adaptive(TrainedController):
         network.load_state_dict(saved.tensors)
         return cls(settings, network)
 
-    def attach(self, store: Store, model: ModelView) -> None:
-        super().attach(store, model)
+    def attach_store(self, store: Store, model: ModelView) -> None:
+        super().attach_store(store, model)
         store.index(self.settings.index)
 
     def decide(self, observation: Observation) -> Decision:

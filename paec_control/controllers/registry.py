@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from paec_control.controllers.adaptive import Adaptive
-from paec_control.controllers.auto import Auto
-from paec_control.controllers.base import Controller, RetrievalSettings
-from paec_control.controllers.none import NoRetrieval
-from paec_control.controllers.paec import Paec, PaecOnline
+from paec_control.controllers.auto.controller import Auto
+from paec_control.controllers.paper.controller import Paec, PaecOnline
 from paec_control.controllers.trained import TrainedController, trained_names
 from paec_control.controllers.vanilla import Vanilla, load_settings
+from paec_control.decoding.controller import Controller, NoRetrieval, RetrievalSettings
 from paec_control.errors import PaecError, first_line
 from paec_control.progress import log
 from paec_control.store.database import Database

@@ -1,18 +1,14 @@
 """Controllers that `paec train` makes, and the files that hold them."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-from torch import Tensor
-
-from paec_control.controllers.base import Controller, Observation, RetrievalSettings
-from paec_control.decoding.host import ModelView
+from paec_control.decoding.controller import Controller, RetrievalSettings
 from paec_control.errors import PaecError, first_line
-from paec_control.store.neighbours import Neighbours
+from paec_control.models.host import ModelView
 from paec_control.store.store import Store
 from paec_control.store.tensor_files import UNREADABLE, Saved, load
 
@@ -26,13 +22,10 @@ def trained_names(store: Path) -> list[str]:
 
 
 class TrainedController(Controller):
-    """It chooses its own k and λ, and is attached to its store and model before it is used."""
+    """It chooses its own k and λ, with weights that suit one model and key layer."""
 
     trained_as: str
     """The name of its file, and what `paec train --controller` takes."""
-    published_pressure = False
-    adapts_matches = False
-    """Whether a source that differs from a stored one only in values gets its translation."""
     _key_space: str | None = None
 
     @classmethod
@@ -53,27 +46,12 @@ class TrainedController(Controller):
     def suits(self, key_space: str) -> bool:
         return self._key_space in (None, key_space)
 
-    def attach(self, store: Store, model: ModelView) -> None:
+    def attach_store(self, store: Store, model: ModelView) -> None:
         if not self.suits(store.manifest.key_space):
             raise PaecError(
                 f"{self.trained_as} was trained for another model or key layer; "
                 f"run: {self._command(store.path)}"
             )
-
-    def search(
-        self, observation: Observation, rows: list[int], hidden: Sequence[np.ndarray] | None
-    ) -> tuple[Neighbours, Tensor] | None:
-        """For one that searches and weighs in one go: the neighbours of all rows, of which `rows`
-        look, and their shares."""
-        return None
-
-    def draft(self, state: dict[str, Tensor], tokens: Tensor) -> list[int]:
-        """A guess at the tokens after `tokens`, for a lone hypothesis, before its next step."""
-        return []
-
-    def near_copies(self) -> dict[int, int]:
-        """For the last batch's sources that met one, the segment with nearly the same source."""
-        return {}
 
     @classmethod
     def _command(cls, store: Path) -> str:

@@ -9,24 +9,24 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from paec_control.controllers import adaptive, fitting
-from paec_control.controllers.lessons import Lesson, first_tokens, lessons_from
+from paec_control.controllers import adaptive, vanilla_fit
+from paec_control.controllers.auto.fit import fit_auto
+from paec_control.controllers.examples import Example, examples_from, first_tokens
+from paec_control.controllers.paper.recipe import Recipe
+from paec_control.controllers.paper.stages import Training
 from paec_control.controllers.trained import controller_file
 from paec_control.controllers.vanilla import load_settings, save_settings
-from paec_control.decoding.host import Host
-from paec_control.dynamics.pipeline import Training
-from paec_control.dynamics.recipe import Recipe
 from paec_control.errors import PaecError
-from paec_control.formats.segment import Segment
+from paec_control.models.host import Host
+from paec_control.pipeline.templates import Templates
 from paec_control.progress import counted, log
 from paec_control.store.store import Store
 from paec_control.store.tensor_files import save
-from paec_control.text.splitting import PARAGRAPH_PIECES
-from paec_control.text.templates import Templates
-from paec_control.weighing.fitting import fit_auto
+from paec_control.text.sentences import PARAGRAPH_PIECES
+from paec_control.types import Segment
 
-_MOST_LESSONS = 20_000
-_FEWEST_LESSONS = 20
+_MOST_EXAMPLES = 20_000
+_FEWEST_EXAMPLES = 20
 
 
 @contextmanager
@@ -44,10 +44,10 @@ def sole_trainer(store: Path) -> Iterator[None]:
 
 def train_vanilla(store: Store, host: Host, fixed: Mapping[str, float]) -> None:
     log.info("Fitting k, λ and the temperature")
-    lessons = lessons_from(store, host, None, fitting.SAMPLE_SEGMENTS)
-    sample = first_tokens(lessons, fitting.SAMPLE_TOKENS)
-    evidence = fitting.gather_evidence(store, host, sample, int(fixed.get("k", 0)))
-    settings, record = fitting.fit_vanilla(evidence, fixed)
+    examples = examples_from(store, host, None, vanilla_fit.SAMPLE_SEGMENTS)
+    sample = first_tokens(examples, vanilla_fit.SAMPLE_TOKENS)
+    evidence = vanilla_fit.gather_evidence(store, host, sample, int(fixed.get("k", 0)))
+    settings, record = vanilla_fit.fit_vanilla(evidence, fixed)
     if not record["tokens"]:
         log.info("The memory is too small to fit on, so they keep their defaults")
     save_settings(store.path, settings, record)
@@ -63,12 +63,18 @@ def train_auto(store: Store, host: Host, dev: Sequence[Segment] | None = None) -
 
 
 def train_adaptive(store: Store, host: Host, dev: Sequence[Segment] | None) -> None:
-    lessons = first_tokens(lessons_from(store, host, dev, _MOST_LESSONS), adaptive.TRAINING_TOKENS)
-    _require_enough(lessons, dev)
-    evidence = fitting.gather_evidence(store, host, lessons, adaptive.K)
+    examples = first_tokens(
+        examples_from(store, host, dev, _MOST_EXAMPLES), adaptive.TRAINING_TOKENS
+    )
+    _require_enough(examples, dev)
+    evidence = vanilla_fit.gather_evidence(store, host, examples, adaptive.K)
     network = adaptive.fit_meta_k(evidence, load_settings(store.path).temperature)
     facts = {"key_space": store.manifest.key_space, "tokens": len(evidence.truth)}
     save(controller_file(store.path, "adaptive"), network.state_dict(), facts)
+
+
+TRAINERS = {"auto": train_auto, "adaptive": train_adaptive}
+"""Of the controllers that take no recipe."""
 
 
 def prepare_paec(
@@ -81,13 +87,13 @@ def prepare_paec(
     # The true sensors cost the square of a sentence's length, and longer lines are mostly split.
     short = (
         x
-        for x in lessons_from(store, host, dev, _MOST_LESSONS)
+        for x in examples_from(store, host, dev, _MOST_EXAMPLES)
         if 0 < len(x.source) <= PARAGRAPH_PIECES
     )
-    least = max(5 * recipe.certificate_tokens, 4 * fitting.ENOUGH_TOKENS)
-    lessons = first_tokens(short, max(wanted, least))
-    _require_enough(lessons, dev)
-    return Training(store, host, lessons, recipe, store.path / "training" / preset)
+    least = max(5 * recipe.certificate_tokens, 4 * vanilla_fit.ENOUGH_TOKENS)
+    examples = first_tokens(short, max(wanted, least))
+    _require_enough(examples, dev)
+    return Training(store, host, examples, recipe, store.path / "training" / preset)
 
 
 def train_paec(
@@ -105,10 +111,10 @@ def train_paec(
     return certificate
 
 
-def _require_enough(lessons: Sequence[Lesson], dev: Sequence[Segment] | None) -> None:
-    if len(lessons) < _FEWEST_LESSONS:
+def _require_enough(examples: Sequence[Example], dev: Sequence[Segment] | None) -> None:
+    if len(examples) < _FEWEST_EXAMPLES:
         place = "the memory; give a dev set with --dev" if dev is None else "the dev set"
         raise PaecError(
-            f"training needs {_FEWEST_LESSONS} sentence pairs, "
-            f"and found {counted(len(lessons), 'usable one')} in {place}"
+            f"training needs {_FEWEST_EXAMPLES} sentence pairs, "
+            f"and found {counted(len(examples), 'usable one')} in {place}"
         )

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from paec_control.controllers.base import Controller, RetrievalSettings
+from paec_control.decoding.controller import Controller, RetrievalSettings
 from paec_control.errors import PaecError, first_line
 from paec_control.files import write_json
 from paec_control.store.manifest import check_version, damaged

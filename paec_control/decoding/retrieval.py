@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from paec_control.controllers.base import Controller
-from paec_control.controllers.trained import TrainedController
-from paec_control.decoding.host import ModelView, Sequences
+from paec_control.decoding.controller import Controller
+from paec_control.decoding.gauges import Gauge, MeasuredGauge
 from paec_control.decoding.step import RetrievalStep, SearchCounts
 from paec_control.decoding.trace import Trace
-from paec_control.sensing.gauges import Gauge, MeasuredGauge
+from paec_control.models.host import ModelView, Sequences
 from paec_control.store.store import Store
 
 
@@ -21,12 +20,8 @@ class Retrieval:
     ) -> None:
         self._store, self._controller, self._model = store, controller, model
         self.counts = SearchCounts()
-        settings, published = controller.settings, False
-        if isinstance(controller, TrainedController):
-            controller.attach(store, model)
-            published = controller.published_pressure
-        elif controller.uses_memory:
-            store.index(settings.index)
+        controller.attach_store(store, model)
+        settings, published = controller.settings, controller.published_pressure
         budgets = settings.latency_budget, settings.memory_budget
         if gauge is None and any(budgets):
             gauge = MeasuredGauge(*budgets, store.release_indexes, published)
@@ -34,8 +29,7 @@ class Retrieval:
 
     def reload(self) -> None:
         """The store has changed."""
-        if isinstance(self._controller, TrainedController):
-            self._controller.attach(self._store, self._model)
+        self._controller.attach_store(self._store, self._model)
 
     def step(
         self,

@@ -7,15 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from paec_control.controllers.base import MAX_K, Controller, Decision, Observation
-from paec_control.controllers.trained import TrainedController
-from paec_control.decoding.host import Attended, Sequences
-from paec_control.decoding.mixing import mix, widen
+from paec_control.decoding.controller import MAX_K, Controller, Decision, Observation
+from paec_control.decoding.gauges import Gauge
+from paec_control.decoding.mixture import mix, widen
 from paec_control.decoding.trace import Trace
 from paec_control.errors import PaecError
-from paec_control.sensing.gauges import Gauge
+from paec_control.models.host import Attended, Sequences
 from paec_control.store.neighbours import Neighbours
-from paec_control.store.searching import Hidden
+from paec_control.store.searcher import Hidden
 from paec_control.store.store import Store
 
 _ROUNDING = 1e-4
@@ -53,7 +52,6 @@ class RetrievalStep:
         trace: Trace | None = None,
     ) -> None:
         self._store, self._controller, self._hidden = store, controller, hidden
-        self._trained = controller if isinstance(controller, TrainedController) else None
         self._gauge, self._trace = gauge or Gauge(), trace
         self._gauge.start_batch()
         self._searched = 0.0
@@ -93,9 +91,15 @@ class RetrievalStep:
         gauge = self._gauge
         gauge.advance(self._searched)
         observation = Observation(
-            *(tokens, keys.float(), log_probs, self._sentences, self._state),
-            *(gauge.pressure, gauge.overloaded),
-            *(attended or (None, None)),
+            tokens=tokens,
+            keys=keys.float(),
+            log_probs=log_probs,
+            sentences=self._sentences,
+            state=self._state,
+            pressure=gauge.pressure,
+            overloaded=gauge.overloaded,
+            attention=attended.weights if attended else None,
+            context=attended.context if attended else None,
         )
         groups = self._groups(self._controller.decide(observation), len(keys))
         if gauge.overloaded:
@@ -114,11 +118,14 @@ class RetrievalStep:
 
     def draft(self, tokens: Tensor) -> list[int]:
         """What the memory expects after `tokens`, [1, position]. It changes nothing."""
-        return self._trained.draft(self._state, tokens) if self._trained else []
+        draft = self._controller.draft_tokens(self._state, tokens)
+        if not (isinstance(draft, list) and all(isinstance(t, int) and t >= 0 for t in draft)):
+            raise self._fault(f"draft_tokens must return a list of token ids, got {draft!r:.60}")
+        return draft
 
-    def near_copies(self) -> dict[int, int]:
+    def fuzzy_matches(self) -> dict[int, int]:
         """For the sources that met one, the segment whose source is nearly the same."""
-        return self._trained.near_copies() if self._trained else {}
+        return self._controller.fuzzy_matches()
 
     def reorder(self, order: Tensor) -> None:
         """Follow the search: new row i continues old row `order[i]`. Rows may repeat or vanish."""
@@ -142,10 +149,10 @@ class RetrievalStep:
             self._trace.record(self._sentences, tokens, log_probs, searches, weighed)
 
     def _weighed(self, observation: Observation, groups: Groups) -> tuple[Neighbours, Tensor]:
-        if self._trained:
-            rows = sorted(row for group in groups.values() for row in group)
-            if own := self._trained.search(observation, rows, self._hidden_from(rows)):
-                return own[0].to(observation.keys.device), own[1]
+        rows = sorted(row for group in groups.values() for row in group)
+        if own := self._controller.search_and_weigh(observation, rows, self._hidden_from(rows)):
+            neighbours, shares = own
+            return neighbours.to(observation.keys.device), self._checked(shares, neighbours)
         neighbours = self._search(observation.keys, groups)
         return neighbours, self._checked(
             self._controller.weigh(observation, neighbours), neighbours

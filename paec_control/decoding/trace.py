@@ -2,44 +2,15 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from torch import Tensor
 
-from paec_control.decoding.host import Sequences
-from paec_control.sensing import signals
+from paec_control.decoding import signals
+from paec_control.models.host import Sequences
 from paec_control.store.neighbours import Neighbours
+from paec_control.types import TracedSentence, TracedStep, Vote
 
 _LEAST_SHARE = 0.002
-
-
-class Vote(NamedTuple):
-    """A neighbour's part in one step."""
-
-    segment: int
-    token: int
-    share: float
-
-
-@dataclass(frozen=True, slots=True)
-class TracedStep:
-    index: str | None
-    """None where nothing was searched."""
-    k: int
-    mix_weight: float
-    surprisal: float
-    """The model's own."""
-    model_choice: int
-    """The token that the model alone ranks first."""
-    votes: tuple[Vote, ...]
-    """The neighbours with more than a trace of a share, nearest first."""
-
-
-class TracedSentence(NamedTuple):
-    tokens: list[int]
-    steps: list[TracedStep]
-    """One for each token, and one for the end unless the length limit came first."""
 
 
 class Trace:

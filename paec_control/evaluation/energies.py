@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from paec_control.decoding.host import ModelView
-from paec_control.decoding.trace import TracedSentence
-from paec_control.dynamics.recipe import Recipe
-from paec_control.sensing import signals
-from paec_control.sensing.meaning import MeaningSensors
+from paec_control.controllers.paper.recipe import Recipe
+from paec_control.controllers.paper.sensors.meaning import MeaningSensors
+from paec_control.decoding import signals
+from paec_control.models.host import ModelView
 from paec_control.store.store import Store
 from paec_control.text.vocabulary import speller
+from paec_control.types import TracedSentence
 
 _BLOCK = 256
 

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from paec_control.decoding.trace import TracedStep
-from paec_control.sensing.state import FAILURE
+from paec_control.controllers.paper.sensors.state import FAILURE
+from paec_control.types import TracedStep
 
 _MARKERS = {None: "x", "exact": "s", "hnsw": "^", "ivfpq": "o"}
 # A user's controller may be called anything, and "$" must not start a formula.

@@ -8,15 +8,15 @@ import jinja2
 import numpy as np
 from sacrebleu.metrics import CHRF
 
-from paec_control.dynamics.certificate import correlation
-from paec_control.dynamics.verdict import findings, verdict
-from paec_control.evaluation import plots, risks
-from paec_control.evaluation.comparing import Result
+from paec_control.controllers.paper.certificate import correlation
+from paec_control.controllers.paper.sensors.state import FAILURE
+from paec_control.controllers.paper.verdict import findings, verdict
+from paec_control.evaluation import energy_statistics, plots
+from paec_control.evaluation.comparison import Result
 from paec_control.evaluation.energies import EnergyMeter
-from paec_control.formats.segment import Segment
 from paec_control.progress import log
-from paec_control.sensing.state import FAILURE
 from paec_control.store.store import Store
+from paec_control.types import Segment
 
 _EXAMPLES = 2  # at each extreme
 
@@ -64,7 +64,7 @@ class Report:
             lines=len(self._lines),
             scores={name: result.scores for name, result in self._results.items()},
             tests={
-                (a, b): risks.mcnemar(failures[a], failures[b])
+                (a, b): energy_statistics.mcnemar(failures[a], failures[b])
                 for a, b in itertools.combinations(failures, 2)
             },
             strata=self._strata(),
@@ -83,9 +83,9 @@ class Report:
                 "lines": int(chosen.sum()),
                 "start": self._start.energy[chosen].mean(),
                 "ends": dict(zip(names, energies[:, chosen], strict=True)),
-                "plot": plots.rank_plot(names, risks.rank_shares(energies[:, chosen])),
+                "plot": plots.rank_plot(names, energy_statistics.rank_shares(energies[:, chosen])),
             }
-            for title, chosen in risks.strata(self._start).items()
+            for title, chosen in energy_statistics.strata(self._start).items()
             if chosen.any()
         }
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from paec_control.errors import PaecError
 from paec_control.languages import is_language
-from paec_control.text.units import Translation, Unit
+from paec_control.types import Translation, Unit
 
 NOTE_AUTHOR = "paec"
 

@@ -3,24 +3,18 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from paec_control.errors import PaecError
-from paec_control.formats.decoding import suffix_of
+from paec_control.formats.charsets import suffix_of
 from paec_control.formats.tables import read_records
 from paec_control.formats.tally import UNTRANSLATED, Tally
 from paec_control.formats.xml_files import LANG, Element, read_units, text_of
 from paec_control.languages import is_language
+from paec_control.types import Term
 
 _REJECTED = re.compile(r"deprecated|superseded|forbidden|not ?recommended|obsolete|rejected", re.I)
 _PREFERRED = re.compile(r"preferred", re.I)
 _STATUS_TYPES = ("administrativeStatus", "normativeAuthorization", "usageStatus", "status")
-
-
-class Term(NamedTuple):
-    source: str
-    target: str
-    """Equal to `source` for a term that is left untranslated."""
 
 
 def read_glossary(path: Path, languages: tuple[str, str], encoding: str = "utf-8") -> list[Term]:

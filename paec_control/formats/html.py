@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from paec_control.formats.html_tokens import Token, tokenise
 from paec_control.languages import base_language, language_tag
-from paec_control.text.units import Code, Translation, Unit
+from paec_control.types import Code, Translation, Unit
 
 _INLINE = {
     *("a", "abbr", "acronym", "b", "bdi", "bdo", "big", "br", "cite", "code", "data", "del"),

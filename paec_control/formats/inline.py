@@ -13,7 +13,7 @@ from lxml import etree
 
 from paec_control.formats.limits import SEGMENT_CHARACTERS
 from paec_control.formats.xml_files import FORBIDDEN, Element, name_of, tag_like, text_of
-from paec_control.text.units import Code, Translation
+from paec_control.types import Code, Translation
 
 CHARACTER = "x-character"
 """The type of a TMX <ph> that holds, in hexadecimal, a character that XML forbids."""

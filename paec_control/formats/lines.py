@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paec_control.formats import limits
-from paec_control.formats.decoding import Text
+from paec_control.formats.charsets import Text
 
 
 def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:

@@ -7,8 +7,8 @@ from pathlib import Path
 from paec_control.errors import PaecError
 from paec_control.formats import limits
 from paec_control.formats.lines import read_lines
-from paec_control.formats.segment import Segment
 from paec_control.progress import counted
+from paec_control.types import Segment
 
 
 def read_pair(source_path: Path, target_path: Path, encoding: str = "utf-8") -> Iterator[Segment]:

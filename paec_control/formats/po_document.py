@@ -8,7 +8,7 @@ from pathlib import Path
 import polib
 
 from paec_control.errors import PaecError
-from paec_control.formats.decoding import Text, suffix_of
+from paec_control.formats.charsets import Text, suffix_of
 from paec_control.formats.directives import keeps_directives
 from paec_control.formats.document import NOTE_AUTHOR, Filled, require_language
 from paec_control.formats.limits import DOCUMENT_CHARACTERS, require_length, require_segment
@@ -24,7 +24,7 @@ from paec_control.formats.po import (
 )
 from paec_control.languages import is_language, language_tag
 from paec_control.progress import counted, log
-from paec_control.text.units import Translation, Unit
+from paec_control.types import Translation, Unit
 
 _TEMPLATE_VALUES = re.compile(r"|.*(CHARSET|INTEGER|ENCODING).*")
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from paec_control.errors import PaecError
 from paec_control.formats.cells import unescape
+from paec_control.formats.charsets import suffix_of
 from paec_control.formats.dates import utc_date
-from paec_control.formats.decoding import suffix_of
 from paec_control.formats.delimited import csv_rows
 from paec_control.formats.header import find_columns, named_languages
 from paec_control.formats.jsonl import jsonl_records
-from paec_control.formats.segment import Segment
 from paec_control.formats.tally import Tally
 from paec_control.formats.tsv import tsv_rows
 from paec_control.progress import counted, log
+from paec_control.types import Segment
 
 _WORKBOOKS, _JSON = ("xlsx", "xlsm"), ("jsonl", "ndjson", "json")
 SUFFIXES = ("tsv", "tab", "csv", *_WORKBOOKS, *_JSON)

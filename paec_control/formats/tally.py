@@ -6,9 +6,9 @@ from pathlib import Path
 
 from paec_control.errors import PaecError
 from paec_control.formats import limits
-from paec_control.formats.segment import Segment
 from paec_control.languages import match_pair, region_of
 from paec_control.progress import counted, log
+from paec_control.types import Segment
 
 UNTRANSLATED, UNREVIEWED = "untranslated", "awaiting review"
 _OTHER_LANGUAGES = "in other languages"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from paec_control.formats.dates import utc_date
 from paec_control.formats.inline import Renderer
-from paec_control.formats.segment import Segment
 from paec_control.formats.tally import UNTRANSLATED, Tally
 from paec_control.formats.xml_files import LANG, Element, child, read_units
+from paec_control.types import Segment
 
 CONTEXT, ESCAPED_CONTEXT, PLURAL = "x-context", "x-context-json", "x-plural"
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paec_control.formats.inline import Renderer
-from paec_control.formats.segment import Segment
 from paec_control.formats.tally import UNREVIEWED, UNTRANSLATED, Tally
 from paec_control.formats.xml_files import (
     LANG,
@@ -20,6 +19,7 @@ from paec_control.formats.xml_files import (
 )
 from paec_control.languages import is_language
 from paec_control.progress import log
+from paec_control.types import Segment
 
 SUFFIXES = ("xlf", "xliff", "sdlxliff", "mqxliff", "mxliff")
 UNITS = ("trans-unit", "unit")

@@ -8,7 +8,7 @@ from pathlib import Path
 from lxml import etree
 
 from paec_control.formats import xliff
-from paec_control.formats.decoding import Text
+from paec_control.formats.charsets import Text
 from paec_control.formats.document import NOTE_AUTHOR, Filled, require_language
 from paec_control.formats.inline import Marked, write_marked
 from paec_control.formats.limits import require_segment
@@ -23,7 +23,7 @@ from paec_control.formats.xml_files import (
     tag_like,
 )
 from paec_control.languages import language_tag
-from paec_control.text.units import Translation, Unit
+from paec_control.types import Translation, Unit
 
 _DONE = re.compile("final|signed-off|Approved.*")
 _OUR_STATE = f"{NOTE_AUTHOR}:needs-review"

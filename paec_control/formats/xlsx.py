@@ -14,7 +14,7 @@ import openpyxl
 
 from paec_control.errors import PaecError, first_line
 from paec_control.formats import limits
-from paec_control.formats.decoding import read_blocks
+from paec_control.formats.charsets import read_blocks
 
 _EXCEL_ROWS = 1 << 20
 _CONTROL_CHARACTER = re.compile(r"_x(00[01][0-9A-F])_")

@@ -10,7 +10,7 @@ from lxml import etree
 
 from paec_control.errors import PaecError
 from paec_control.formats import limits
-from paec_control.formats.decoding import Text
+from paec_control.formats.charsets import Text
 
 Element: TypeAlias = etree._Element
 LANG = "{http://www.w3.org/XML/1998/namespace}lang"

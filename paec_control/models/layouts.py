@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from paec_control.models.linear import Function, Kernel, fuse, linear
+from paec_control.linear import Function, Kernel, fuse, linear
 from paec_control.models.network import Attention, Layer, Network, Stack
 
 # T5's positions are relative, so it has no limit of its own. It was trained on this many.

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from paec_control.models.linear import Function
+from paec_control.linear import Function
 
 
 @dataclass

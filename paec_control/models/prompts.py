@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from paec_control.errors import PaecError
 from paec_control.languages import base_language, match_language
-from paec_control.store.manifest import ModelSpec
+from paec_control.types import ModelSpec
 
 _LISTED_LANGUAGES = 12
 

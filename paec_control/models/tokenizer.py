@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from paec_control.text.masking import MaskedSplitter
+from paec_control.text.oov.splitter import LosslessSplitter
 from paec_control.text.vocabulary import Vocabulary, join_sentencepiece
 
 
@@ -27,8 +27,8 @@ class HuggingFaceTokenizer:
         self.target_vocabulary = _vocabulary(tokenizer, target_ids, target_size, special)
         source, target = _splitters(tokenizer)
         self._source, self._target = (
-            MaskedSplitter(source, special),
-            MaskedSplitter(target, special),
+            LosslessSplitter(source, special),
+            LosslessSplitter(target, special),
         )
 
     def split_source(self, text: str) -> list[str]:

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 
 from paec_control.devices import CPU
-from paec_control.models.linear import linear
+from paec_control.linear import linear
 from paec_control.store.indexes import Index
 from paec_control.store.shard import Shard
 

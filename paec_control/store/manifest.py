@@ -2,12 +2,12 @@
 
 import dataclasses
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from paec_control.errors import PaecError
 from paec_control.store.indexes import default_index
+from paec_control.types import ModelSpec
 
 FORMAT_VERSION = 2
 DATABASE = "store.sqlite"
@@ -22,25 +22,6 @@ CONTENTS = (
     *("indexes/.*.partial", "**/.DS_Store"),
 )
 """Patterns of the files that belong to a store."""
-
-
-@dataclass(frozen=True)
-class ModelSpec:
-    """All that is needed to load the store's model again."""
-
-    name: str
-    """A Hugging Face id, or an absolute path."""
-    host: str
-    """"transformers" or "fairseq"."""
-    source_language: str
-    target_language: str
-    key_layer: int = -1
-    options: dict[str, Any] = field(default_factory=dict)
-    """The host's own: a task prefix, or how text is tokenised."""
-
-    @property
-    def languages(self) -> tuple[str, str]:
-        return self.source_language, self.target_language
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from paec_control.formats.segment import Segment
 from paec_control.store.database import Database
-from paec_control.text.normalising import normalise, skeleton, text_hash
-from paec_control.text.spellings import Spellings
+from paec_control.text.normal_forms import normalise, skeleton, text_hash
+from paec_control.text.oov.spellings import Spellings
+from paec_control.types import Segment
 
 FIELDS = ", ".join(Segment._fields)
 LAST_ID = 2**31 - 1

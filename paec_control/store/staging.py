@@ -15,7 +15,7 @@ from paec_control.store.manifest import CONTENTS, DATABASE, UNFINISHED
 from paec_control.store.tensor_files import UNREADABLE, load
 
 
-class Workshop:
+class StagingArea:
     """A hidden folder beside the store. A build reads its input into `intake`, and goes on in
     `work`, which outlives it if it is stopped."""
 
@@ -42,8 +42,8 @@ class Workshop:
 
 
 @contextmanager
-def staged_store(path: Path, overwrite: bool, is_locked: bool = False) -> Iterator[Workshop]:
-    """The workshop's `work` becomes `path` when the block ends without an error.
+def staged_store(path: Path, overwrite: bool, is_locked: bool = False) -> Iterator[StagingArea]:
+    """The staging's `work` becomes `path` when the block ends without an error.
 
     Args:
         is_locked: the caller is the writer of the store at `path`.
@@ -51,7 +51,7 @@ def staged_store(path: Path, overwrite: bool, is_locked: bool = False) -> Iterat
     target = path.resolve()
     _check_replaceable(path, overwrite)
     folder = target.with_name(f".{target.name}.partial")
-    workshop = Workshop(folder)
+    staging = StagingArea(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / "lock").acquire(timeout=0)
@@ -61,21 +61,21 @@ def staged_store(path: Path, overwrite: bool, is_locked: bool = False) -> Iterat
         raise PaecError(f"cannot create {path}: {error.strerror}") from error
     with lock:
         try:
-            _recover(workshop.old, target)
+            _recover(staging.old, target)
             _check_replaceable(path, overwrite)
-            for leftover in (workshop.intake, workshop.old):
+            for leftover in (staging.intake, staging.old):
                 shutil.rmtree(leftover, ignore_errors=True)
-            workshop.intake.mkdir()
-            yield workshop
+            staging.intake.mkdir()
+            yield staging
             _check_replaceable(path, overwrite)
-            _carry_controllers(target, workshop.work)
+            _carry_controllers(target, staging.work)
             with nullcontext() if is_locked else _no_writer(target):
-                (workshop.work / UNFINISHED).unlink()
-                _swap(workshop, target)
+                (staging.work / UNFINISHED).unlink()
+                _swap(staging, target)
         finally:
-            _recover(workshop.old, target)
-            if workshop.has_keys():
-                shutil.rmtree(workshop.intake, ignore_errors=True)
+            _recover(staging.old, target)
+            if staging.has_keys():
+                shutil.rmtree(staging.intake, ignore_errors=True)
                 log.info("The keys so far are in %s; the same command goes on from there", folder)
             else:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -91,14 +91,14 @@ def _no_writer(store: Path) -> Iterator[None]:
         yield
 
 
-def _swap(workshop: Workshop, target: Path) -> None:
+def _swap(staging: StagingArea, target: Path) -> None:
     if not (target.exists() and any(target.iterdir())):
-        workshop.work.replace(target)
-    elif not exchange(workshop.work, target):
-        target.rename(workshop.old)
-        workshop.work.replace(target)
+        staging.work.replace(target)
+    elif not exchange(staging.work, target):
+        target.rename(staging.old)
+        staging.work.replace(target)
     else:
-        workshop.work.rename(workshop.old)
+        staging.work.rename(staging.old)
     sync_folder(target.parent)
 
 

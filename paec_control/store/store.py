@@ -16,7 +16,7 @@ from paec_control.store.index_cache import load_or_build
 from paec_control.store.indexes import LONGEST_TAIL, Index, check_index_name, default_index
 from paec_control.store.manifest import UNFINISHED, Manifest, damaged
 from paec_control.store.neighbours import Neighbours
-from paec_control.store.searching import Hidden, Searcher
+from paec_control.store.searcher import Hidden, Searcher
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.shard import ENTRY, Shard
 
@@ -81,9 +81,13 @@ class Store:
     def default_index(self) -> str:
         return self.manifest.default_index or default_index(len(self.shard))
 
-    def buried_entries(self) -> int:
+    def tombstoned_entries(self) -> int:
         """Those of removed segments, which wait for compaction."""
-        return 0 if self._buried is None else int(self._buried[self.shard.entries["segment"]].sum())
+        return (
+            0
+            if self._tombstoned is None
+            else int(self._tombstoned[self.shard.entries["segment"]].sum())
+        )
 
     def index(self, name: str | None = None) -> Index:
         return self.searcher(name).index
@@ -96,7 +100,7 @@ class Store:
             index = self._indexes.get(name)
             if index is None or len(self.shard) - index.rows > LONGEST_TAIL:
                 index = self._indexes[name] = self._make_index(name)
-            self._searchers[name] = Searcher(self.shard, index, self._buried)
+            self._searchers[name] = Searcher(self.shard, index, self._tombstoned)
         return self._searchers[name]
 
     def derived(self, name: str, extend: Extend) -> Arrays:
@@ -145,7 +149,7 @@ class Store:
             shard = Shard(self.path, manifest.shard, manifest.key_width)
             last, pieces = segments.last_id(), segments.extra_pieces()
             has_tombstones = manifest.format_version > 1
-            buried = list(
+            tombstoned = list(
                 segments.column("SELECT segment FROM tombstones") if has_tombstones else ()
             )
         grown_from = before.shard if before and before.shard.name == shard.name else None
@@ -155,6 +159,9 @@ class Store:
             self._derived.clear()
         self._searchers.clear()
         self.manifest, self.shard, self.extra_pieces = manifest, shard, pieces
-        self._last_segment, self._buried = last, np.zeros(last + 1, bool) if buried else None
-        if self._buried is not None:
-            self._buried[buried] = True
+        self._last_segment, self._tombstoned = (
+            last,
+            np.zeros(last + 1, bool) if tombstoned else None,
+        )
+        if self._tombstoned is not None:
+            self._tombstoned[tombstoned] = True

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from paec_control.store.approximate import FaissIndex
-from paec_control.store.searching import Searcher
+from paec_control.store.searcher import Searcher
 from paec_control.store.shard import Shard
 
 TARGET_RECALL = 0.95
@@ -47,7 +47,7 @@ def tune(index: FaissIndex, shard: Shard) -> None:
 def _least(index: FaissIndex) -> tuple[int, int]:
     """The effort and surplus to start from.
 
-    In a store of millions most keys have near copies, so they are easier to answer than new text.
+    In a store of millions most keys have fuzzy matches, so they are easier to answer than new text.
     """
     if "IVF" not in index.layout:
         return 32, 16

@@ -1,1 +1,4 @@
-"""The text layer: exact matches, sentence splitting, and characters a vocabulary lacks."""
+"""Pure functions of strings: markup, values, unknown characters, terms and sentences.
+
+Nothing here reads a file, a store or a model.
+"""

@@ -1,9 +1,9 @@
-"""Noticing that a translation has kept a near copy's "not", or its lack of one."""
+"""Noticing that a translation has kept a fuzzy match's "not", or its lack of one."""
 
 import re
 
-from paec_control.formats.segment import Segment
 from paec_control.languages import base_language
+from paec_control.types import Segment
 
 _WORDS = {
     "de": r"nichts?|kein(?:e[mnrs]?)?|nie(?:mals|mand)?|weder|ohne",

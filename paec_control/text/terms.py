@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from paec_control.formats.glossary import Term
 from paec_control.languages import base_language
-from paec_control.text.normalising import normalise
-from paec_control.text.projecting import WORD
+from paec_control.text.markup.projection import WORD
+from paec_control.text.normal_forms import normalise
+from paec_control.types import Term
 
 _PLURALS = (("s", ""), ("es", ""))
 _ENDINGS = {

@@ -15,7 +15,7 @@ from tiny_models import train_sentencepiece
 from paec import Controller, Decision, Translator
 from paec._hosts import host_of
 from paec_control.store.store import Store
-from paec_control.text.marked import Marked
+from paec_control.text.markup.marked import Marked
 
 LANGUAGES = ["--from", "de", "--to", "en"]
 LIMITS = ["--max-len-a", 3, "--max-len-b", 10]

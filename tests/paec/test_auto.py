@@ -10,15 +10,15 @@ from helpers import T5, demo_pairs, new_sentences, short_sentences, write_pair
 
 from paec import PaecError, Translator, build_store
 from paec._hosts import host_of
-from paec_control.controllers.auto import Auto
+from paec_control.controllers.auto import networks
+from paec_control.controllers.auto.controller import Auto
 from paec_control.controllers.registry import make_controller
+from paec_control.decoding.gauges import Gauge
+from paec_control.decoding.pressure import Pressure
 from paec_control.models.incremental import DecoderRun
-from paec_control.sensing.gauges import Gauge
-from paec_control.sensing.pressure import Pressure
+from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store import tensor_files
 from paec_control.store.store import Store
-from paec_control.text.pipeline import TextPipeline
-from paec_control.weighing import networks
 
 DOSE = "Patients in Hamburg take {} mg of the dashboard every day."
 DOSIS = "Hamburger Kranke schlucken tagtäglich {} mg der Schaltzentrale."
@@ -102,7 +102,7 @@ def test_a_changed_word_is_translated_and_the_rest_keeps_the_stored_wording(
             )
 
 
-def test_a_near_copy_cannot_miss_a_negation_or_a_changed_word(tmp_path, monkeypatch):
+def test_a_fuzzy_match_cannot_miss_a_negation_or_a_changed_word(tmp_path, monkeypatch):
     monkeypatch.setattr(networks, "_SAFE_BIAS", 30.0)  # so that the neighbours always win
     pairs = [
         ("The doors of the train are open at night.", "Nachts stehen die Zugtüren offen."),
@@ -114,7 +114,7 @@ def test_a_near_copy_cannot_miss_a_negation_or_a_changed_word(tmp_path, monkeypa
     assert ["nicht" in text for text in translator.translate(changed)] == [True, False]
     translator.add([("Take 1.5 mg twice a day.", "Schlucken Sie zweimal am Tag 1,5 mg.")])
     assert translator.translate("Take 1.5 mg once a day.") == "Schlucken Sie einmal am Tag 1,5 mg."
-    monkeypatch.setattr(Auto, "near_copies", lambda _: {})
+    monkeypatch.setattr(Auto, "fuzzy_matches", lambda _: {})
     assert translator.translate(changed) == [target for _, target in pairs]
 
 
@@ -139,7 +139,7 @@ def test_drafting_saves_passes_and_changes_nothing(fitted, monkeypatch):
         return translator.translate(sources), len(passes)
 
     drafted, fewer = run()
-    monkeypatch.setattr(Auto, "draft", lambda *_: [])
+    monkeypatch.setattr(Auto, "draft_tokens", lambda *_: [])
     plain, more = run()
     assert drafted == plain == Translator(fitted).translate(sources)
     assert fewer < 0.92 * more

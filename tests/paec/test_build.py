@@ -10,13 +10,13 @@ from tiny_models import make_model
 
 from paec import PaecError, Translator, build_store
 from paec._hosts import host_of
-from paec_control.formats.segment import Segment
-from paec_control.store import keying
-from paec_control.store.adding import add_segments
-from paec_control.store.filling import fill_keys, local_keyer
-from paec_control.store.merging import Delivery
+from paec_control.store import keys
+from paec_control.store.additions import add_segments
+from paec_control.store.backfill import fill_keys, local_keyer
+from paec_control.store.intake import Delivery
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.store import Store
+from paec_control.types import Segment
 
 KEYS, ENTRIES = "shards/000000.keys.npy", "shards/000000.entries.npy"
 
@@ -74,7 +74,7 @@ def test_unk_is_never_a_value(tiny_store):
 
 
 def test_keys_are_streamed_not_held(tmp_path, tiny_store, monkeypatch):
-    monkeypatch.setattr(keying, "CHUNK_SEGMENTS", 50)
+    monkeypatch.setattr(keys, "CHUNK_SEGMENTS", 50)
     host, peaks = host_of(Store.open(tiny_store)), []
     for copies in (1, 12):
         database = SegmentDatabase.open(shutil.copytree(tiny_store, tmp_path / str(copies)))
@@ -150,14 +150,14 @@ def test_two_builds_do_not_share_a_folder(build, memory, tmp_path):
 
 
 def test_a_stopped_build_goes_on_and_ends_the_same(build, cli, tmp_path, tiny_model, monkeypatch):
-    monkeypatch.setattr(keying, "CHUNK_SEGMENTS", 10)
+    monkeypatch.setattr(keys, "CHUNK_SEGMENTS", 10)
     memory, keyed = write_pair(tmp_path / "m", demo_pairs()[:50]), []
 
     def key_chunk(host, chunk, advance):
         keyed.append(chunk[0][0])
         if len(keyed) == 3:
             raise KeyboardInterrupt
-        return keying.key_chunk(host, chunk, advance)
+        return keys.key_chunk(host, chunk, advance)
 
     monkeypatch.setattr(
         "paec._building.local_keyer",

@@ -18,7 +18,7 @@ from helpers import demo_pairs, run
 
 from paec import Translator, build_store
 from paec_control.cluster.connection import connected, loopback_only
-from paec_control.store import keying
+from paec_control.store import keys
 from paec_control.store.store import Store
 
 SOURCES = [source for source, _ in demo_pairs()[600:606]]
@@ -74,7 +74,7 @@ def test_a_build_that_loses_a_worker_equals_a_local_one(address, tiny_model, tmp
         return _work(job, chunk)
 
     monkeypatch.setattr(keyers, "_work", dying)
-    monkeypatch.setattr(keying, "CHUNK_SEGMENTS", 10)
+    monkeypatch.setattr(keys, "CHUNK_SEGMENTS", 10)
     options = {"model": tiny_model, "source_language": "en", "target_language": "de"}
     build_store(tmp_path / "there", demo_pairs()[:80], ray_address=address, **options)
     build_store(tmp_path / "here", demo_pairs()[:80], **options)

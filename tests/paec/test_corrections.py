@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from tiny_models import make_model
 
 from paec import PaecError, Translator, build_store, compact_store, export_store, rekey_store
-from paec_control.formats.segment import Segment
-from paec_control.store.merging import Delivery, Intake
+from paec_control.store.intake import Delivery, Intake
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.store import Store
+from paec_control.types import Segment
 
 ONLY_THE_KEYS = {"k": 1, "mix_weight": 1, "exact_matches": False}
 SECRET = "Quorblitz needs a zanthic valve", "Quorblitz braucht ein Zanthikventil aus 東京"

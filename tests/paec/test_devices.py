@@ -9,11 +9,11 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from paec import PaecError, Translator, build_store
 from paec_control.controllers import trained
+from paec_control.controllers.paper.trainer import distil, learn_dynamics
 from paec_control.devices import device_named
-from paec_control.dynamics.learning import distil, learn_dynamics
-from paec_control.models import host
+from paec_control.models import huggingface
 from paec_control.store import derived, exact, tensor_files
-from paec_control.store.searching import Searcher
+from paec_control.store.searcher import Searcher
 from paec_control.store.store import Store
 
 SOURCES = ["Save all", "Delete this page now"]
@@ -28,7 +28,7 @@ def device(monkeypatch):
 
         return call
 
-    for module, name in ((host, "load_weights"), (trained, "load"), (derived, "load")):
+    for module, name in ((huggingface, "load_weights"), (trained, "load"), (derived, "load")):
         monkeypatch.setattr(module, name, plainly(getattr(module, name)))
     # A wrapper subclass cannot be made or viewed in inference mode.
     monkeypatch.setattr(torch._C, "_InferenceMode", lambda mode: torch.set_grad_enabled(not mode))
@@ -99,8 +99,8 @@ def test_a_build_has_the_keys_of_the_cpu(tiny_model, device, tmp_path):
 
 
 def test_the_papers_networks_train_there_and_come_back(trained_store, device):
-    from paec_control.dynamics.parts import Parts
-    from paec_control.dynamics.trajectories import Trajectories
+    from paec_control.controllers.paper.parts import Parts
+    from paec_control.controllers.paper.trajectories import Trajectories
 
     parts = Parts.from_saved(tensor_files.load(trained_store / "controllers/paec.safetensors"))
     brief = ["epochs=2", "prediction_epochs=1", "student_epochs=1", "horizon=2"]

@@ -9,9 +9,9 @@ from helpers import write_pair
 
 from paec import build_store
 from paec._engine import Engine
-from paec_control.explaining.page import as_html
-from paec_control.explaining.terminal import as_text
-from paec_control.text.units import Unit
+from paec_control.explain.page import as_html
+from paec_control.explain.terminal import as_text
+from paec_control.types import Unit
 
 NEW = "The dashboard is very large."
 

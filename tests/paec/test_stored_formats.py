@@ -11,8 +11,8 @@ from helpers import ROOT, fairseq_texts, write_lines
 from paec import Translator
 from paec._hosts import host_of
 from paec_control.controllers.registry import make_controller
+from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.store import Store
-from paec_control.text.pipeline import TextPipeline
 
 ONLY_THE_KEYS = {"k": 1, "mix_weight": 1, "exact_matches": False}
 
@@ -68,7 +68,7 @@ def test_a_version_1_wrapping_checkpoint(cli, generate, memory, tmp_path):
 
 
 def mix_weights(name):
-    """λ at the first steps of a near copy of the memory's first sentence."""
+    """λ at the first steps of a fuzzy match of the memory's first sentence."""
     store = Store.open(Path("t5-store"))
     controller = make_controller(store.path, name)
     pipeline = TextPipeline(store, host_of(store), controller, exact_matches=False, trace=True)

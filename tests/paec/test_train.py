@@ -13,9 +13,9 @@ from helpers import BRIEF_TRAINING, fairseq_texts, new_sentences, short_sentence
 
 from paec import PaecError, Translator, build_store
 from paec._hosts import host_of
-from paec_control.controllers.paec import Paec
-from paec_control.dynamics.collecting import Collector
-from paec_control.sensing import signals
+from paec_control.controllers.paper.collector import Collector
+from paec_control.controllers.paper.controller import Paec
+from paec_control.decoding import signals
 from paec_control.store import tensor_files
 from paec_control.store.store import Store
 

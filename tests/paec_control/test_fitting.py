@@ -6,8 +6,8 @@ from helpers import short_sentences
 
 from paec import build_store
 from paec._hosts import host_of
-from paec_control.controllers import fitting
-from paec_control.controllers.lessons import first_tokens, lessons_from
+from paec_control.controllers import vanilla_fit
+from paec_control.controllers.examples import examples_from, first_tokens
 from paec_control.store.store import Store
 
 
@@ -32,7 +32,7 @@ def test_no_sentence_retrieves_itself_or_a_duplicate(tmp_path, tiny_model):
 
     store.search = spy
     host = host_of(store)
-    fitting.gather_evidence(store, host, list(lessons_from(store, host, None, 4)))
+    vanilla_fit.gather_evidence(store, host, list(examples_from(store, host, None, 4)))
     ((own, neighbours),) = asked
     assert set(own.tolist()) == {1, 2, 3, 4}
     for segment, found in zip(own.tolist(), neighbours.segments.tolist(), strict=True):
@@ -42,8 +42,8 @@ def test_no_sentence_retrieves_itself_or_a_duplicate(tmp_path, tiny_model):
 def test_the_sample_is_bounded(tiny_store):
     store = Store.open(tiny_store)
     host = host_of(store)
-    lessons = first_tokens(lessons_from(store, host, None, 500), 600)
-    assert 600 <= len(fitting.gather_evidence(store, host, lessons).model_probs) < 900
+    examples = first_tokens(examples_from(store, host, None, 500), 600)
+    assert 600 <= len(vanilla_fit.gather_evidence(store, host, examples).model_probs) < 900
 
 
 def test_the_weight_overrules_the_model_only_where_that_pays():
@@ -52,8 +52,8 @@ def test_the_weight_overrules_the_model_only_where_that_pays():
     candidates = torch.tensor([1] * 16 + [2]).expand(1000, -1)
     probs = torch.zeros(1000, 17)
     probs[:, -1] = torch.where(sure, 0.95, 0.45)
-    evidence = fitting.Evidence(torch.ones(1000, 16), candidates, probs, 1 + sure, 1.0)
-    settings, record = fitting.fit_vanilla(evidence, {})
+    evidence = vanilla_fit.Evidence(torch.ones(1000, 16), candidates, probs, 1 + sure, 1.0)
+    settings, record = vanilla_fit.fit_vanilla(evidence, {})
     assert 0.45 / 1.45 < settings.mix_weight < 0.95 / 1.95
     assert record["model_accuracy"] == pytest.approx(0.5)
     assert record["accuracy"] > 0.9

@@ -10,19 +10,17 @@ from lxml import etree
 from paec import build_store
 from paec._hosts import host_of
 from paec_control.controllers.registry import make_controller
-from paec_control.formats.glossary import Term
-from paec_control.formats.segment import Segment
+from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.store import Store
-from paec_control.text.accelerators import with_accelerator, without_accelerator
-from paec_control.text.marked import Marked
-from paec_control.text.markup import find_marks
-from paec_control.text.normalising import normalise
-from paec_control.text.pipeline import TextPipeline
-from paec_control.text.projecting import project
-from paec_control.text.protecting import Masked, keyed_texts
+from paec_control.text.markup.marked import Marked
+from paec_control.text.markup.marks import find_marks
+from paec_control.text.markup.masking import Masked, keyed_texts
+from paec_control.text.markup.mnemonics import with_mnemonic, without_mnemonic
+from paec_control.text.markup.projection import project
+from paec_control.text.markup.unmasking import unmask
+from paec_control.text.normal_forms import normalise
 from paec_control.text.terms import Glossary
-from paec_control.text.units import Code, Unit
-from paec_control.text.unmasking import unmask
+from paec_control.types import Code, Segment, Term, Unit
 
 ATOMS = [
     *("%s", "%d", "%1$s", "%(name)s", "%.2f", "%%", "%1", "{0}", "{name}", "{{x}}", "${x}", "$x"),
@@ -194,8 +192,8 @@ def test_the_words_beside_a_placeholder_are_never_all_dropped(real):
 
 def test_a_menu_keeps_its_key_and_a_unit_its_hard_space(real):
     for prose in ("R&D", "black&white", "a=1&b=2", "node_path", "Use _ready", "My_file.txt"):
-        assert without_accelerator(prose) == (prose, "")
-    assert [with_accelerator(text, "&a") for text in ("Haus an", "Haus", "Neu")] == [
+        assert without_mnemonic(prose) == (prose, "")
+    assert [with_mnemonic(text, "&a") for text in ("Haus an", "Haus", "Neu")] == [
         *("Haus &an", "H&aus", "&Neu")
     ]
     assert keyed("E&xit", "&Beenden") == ("Exit", "Beenden")

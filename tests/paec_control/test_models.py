@@ -7,9 +7,9 @@ from helpers import short_sentences
 from tiny_models import FAMILIES, make_model
 
 from paec import PaecError, Translator, build_store
-from paec_control.models import linear
-from paec_control.models.host import TransformersHost
-from paec_control.store.manifest import ModelSpec
+from paec_control import linear
+from paec_control.models.huggingface import TransformersHost
+from paec_control.types import ModelSpec
 
 PAIRS = short_sentences()[:5]
 TAGS = {

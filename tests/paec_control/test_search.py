@@ -10,7 +10,7 @@ from paec_control.store.approximate import FaissIndex
 from paec_control.store.index_cache import load_or_build
 from paec_control.store.indexes import INDEX_NAMES, layout_for
 from paec_control.store.manifest import ShardInfo
-from paec_control.store.searching import Searcher
+from paec_control.store.searcher import Searcher
 from paec_control.store.shard import ENTRY, Shard, append, bits_of
 from paec_control.store.tuning import tune
 
@@ -162,10 +162,10 @@ def test_a_saved_index_is_mapped_and_finds_what_one_in_memory_does(tmp_path, nam
 def test_a_tail_and_tombstones_give_the_neighbours_of_what_is_left(tmp_path, name):
     keys, queries = clustered(3000, 32), clustered(60, 32, seed=1)
     index = load_or_build(make_shard(tmp_path, keys[:2000]), name)
-    shard, buried = make_shard(tmp_path, keys), np.arange(300) % 10 < 8
-    truth = np.where(buried[shard.entries["segment"]], np.inf, true_distances(shard, queries))
-    _, entries = Searcher(shard, index, buried).nearest(queries, 8)
-    assert not buried[entries // 10].any() and (entries >= 2000).any()
+    shard, tombstoned = make_shard(tmp_path, keys), np.arange(300) % 10 < 8
+    truth = np.where(tombstoned[shard.entries["segment"]], np.inf, true_distances(shard, queries))
+    _, entries = Searcher(shard, index, tombstoned).nearest(queries, 8)
+    assert not tombstoned[entries // 10].any() and (entries >= 2000).any()
     recall = np.mean([np.isin(e, t.argsort()[:8]) for e, t in zip(entries, truth, strict=True)])
     assert recall >= (1 if name == "exact" else 0.9)
 
@@ -182,7 +182,7 @@ def test_the_layout_follows_the_size_and_the_budget(tmp_path, monkeypatch):
     assert sizes[1] < 0.8 * sizes[0]
 
 
-def test_near_copies_do_not_lull_a_large_index(tmp_path, monkeypatch):
+def test_fuzzy_matches_do_not_lull_a_large_index(tmp_path, monkeypatch):
     shard = make_shard(tmp_path, clustered(300, 64).repeat(12, 1))
     lulled = load_or_build(shard, "ivfpq")
     monkeypatch.setattr("paec_control.store.tuning._MANY_LISTS", lulled.max_effort)

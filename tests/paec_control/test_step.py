@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from paec import Controller, Decision, PaecError, Translator
 from paec_control.controllers.registry import make_controller
-from paec_control.decoding.mixing import mix
+from paec_control.decoding.mixture import mix
 from paec_control.decoding.step import RetrievalStep, SearchCounts
 from paec_control.store.store import Store
 

@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 from tiny_models import train_sentencepiece
 
 from paec_control.languages import match_language
-from paec_control.models.loading import load_config_and_tokenizer
+from paec_control.models.loader import load_config_and_tokenizer
 from paec_control.models.tokenizer import HuggingFaceTokenizer
-from paec_control.text.holes import hole_at
-from paec_control.text.masking import STAND_IN, MaskedSplitter
-from paec_control.text.normalising import normalise
-from paec_control.text.restoring import restore
-from paec_control.text.spellings import Spellings
-from paec_control.text.splitting import split_line
+from paec_control.text.normal_forms import normalise
+from paec_control.text.oov.restoration import restore
+from paec_control.text.oov.spellings import Spellings
+from paec_control.text.oov.splitter import STAND_IN, LosslessSplitter
+from paec_control.text.oov.unknowns import unknown_at
+from paec_control.text.sentences import split_line
 from paec_control.text.vocabulary import join_sentencepiece
 
 
@@ -28,7 +28,7 @@ def restored(tokenizer, source, output, memory=""):
     spellings, pieces = Spellings(), tokenizer.split_target(memory)
     for position, piece in enumerate(pieces):
         if piece not in tokenizer.target_vocabulary:
-            spellings.add(hole_at(pieces, position, tokenizer.join))
+            spellings.add(unknown_at(pieces, position, tokenizer.join))
     written = [STAND_IN if piece == "☐" else piece for piece in tokenizer.split_target(output)]
     return restore(tokenizer.split_source(source), written, tokenizer, spellings)
 
@@ -47,7 +47,7 @@ def test_byte_fallback_loses_nothing(tmp_path):
     texts = [source for source, _ in demo_pairs()]
     train_sentencepiece(tmp_path, "bytes", texts, size=400, byte_fallback=True)
     processor = sentencepiece.SentencePieceProcessor(str(tmp_path / "bytes.model"))
-    split = MaskedSplitter(lambda text: processor.encode(text, out_type=str), ["<unk>"])
+    split = LosslessSplitter(lambda text: processor.encode(text, out_type=str), ["<unk>"])
     assert join_sentencepiece(split("5 € per m² in Łódź")) == "5 € per m² in Łódź"
 
 

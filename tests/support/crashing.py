@@ -20,12 +20,12 @@ import numpy as np
 from helpers import demo_pairs
 
 from paec import PaecError, Translator, build_store, compact_store
-from paec_control.store import keying
+from paec_control.store import keys
 from paec_control.store.store import Store
 
 STORE, MODEL = Path(sys.argv[1]), sys.argv[2]
 JOURNAL = STORE.with_name("journal")
-keying.CHUNK_SEGMENTS = 8
+keys.CHUNK_SEGMENTS = 8
 
 
 def note(*words):
@@ -87,11 +87,11 @@ def check():
         store.verify()
         database, owners = store.segments, store.shard.entries["segment"]
         live = dict(database.select("1"))
-        unkeyed, buried = (
+        unkeyed, tombstoned = (
             set(database.column(f"SELECT * FROM {t}")) for t in ("unkeyed", "tombstones")
         )
         assert store.manifest.segments == len(live)
-        assert set(owners.tolist()) - buried == live.keys() - unkeyed
+        assert set(owners.tolist()) - tombstoned == live.keys() - unkeyed
         assert len(np.unique(store.shard.entries[["segment", "position"]])) == len(owners)
         ids = {segment.source: number for number, segment in live.items()}
         assert all(source in ids for source, _ in demo_pairs()[:40])

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from paec.server import cutting, running, worker
 from paec.server.batching import Job, next_batch
+from paec_control.decoding.gauges import Gauge, MeasuredGauge
 from paec_control.formats.html import HtmlDocument
-from paec_control.sensing.gauges import Gauge, MeasuredGauge
-from paec_control.text.units import Translation, Unit
+from paec_control.types import Translation, Unit
 
 
 @pytest.fixture

@@ -16,10 +16,9 @@ from paec import PaecError
 from paec_control.formats.html import HtmlDocument
 from paec_control.formats.inputs import read_memories
 from paec_control.formats.po_document import PoDocument
-from paec_control.formats.segment import Segment
 from paec_control.formats.xliff_document import XliffDocument
-from paec_control.text.fuzzy import nearest_matches
-from paec_control.text.units import Translation
+from paec_control.pipeline.fuzzy_matches import nearest_matches
+from paec_control.types import Segment, Translation
 
 EN_DE = "en", "de"
 

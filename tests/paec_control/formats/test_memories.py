@@ -14,10 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paec import PaecError
-from paec_control.formats.exporting import write_memory
+from paec_control.formats.export import write_memory
 from paec_control.formats.glossary import read_glossary
 from paec_control.formats.inputs import read_memories
-from paec_control.formats.segment import Segment
+from paec_control.types import Segment
 
 EN_DE = "en", "de"
 

@@ -1,0 +1,143 @@
+"""`auto`: searches where that may change the token, and weighs each neighbour on its evidence."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from paec_control.controllers.auto.layout import SENTENCE, SIMILARITY, K
+from paec_control.controllers.auto.networks import Networks, arrays_of
+from paec_control.controllers.auto.word_completion import WordCompleter
+from paec_control.controllers.trained import TrainedController
+from paec_control.decoding.controller import Decision, Observation, RetrievalSettings
+from paec_control.models.host import ModelView
+from paec_control.store.neighbours import Neighbours
+from paec_control.store.store import Store
+from paec_control.store.tensor_files import Saved
+
+# From each pressure on: the chance of a change that is worth a search, and the share of the
+# index's usual effort. With none, only the continuations are looked at.
+_STEPS_DOWN = ((0.0, 0.015, 1.0), (0.6, 0.06, 0.5), (0.72, 0.15, 0.25), (0.82, 0.15, 0.0))
+_FUZZY_MATCH = 0.6  # the similarity of two sources
+_CONTINUATIONS = "continuations", "similarities"
+
+
+class Auto(TrainedController):
+    trained_as = "auto"
+    repairs_fuzzy_matches = True
+    _drafter: Any = None
+
+    def __init__(self, settings: RetrievalSettings, networks: Networks) -> None:
+        super().__init__(settings)
+        self._networks = networks
+        self._gate, self._weigher = arrays_of(networks.gate), arrays_of(networks.weigher)
+
+    @classmethod
+    def from_saved(cls, settings: RetrievalSettings, saved: Saved) -> Self:
+        networks = Networks()
+        networks.load_state_dict(saved.tensors)
+        return cls(settings, networks)
+
+    def attach_store(self, store: Store, model: ModelView) -> None:
+        from paec_control.controllers.auto import (  # Numba is slow to load
+            features,
+            kernels,
+            speculation,
+        )
+
+        super().attach_store(store, model)
+        self._store, self._kernels = store, kernels
+        self._hypotheses, self._position = features.Hypotheses, features.Position
+        self._extractor = features.FeatureExtractor(
+            store, model.tokenizer, float(self._networks.unit)
+        )
+        vocabulary = model.tokenizer.target_vocabulary
+        self._drafter = self._drafter or speculation.Drafter(vocabulary.eos)  # it keeps its record
+        self._drafter.entries, self._tokenizer = self._extractor.entries, model.tokenizer
+        self._words = None
+        if not self._networks.weigher.is_fitted:
+            self._words = WordCompleter(model.tokenizer, store.extra_pieces)
+
+        # An idle step loads the kernels and the index, which a budget would take for slow decoding.
+        state, tokens = self.start([[]]), torch.zeros(1, 1, dtype=torch.long)
+        keys, log_probs = torch.zeros(1, store.manifest.key_width), torch.zeros(1, len(vocabulary))
+        idle = Observation(tokens, keys, log_probs, tokens[0], state)
+        self.decide(idle)
+        self.search_and_weigh(idle, [0], None)
+        kernels.follow(
+            self._extractor.entries,
+            *(state[name].numpy()[0] for name in _CONTINUATIONS),
+            tokens[0].numpy(),
+        )
+        if len(store.shard):
+            kernels.run_length(self._extractor.entries, 0, tokens[0].numpy())
+
+    def start(self, sources: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+        hypotheses = self._extractor.begin(sources)
+        pieces, target = self._tokenizer.source_vocabulary.pieces, self._tokenizer.target_vocabulary
+        self._nearest: dict[int, tuple[float, int]] = {}
+        self._copies = [target.ids(pieces[token] for token in source) for source in sources]
+        return {name: torch.from_numpy(array) for name, array in hypotheses._asdict().items()}
+
+    def decide(self, observation: Observation) -> Decision:
+        hypotheses = self._hypotheses(*(tensor.numpy() for tensor in observation.state.values()))
+        written = np.ascontiguousarray(observation.tokens.cpu().numpy())
+        log_probs = np.ascontiguousarray(observation.log_probs.float().cpu().numpy())
+        position = self._position(written, log_probs, log_probs.argmax(1))
+        odds = self._kernels.gate(self._extractor.advance(hypotheses, position), *self._gate)
+        if self._words:
+            self._words.advance(hypotheses.carried, written, position.choices)
+
+        pressure = max(observation.pressure)
+        _, chance, effort = next(step for step in _STEPS_DOWN[::-1] if pressure >= step[0])
+        # Only the memory knows what an <unk> stands for.
+        wanted = (odds > math.log(chance / (1 - chance))) | (
+            position.choices == self._store.manifest.unk
+        )
+        if not effort:
+            wanted &= hypotheses.continuations[:, 0] >= 0
+        elif not written.shape[1]:  # the first search tells how near the memory is
+            wanted[:] = True
+        self._now = hypotheses, position, effort
+        return Decision(torch.from_numpy(wanted * K))
+
+    def search_and_weigh(
+        self, observation: Observation, rows: list[int], hidden: Sequence[np.ndarray] | None
+    ) -> tuple[Neighbours, Tensor]:
+        (hypotheses, position, effort), chosen = self._now, np.array(rows)
+        queries = observation.keys.cpu().numpy()[chosen]
+        if effort:
+            searcher = self._store.searcher(self.settings.index)
+            candidates = searcher.candidates(queries, K, hidden, effort)
+        else:
+            candidates = np.empty((len(rows), 0), np.int64)
+        extracted = self._extractor.extract(hypotheses, position, chosen, queries, candidates)
+        shape = len(observation.keys), K
+        shares, entries = np.zeros(shape, np.float32), np.full(shape, -1)
+        distances = np.full(shape, np.inf, np.float32)
+        weights = self._kernels.weigh(extracted.features, extracted.allowed, *self._weigher)
+        if self._words and len(self._store.shard):
+            tokens = self._store.shard.entries["token"][extracted.entries]
+            own = hypotheses.carried[chosen], position.written[chosen]
+            self._words.favour(weights, *own, tokens, extracted.features)
+        shares[chosen], entries[chosen] = weights, extracted.entries
+        distances[chosen] = extracted.distances
+        similarities = extracted.features[:, :, SIMILARITY]
+        for place in np.flatnonzero(similarities.max(1) > _FUZZY_MATCH).tolist():
+            sentence = int(hypotheses.carried[rows[place], SENTENCE])
+            best = similarities[place].argmax()
+            found = float(similarities[place, best]), int(extracted.entries[place, best])
+            self._nearest[sentence] = max(self._nearest.get(sentence, found), found)
+        return self._store.neighbours(entries, distances), torch.from_numpy(shares)
+
+    def fuzzy_matches(self) -> dict[int, int]:
+        owners = self._store.shard.entries["segment"]
+        return {sentence: int(owners[entry]) for sentence, (_, entry) in self._nearest.items()}
+
+    def draft_tokens(self, state: dict[str, Tensor], tokens: Tensor) -> list[int]:
+        continuations, similarities = (state[name].numpy()[0] for name in _CONTINUATIONS)
+        source = self._copies[int(state["carried"].numpy()[0, SENTENCE])]
+        return self._drafter.draft(continuations, similarities, tokens.numpy()[0], source)

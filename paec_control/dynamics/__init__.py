@@ -1,1 +1,0 @@
-"""The paper's pipeline: trajectories, dynamics model, planner, student and certificate."""

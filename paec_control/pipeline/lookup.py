@@ -1,0 +1,89 @@
+"""Translations that the memory has word for word, or nearly."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from paec_control.pipeline.templates import Templates
+from paec_control.store.derived import Arrays
+from paec_control.store.keys import CHUNK_SEGMENTS
+from paec_control.store.store import Store
+from paec_control.text.markup.marked import Marked, same_arguments, token
+from paec_control.text.markup.patterns import ENTITY, TOKEN
+from paec_control.text.normal_forms import normalise, one_line, text_hash
+from paec_control.text.substitution import Adapted
+from paec_control.types import Unit
+
+_MOST_CANDIDATES = 16
+
+
+class MemoryMatch(NamedTuple):
+    text: str
+    how: Literal["exact", "adapted"]
+    segment: int | None
+
+
+class Memory:
+    """Texts come and go with tokens for their markup. `unit` gives the context and plural form."""
+
+    def __init__(self, store: Store, matches: bool, adapts: bool) -> None:
+        self._store, self._matches, self.adapts = store, matches, adapts
+        self._templates = Templates(store) if adapts else None
+
+    def exact(self, unit: Unit, marked: Marked, text: str) -> MemoryMatch | None:
+        source = marked.reveal(text)
+        if not (self._matches and source.strip()):
+            return None
+        if not (found := self._store.segments.match(source, unit.context, unit.plural)):
+            return None
+        number, segment = found
+        has_lines = "\n" in text or "\r" in text
+        target = segment.target.strip() if has_lines else one_line(segment.target)
+        adopted = marked.adopt(text, target)
+        if adopted is None and text == marked.text and not unit.codes and not TOKEN.search(target):
+            plural = unit.plural is not None and unit.plural == segment.plural
+            adopted = target if same_arguments(source, target, plural) else None
+        return MemoryMatch(adopted, "exact", number) if adopted else None
+
+    def adapted(self, unit: Unit, source: str) -> Adapted | None:
+        """For other numbers and names."""
+        if not self._templates:
+            return None
+        return self._templates.adapted(source, unit.context, unit.plural)
+
+    def with_other_markup(self, unit: Unit, marked: Marked, text: str) -> MemoryMatch | None:
+        """For other numbers, or else other placeholders, addresses or attributes."""
+        if not self._templates:
+            return None
+        adapted = self.adapted(unit, marked.reveal(text))
+        if adapted and not adapted.names and (adopted := marked.adopt(text, adapted.text)):
+            return MemoryMatch(adopted, "adapted", adapted.segment)
+        table, shape = self._store.derived("shapes", self._extend), _shape(marked, text)
+        numbers = table["segments"][table["keys"] == text_hash(shape)][::-1][:_MOST_CANDIDATES]
+        for segment in filter(None, map(self._store.segments.find, numbers.tolist())):
+            old = Marked(segment.source)
+            if _shape(old, old.text) != shape or not (stored := self.exact(unit, old, old.text)):
+                continue
+            pairs = zip(old.marks, marked.marks_in(text), strict=True)
+            ours = stored.text.translate({ord(token(a)): token(b) for a, b in pairs})
+            if marked.is_sound(text, ours):
+                return MemoryMatch(one_line(ours), "adapted", stored.segment)
+        return None
+
+    def _extend(self, known: Arrays | None, after: int, last: int) -> Arrays:
+        chunks = self._store.segments.chunks(CHUNK_SEGMENTS, after, last)
+        sources = ((number, Marked(s.source)) for chunk in chunks for number, s in chunk)
+        rows = ((text_hash(_shape(m, m.text)), number) for number, m in sources if m.marks)
+        keys, segments = np.fromiter(rows, np.dtype((np.int64, 2))).T
+        if known:
+            keys, segments = np.append(known["keys"], keys), np.append(known["segments"], segments)
+        return {"keys": keys.copy(), "segments": segments.copy()}
+
+
+def _shape(marked: Marked, text: str) -> str:
+    def blank(character: str) -> str:
+        mark = marked.mark(character)
+        is_text = mark.text == "%%" or ENTITY.fullmatch(mark.text)
+        return mark.text if is_text else f"\0{mark.kind}{mark.opens}\0"
+
+    return normalise(TOKEN.sub(lambda match: blank(match[0]), text))

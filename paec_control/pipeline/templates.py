@@ -1,0 +1,45 @@
+"""Finding the stored sources that differ from a new one only in numbers and names."""
+
+import numpy as np
+
+from paec_control.store.derived import Arrays
+from paec_control.store.keys import CHUNK_SEGMENTS
+from paec_control.store.store import Store
+from paec_control.text.normal_forms import normalise, one_line, text_hash
+from paec_control.text.substitution import Adapted, adapt, template_of
+
+_MOST_CANDIDATES = 64
+
+
+class Templates:
+    def __init__(self, store: Store) -> None:
+        self._segments = store.segments
+        self._table = store.derived("templates", self._extend)
+
+    def adapted(
+        self, source: str, context: str | None = None, plural: int | None = None
+    ) -> Adapted | None:
+        """Of the stored translations that can be adapted, the newest with the fewest new names."""
+        keys, key = self._table["keys"], _key(source)
+        numbers = self._table["segments"][keys.searchsorted(key) : keys.searchsorted(key, "right")]
+        stored = filter(None, map(self._segments.find, numbers[::-1][:_MOST_CANDIDATES].tolist()))
+        found = (
+            adapted._replace(segment=match[0])
+            for old in dict.fromkeys(normalise(segment.source) for segment in stored)
+            if (match := self._segments.match(old, context, plural))
+            and (adapted := adapt(source, old, one_line(match[1].target)))
+        )
+        return min(found, key=lambda adapted: len(adapted.names), default=None)
+
+    def _extend(self, known: Arrays | None, after: int, last: int) -> Arrays:
+        chunks = self._segments.chunks(CHUNK_SEGMENTS, after, last)
+        rows = ((_key(normalise(s.source)), number) for chunk in chunks for number, s in chunk)
+        keys, segments = np.fromiter(rows, np.dtype((np.int64, 2))).T
+        if known:
+            keys, segments = np.append(known["keys"], keys), np.append(known["segments"], segments)
+        order = keys.argsort(kind="stable")
+        return {"keys": keys[order], "segments": segments[order]}
+
+
+def _key(text: str) -> int:
+    return text_hash(template_of(text))

@@ -1,0 +1,68 @@
+"""Erasing what removed segments left behind, and folding the tail into the index."""
+
+import dataclasses
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from paec_control.store import shard as shards
+from paec_control.store.index_cache import load_or_build
+from paec_control.store.indexes import default_index
+from paec_control.store.manifest import Manifest, ShardInfo
+from paec_control.store.segments import SegmentDatabase
+from paec_control.store.shard import BLOCK_ROWS, Shard
+
+
+def compact(database: SegmentDatabase, memory_budget: float | None = None) -> int:
+    """Returns how many entries it erased. Other writers wait; readers go on."""
+    folder = database.folder
+    try:
+        with database.writing():
+            before = manifest = database.manifest()
+            _sweep(folder, manifest.shard.name)
+            if memory_budget:
+                manifest = dataclasses.replace(manifest, memory_budget=memory_budget)
+            tombstoned = np.fromiter(database.column("SELECT segment FROM tombstones"), np.int64)
+            if len(tombstoned):
+                manifest = dataclasses.replace(
+                    manifest, shard=_copy(database, manifest, tombstoned)
+                )
+                database.change("DELETE FROM tombstones")
+                shutil.rmtree(folder / "training", ignore_errors=True)  # it holds sentences
+            shard = Shard(folder, manifest.shard, manifest.key_width)
+            name = manifest.default_index or default_index(len(shard))
+            load_or_build(shard, name, manifest.memory_budget, longest_tail=0)
+            if manifest != before:
+                database.revise(manifest)
+    finally:
+        with database.transaction("BEGIN IMMEDIATE"):
+            if not database.is_replaced():
+                _sweep(folder, database.manifest().shard.name)
+    database.change("VACUUM")
+    return before.entries - manifest.entries
+
+
+def _copy(database: SegmentDatabase, manifest: Manifest, tombstoned: np.ndarray) -> ShardInfo:
+    """A new shard of the entries that count. Extra pieces that only the others had are blanked."""
+    old = Shard(database.folder, manifest.shard, manifest.key_width)
+    old.verify_entries()
+    old.verify_keys()  # or damage would get a new checksum
+    info, used = ShardInfo(f"{int(old.name) + 1:06}"), set[int]()
+    for start in range(0, max(len(old), 1), 4 * BLOCK_ROWS):
+        block = old.part(start, start + 4 * BLOCK_ROWS)
+        kept = ~np.isin(block.entries["segment"], tombstoned)
+        info = shards.append(database.folder, info, block.key_bits[kept], block.entries[kept])
+        tokens = block.entries["token"][kept]
+        used.update(tokens[tokens >= manifest.vocabulary_size].tolist())
+    unused = set(database.column("SELECT id FROM extra_pieces")) - used
+    database.change_each("UPDATE extra_pieces SET piece = '' WHERE id = ?", zip(unused))
+    return info
+
+
+def _sweep(folder: Path, current: str) -> None:
+    """Delete the keys and caches of every other shard, and what killed processes left."""
+    for file in (*folder.glob("shards/[0-9]*.npy"), *folder.glob("indexes/*")):
+        outdated = file.suffix in (".faiss", ".json")  # how version 1 cached an index
+        if file.is_file() and (outdated or not file.name.startswith(f"{current}.")):
+            file.unlink(missing_ok=True)

@@ -1,0 +1,160 @@
+"""What the model reads in the place of markup: inline tags go, and the rest becomes X1, X2, …
+
+A count becomes a number, since "X1 files" reads as files of the kind X1.
+The memory is keyed in the same form, so changing it makes the keys of old stores fit less well.
+"""
+
+import html
+import itertools
+import re
+import string
+from collections import defaultdict, deque
+from collections.abc import Iterator
+
+from paec_control.text.markup.marked import Marked, token
+from paec_control.text.markup.marks import Mark
+from paec_control.text.markup.mnemonics import without_mnemonic
+from paec_control.text.markup.patterns import COUNT, ENTITY, HARD_SPACE, PRINTF, TOKEN
+from paec_control.text.normal_forms import normalise
+from paec_control.types import Segment
+
+LETTER, OTHER_LETTER = "X", "P"
+_NUMBERS = "17", "19", "16", "18"
+_PIECES = re.compile(f"({TOKEN.pattern})")
+_BEFORE_A_NOUN = re.compile(r"(?<![^\s(]). [^\W\d]{2}")
+_END_OF_WORD = re.compile(r"[a-z]{3}[.,:;!?]?$")
+
+
+class Masked:
+    """A normalised span of `marked.text`, as the model is to read it.
+
+    Args:
+        plainly: a second try, with another letter, and with masks even for "&amp;" and "%%",
+            which otherwise show as the character that they stand for.
+    """
+
+    def __init__(self, marked: Marked, source: str, plainly: bool = False) -> None:
+        self.marked, self.source = marked, source
+        self.letter = OTHER_LETTER if plainly else LETTER
+        self.bare, self.tags = _stripped(marked, source)
+        """The span without its paired tags, and the offset in that of each."""
+        fresh = free_masks(self.bare, self.letter)
+        self.masks: dict[Mark, str] = {}
+        for match in TOKEN.finditer(self.bare):
+            mark, around = marked.mark(match[0]), _around(match)
+            shown = _character(mark) if not plainly or all(map(str.isalpha, around)) else None
+            if COUNT.fullmatch(mark.text) and _BEFORE_A_NOUN.match(self.bare, match.start()):
+                numbers = () if plainly else ("1",) if mark.singular else _NUMBERS
+                free = (n for n in numbers if n not in self.bare and n not in self.masks.values())
+                shown = next(free, None)
+            self.masks[mark] = shown or next(fresh)
+        self.text = self._with(self.masks)
+
+    def cut(self, parts: list[str]) -> list[str]:
+        """`source`, cut where `text` was cut into `parts`. A closing tag stays with its words."""
+        limits = deque(itertools.accumulate(len(part.replace(" ", "")) for part in parts[:-1]))
+        cuts, seen = [0], 0
+        for place, character in enumerate(self.source):
+            mark = self.marked.mark(character) if TOKEN.match(character) else None
+            if character == " " or (mark and mark.kind == "tag" and not mark.opens):
+                continue
+            while limits and seen >= limits[0]:
+                limits.popleft()
+                cuts.append(place)
+            seen += len(self.masks.get(mark, "").strip()) if mark else 1
+        pieces = (self.source[a:b].strip() for a, b in itertools.pairwise([*cuts, None]))
+        return [piece for piece in pieces if piece]
+
+    def _with(self, masks: dict[Mark, str]) -> str:
+        def shown(match: re.Match[str]) -> str:
+            mark = self.marked.mark(match[0])
+            mask = masks.get(mark, mark.text)
+            if len(mask) == 1 and not is_mask(mask):
+                return mask
+            before, after = (" " * _is_glued(neighbour) for neighbour in _around(match))
+            return before + mask + after
+
+        return normalise(TOKEN.sub(shown, self.bare)) if self.masks else self.bare
+
+
+def is_mask(shown: str) -> bool:
+    """Unlike a character that is shown as itself."""
+    return shown[-1] in string.digits
+
+
+def keyed_texts(segment: Segment) -> tuple[str, str]:
+    """Its source and its target, as the model would read and write them."""
+    marked, target = Marked(segment.source, plural=segment.plural), segment.target
+    if not marked.marks:
+        source, mnemonic = without_mnemonic(segment.source)
+        return normalise(source), normalise(without_mnemonic(target)[0] if mnemonic else target)
+    ours, theirs = _whole(marked), _whole(Marked(target))
+    numbered = [mark for mark, mask in ours.masks.items() if is_mask(mask)]
+    arguments = [mark for mark in numbered if mark.ordered and PRINTF.fullmatch(mark.text)]
+    waiting = defaultdict[str, deque[Mark]](deque)
+    for mark in numbered:
+        waiting[mark.text].append(mark)
+    for number, mark in enumerate(arguments, 1):
+        waiting[f"%{number}${mark.text[1:]}"].append(mark)
+    masks = {mark: mask for mark, mask in theirs.masks.items() if not is_mask(mask)}
+    for mark in theirs.masks:
+        if waiting[mark.text]:
+            masks[mark] = ours.masks[waiting[mark.text].popleft()]
+    used = set(masks.values())
+    spare = (ours.masks[mark] for mark in numbered if ours.masks[mark] not in used)
+    masks |= zip([mark for mark in theirs.masks if mark not in masks], spare, strict=False)
+    return ours.text, theirs._with(masks)
+
+
+def keyed_source(source: str) -> str:
+    """The first of `keyed_texts`."""
+    return _whole(Marked(source)).text
+
+
+def free_masks(text: str, letter: str) -> Iterator[str]:
+    """Masks that are not in `text`."""
+    taken = set(re.findall(rf"{letter}\d+", text))
+    return (mask for n in itertools.count(1) if (mask := f"{letter}{n}") not in taken)
+
+
+def _is_glued(neighbour: str) -> bool:
+    """Whether a mask would run into that character."""
+    return neighbour.isalnum() or bool(TOKEN.match(neighbour))
+
+
+def _whole(marked: Marked) -> Masked:
+    breaks = {ord(token(mark)): " " for mark in marked.marks if mark.kind == "break"}
+    text = marked.text.translate(breaks) if breaks else marked.text
+    return Masked(marked, normalise(without_mnemonic(text)[0]))
+
+
+def _around(match: re.Match[str]) -> tuple[str, str]:
+    text, start = match.string, match.start()
+    return text[max(start - 1, 0) : start], text[start + 1 : start + 2]
+
+
+def _character(mark: Mark) -> str | None:
+    if mark.text == "%%":
+        return "%"
+    meant = html.unescape(mark.text) if ENTITY.fullmatch(mark.text) else ""
+    if meant == HARD_SPACE:
+        return " "
+    visible = len(meant) == 1 and meant.isprintable() and meant != " "
+    return meant if visible and not (meant.isascii() and meant.isalnum()) else None
+
+
+def _stripped(marked: Marked, source: str) -> tuple[str, list[tuple[int, Mark]]]:
+    if not marked.marks:
+        return source, []
+    bare, tags, after_tag = "", [], False
+    for piece in filter(None, _PIECES.split(source)):
+        if TOKEN.match(piece) and marked.mark(piece).kind == "tag":
+            tags.append((len(bare), marked.mark(piece)))
+            after_tag = True
+            continue
+        if after_tag and (piece[0].isupper() or piece[0].isdigit()):
+            bare += " " * bool(_END_OF_WORD.search(bare[-4:]))  # such as a footnote's number
+        bare += piece.lstrip() if bare[-1:] in ("", " ") else piece
+        after_tag = False
+    bare = bare.rstrip()
+    return bare, [(min(offset, len(bare)), mark) for offset, mark in tags]

@@ -1,0 +1,33 @@
+"""The mark of a menu's key, as in "E&xit" or "_Open", which would break a word for the model."""
+
+import re
+
+_LONGEST_LABEL = 120
+_BEFORE_KEY = re.compile(
+    r"""(?<!\S) (?:
+        [&_] (?=(?:[A-Z][a-z]*+|OK) (?![\w=(]|\.\w))
+        | (?!\w{4,}&\w{4})  # black&white
+          (?:[A-Za-z]*+& | [A-Z][a-z]*+_) (?=[a-z]++ (?![\w=;]|\.\w|\(\)))
+    )""",
+    re.VERBOSE,
+)
+
+
+def without_mnemonic(text: str) -> tuple[str, str]:
+    """The text, and the sign and key that it had, such as "&x"."""
+    if len(text) <= _LONGEST_LABEL and (found := _BEFORE_KEY.search(text)):
+        place = found.end() - 1
+        if text.count(text[place]) == 1:
+            return text[:place] + text[place + 1 :], text[place : place + 2]
+    return text, ""
+
+
+def with_mnemonic(text: str, mnemonic: str) -> str:
+    """On the same key if the text has it, at the start of a word if it can; else on the first."""
+    if not mnemonic or without_mnemonic(text)[1]:
+        return text
+    sign, key = mnemonic[0], mnemonic[1]
+    for pattern in (rf"\b{key}", key, r"[^\W\d_]"):
+        if found := re.search(pattern, text, re.I):
+            return text[: found.start()] + sign + text[found.start() :]
+    return text

@@ -1,0 +1,99 @@
+"""From whatever a model wrote to a text with each mask's token exactly once."""
+
+import re
+from collections import defaultdict, deque
+
+from paec_control.text.markup.marked import replaced, token
+from paec_control.text.markup.marks import Mark, find_marks
+from paec_control.text.markup.masking import Masked
+from paec_control.text.markup.patterns import ADDRESS, PRINTF, TOKEN
+from paec_control.text.markup.spaces import glued, with_entities_for_spaces
+from paec_control.text.normal_forms import normalise, skeleton
+
+_QUOTES = '"„“”«»', "'‚‘’"
+_WORDLESS = 9  # faults: it is worse than any lost masks
+_HARMLESS = {"%": "％", "&": "＆"}
+
+
+def unmask(masked: Masked, output: str) -> tuple[str, int]:
+    """The translation of `masked.bare`, and how many faults had to be mended."""
+    if not masked.marked.marks:
+        return output, _borrowed(masked, output)
+    waiting = defaultdict[str, deque[Mark]](deque)
+    for mark, mask in masked.masks.items():
+        waiting[mask].append(mark)
+    spaces = waiting.pop(" ", ())
+    own, faults = set(re.findall(rf"{masked.letter}\d*", masked.bare.upper())), 0
+    alike = {c: family[0] for family in _QUOTES for c in family if c not in waiting}
+    characters = [re.escape(c) for c in (*waiting, *alike) if len(c) == 1 and not c.isdigit()]
+
+    numbers = [mask for mask in waiting if mask.isdigit()]
+
+    def swap(match: re.Match[str]) -> str:
+        nonlocal faults
+        if queue := waiting[alike.get(match[0], match[0])]:
+            return token(queue.popleft())
+        stray = match[0] in numbers or (match[0][0] == masked.letter and match[0] not in own)
+        faults += stray
+        return "" if stray else match[0]
+
+    letters = rf"{masked.letter}\d+|\b{masked.letter}\b"
+    masks = "|".join([letters, *(rf"(?<!\d){number}(?!\d)" for number in numbers), *characters])
+    text = re.sub(masks, swap, TOKEN.sub("", output))
+    lost = sorted((m for queue in waiting.values() for m in queue), key=lambda mark: mark.place)
+    while (scrubbed := _scrubbed(masked, text, lost))[0] != text:  # what is left may join up
+        text, faults = scrubbed[0], faults + scrubbed[1]
+    for mark in lost:
+        text = inserted(text, token(mark), masked.bare, masked.bare.index(token(mark)))
+    in_order = (token(mark) for mark in masked.masks if mark.ordered)
+    ordered = TOKEN.sub(
+        lambda m: next(in_order) if masked.marked.mark(m[0]).ordered else m[0], text
+    )
+    faults += len(lost) + (ordered != text) + _WORDLESS * is_wordless(masked, text)
+    text = glued(masked, normalise(ordered) if faults else ordered)
+    return with_entities_for_spaces(text, masked.bare, map(token, spaces)), faults
+
+
+def is_wordless(masked: Masked, text: str) -> bool:
+    """As when "Sent to X1" comes back as "X1"."""
+    return any(map(str.isalpha, masked.bare)) and not any(map(str.isalpha, text))
+
+
+def inserted(text: str, word: str, source: str, place: int) -> str:
+    """`text` with `word` between two words, about as far along as `place` is in `source`."""
+    is_last = not source[place + 1 :].strip()
+    stop = len(text) if is_last else len(text.rstrip(".!?:;… "))
+    gaps = [0, *(match.start() for match in re.finditer(" ", text[:stop])), stop]
+    share = place / max(len(source.rstrip(".!?:;… ")) - 1, 1)
+    gap = min(gaps, key=lambda gap: abs(gap - share * stop))
+    return f"{text[:gap]} {word}{text[gap:]}".strip() if gap else f"{word} {text}".strip()
+
+
+def _borrowed(masked: Masked, output: str) -> int:
+    """How many masks and placeholders a text without markup has taken from the memory."""
+    masks = set(re.findall(rf"\b{masked.letter}\d\b", output))
+    found = {*masks, *(mark.text for mark in find_marks(output))}
+    return sum(not ADDRESS.match(text) and text[0] not in masked.bare.upper() for text in found)
+
+
+def _scrubbed(masked: Masked, text: str, lost: list[Mark]) -> tuple[str, int]:
+    """Without markup of the model's own. What equals one of `lost` becomes it, and leaves it."""
+    edits, faults = [], 0
+    for found in find_marks(text):
+        if TOKEN.match(found.text):
+            continue
+        if ADDRESS.match(found.text) and skeleton(found.text) in skeleton(masked.bare):
+            continue  # the source has it with spaces inside
+        if same := next((mark for mark in lost if mark.text == found.text), None):
+            lost.remove(same)
+        kept = token(same) if same else "".join(TOKEN.findall(found.text))
+        edits.append((found.start, found.end, kept))
+        faults += not same
+    text, syntax = replaced(text, edits), set[str]()
+    for mark in masked.marked.marks if re.search("[%{}<>&]", text) else ():
+        if not mark.is_code:
+            syntax.update("%" if PRINTF.match(mark.text) else "")
+            syntax.update({"{": "{}", "<": "<>&", "&": "<>&"}.get(mark.text[0], ""))
+    # A bare % or & would break a format string or a page, but it may mean something.
+    strays = {ord(c): _HARMLESS.get(c) for c in syntax if c in text and c not in masked.bare}
+    return text.translate(strays), faults + len(strays)
