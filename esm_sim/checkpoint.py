@@ -6,8 +6,8 @@ from pathlib import Path
 from esm_sim.correction import Gate, Objective, Rule, Settings, Stream
 from esm_sim.correction.controller import Controller
 from esm_sim.correction.escalation import Fallback
+from esm_sim.methods.source import CheckpointSource
 from esm_sim.models import Backbone
-from esm_sim.repertoire import Repertoire
 from esm_sim.storage import CheckpointError
 from esm_sim.tasks import get_task
 
@@ -30,22 +30,22 @@ class Checkpoint:
     """
 
     def __init__(self, task: str, folder: str | PathLike[str] | None = None) -> None:
-        self._repertoire = Repertoire(get_task(task), None if folder is None else Path(folder))
-        self.objective: Objective = self._repertoire.task.objective
-        self.fingerprint: str = self._repertoire.fingerprint
+        self._source = CheckpointSource(get_task(task), None if folder is None else Path(folder))
+        self.objective: Objective = self._source.task.objective
+        self.fingerprint: str = self._source.fingerprint
 
     @property
     def model(self) -> Backbone:
         """The frozen backbone. After `model.to(device)`, new streams run there, in PyTorch."""
-        return self._repertoire.model
+        return self._source.model
 
     def settings(self, method: str = "esm") -> Settings:
         """A method's constants."""
-        return self._repertoire.settings(method)
+        return self._source.settings(method)
 
     def budget(self, method: str = "esm") -> Gate | int:
         """A method's gate, as a new copy, or its fixed number of microsteps."""
-        return self._repertoire.budget(method)
+        return self._source.budget(method)
 
     def stream(
         self,
@@ -67,7 +67,7 @@ class Checkpoint:
             deadline_ms, observe_only: as for `Stream`.
             settings, budget: in place of the method's own.
         """
-        return self._repertoire.stream(
+        return self._source.stream(
             method,
             settings=settings,
             budget=budget,
@@ -79,16 +79,16 @@ class Checkpoint:
 
     def controller(self, method: str, *, batch_size: int = 1) -> Controller:
         """Any method of `esm evaluate`, with a stream's `step`, `reset`, `keep` and `report`."""
-        return self._repertoire.controller(method, batch_size=batch_size)
+        return self._source.controller(method, batch_size=batch_size)
 
     def rules(self) -> dict[str, Rule]:
         """Rules for an `Escalation` of the `esm` stream, calibrated to spare ordinary episodes."""
-        from esm_sim.baselines.assembly import load_rules
+        from esm_sim.methods.baselines import load_rules
 
-        return load_rules(self._repertoire)
+        return load_rules(self._source)
 
     def fallback(self) -> Fallback:
         """The task's planner, for an `Escalation`: CEM on a new route, or iLQR-lite."""
-        from esm_sim.baselines.assembly import load_fallback
+        from esm_sim.methods.baselines import load_fallback
 
-        return load_fallback(self._repertoire)
+        return load_fallback(self._source)

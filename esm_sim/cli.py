@@ -9,7 +9,13 @@ from typing import Any
 
 from gymnasium.error import DependencyNotInstalled
 
-from esm_sim.methods import ALL_METHODS, DEFAULT_METHODS, MEAN_BUDGET, TUNED_METHODS, check_method
+from esm_sim.methods.registry import (
+    DEFAULT_METHODS,
+    MEAN_BUDGET,
+    METHODS,
+    TUNED_METHODS,
+    get_method,
+)
 from esm_sim.tasks import MUJOCO_NAMES, TASK_NAMES
 
 __all__ = ["main"]
@@ -39,10 +45,13 @@ def _list_of(parse_item: Callable[[str], Any]) -> Callable[[str], list]:
 
 
 def _methods(text: str) -> list[str]:
+    names = _list_of(str)(text)
     try:
-        return ["all"] if text == "all" else _list_of(check_method)(text)
+        for name in names if names != ["all"] else ():
+            get_method(name)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+    return names
 
 
 def _count(
@@ -112,7 +121,7 @@ def _tune(sub: argparse.ArgumentParser) -> None:
 def _evaluate(sub: argparse.ArgumentParser) -> None:
     """compare methods on matched test episodes"""
     sub.add_argument("task", metavar="TASK", help=_ANY_TASK)
-    text = f"all, or any of {', '.join(ALL_METHODS)} (default: the first four)"
+    text = f"all, or any of {', '.join(METHODS)} (default: the first four)"
     sub.add_argument("--methods", type=_methods, default=DEFAULT_METHODS, metavar="A,B", help=text)
     text = "test seeds (default: the paper's five for the task)"
     sub.add_argument("--seeds", type=_list_of(_at_least(0)), metavar="3,7", help=text)

@@ -13,11 +13,11 @@ import torch
 
 from esm_sim import cluster
 from esm_sim.devices import CPU, choose_device
-from esm_sim.methods import ATTENTION, METHODS, ONLY_FOR, TUNED_METHODS
-from esm_sim.repertoire import Repertoire, Source
+from esm_sim.methods.registry import ATTENTION, METHODS, TUNED_METHODS
+from esm_sim.methods.source import CheckpointSource, Source
 from esm_sim.tasks import TASK_NAMES, get_task
 from esm_sim.tasks.task import ShippedTask
-from esm_sim.training.gating import check_mean_budget
+from esm_sim.training.gate import check_mean_budget
 from esm_sim.workers import HERE, Workers
 
 _log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 def _source(arguments: Namespace, scenario: str | None = None) -> Source:
     if ":" not in arguments.task:
         task = get_task(arguments.task)
-        return Repertoire(task.under(scenario) if scenario else task, arguments.checkpoint)
+        return CheckpointSource(task.under(scenario) if scenario else task, arguments.checkpoint)
     if scenario:
         raise ValueError(f"--scenario is for {' and '.join(TASK_NAMES)} only")
     from esm_sim.policies.source import open_source
@@ -112,12 +112,12 @@ def train(arguments: Namespace) -> None:
 
 
 def tune(arguments: Namespace) -> None:
-    from esm_sim.baselines import tuning
+    from esm_sim.evaluation import tuning
 
     task, methods = _analytic_task(arguments.task), arguments.methods
     if methods is None or methods == ["all"]:
         left_out = ATTENTION if methods is None else ()
-        own = (m for m in TUNED_METHODS if ONLY_FOR.get(m, task.name) == task.name)
+        own = (m for m in TUNED_METHODS if METHODS[m].only_for in (None, task.name))
         methods = [method for method in own if method not in left_out]
     if others := [method for method in methods if method not in TUNED_METHODS]:
         raise ValueError(f"--methods: {others[0]} needs no tuning beyond `esm train`")
@@ -153,12 +153,20 @@ def evaluate(arguments: Namespace) -> None:
             path = studies.path_of(arguments.ablations, task)
             ablations = studies.load_ablations(path, task, {"backbone": source.fingerprint})
         in_maze = getattr(task, "policy", None) == "navigation"
-        gated = (m for m in methods if m in METHODS and METHODS[m].budget == "gate")
+        gated = (m for m in methods if METHODS[m].budget == "gate")
         logs = {method: Log(method, in_maze) for method in gated}
-    sizes = arguments.seeds or task.test_seeds, arguments.episodes, arguments.latency_steps
-    options: dict[str, Any] = {"fast": not arguments.eager, "watchers": logs, "device": device}
     with _workers(arguments) as workers:
-        results = evaluation.evaluate(source, methods, *sizes, workers=workers, **options)
+        results = evaluation.evaluate(
+            source,
+            methods,
+            seeds=arguments.seeds or task.test_seeds,
+            episodes=arguments.episodes,
+            latency_steps=arguments.latency_steps,
+            fast=not arguments.eager,
+            watchers=logs,
+            device=device,
+            workers=workers,
+        )
     _show(arguments, results, format_table(task, results))
     if arguments.report:
         write_page(arguments.report, source, results, logs, ablations)
@@ -171,11 +179,18 @@ def ablate(arguments: Namespace) -> None:
     if arguments.checkpoint and not arguments.task:
         raise ValueError("--checkpoint belongs to one task: name it")
     names, device = [arguments.task] if arguments.task else TASK_NAMES, _device(arguments)
-    sources = [Repertoire(_analytic_task(name), arguments.checkpoint) for name in names]
-    results, texts, sizes = {}, [], (arguments.episodes, arguments.tuning_episodes)
+    sources = [CheckpointSource(_analytic_task(name), arguments.checkpoint) for name in names]
+    results, texts = {}, []
     with _workers(arguments) as workers:
         for name, source in zip(names, sources, strict=True):
-            results[name] = ablations.ablate(source, arguments.output, *sizes, device, workers)
+            results[name] = ablations.ablate(
+                source,
+                arguments.output,
+                episodes=arguments.episodes,
+                tuning_episodes=arguments.tuning_episodes,
+                device=device,
+                workers=workers,
+            )
             texts.append(ablations.format_ablations(source.task, results[name]))
     _show(arguments, results, "\n\n".join(texts))
 

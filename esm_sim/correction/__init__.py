@@ -1,5 +1,9 @@
 """Gated, bounded repair of a frozen recurrent model's latent state. It knows no task.
 
+On each step the model proposes a latent. A gate chooses a budget of microsteps, and each microstep
+moves the latent to lower a loss on the output, within a trust region. The last accepted latent
+gives the output and carries into later steps.
+
 Give `Stream` a `Model`, an `Objective` and `Settings`, with a fixed budget or a trained `Gate`.
 `Statistics` and `Escalation` read its `Report` of each step.
 """

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from esm_sim.correction import tree
 from esm_sim.correction.controller import Controller
-from esm_sim.correction.repair import POOR_GAIN
 from esm_sim.correction.report import Outcome, Report
+from esm_sim.correction.subproblem import POOR_GAIN
 
 Fallback = Callable[[Any, Any, Tensor], Any]
 

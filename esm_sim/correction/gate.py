@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from esm_sim.correction.repair import FEATURES, Situation
+from esm_sim.correction.subproblem import FEATURES, Subproblem
 
 _HIDDEN = 64
 
@@ -68,5 +68,5 @@ class Gate(nn.Module):
         cumulative = (self.logits(features) / self.temperature).softmax(1).cumsum(1)[:, :-1]
         return (cumulative[:, : self.most_microsteps] < self.quantile).sum(1).to(features.device)
 
-    def forward(self, situation: Situation) -> Tensor:
-        return self.budget(situation.features(self.gradients))
+    def forward(self, subproblem: Subproblem) -> Tensor:
+        return self.budget(subproblem.features(self.gradients))

@@ -1,4 +1,4 @@
-"""The constants of the correction rule."""
+"""The constants of a repair: its damping, its trust region and its choice of parts."""
 
 import math
 from dataclasses import dataclass

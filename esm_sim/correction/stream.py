@@ -13,9 +13,9 @@ from esm_sim.correction.deadline import NO_TIME
 from esm_sim.correction.geometry import GEOMETRIES
 from esm_sim.correction.objective import Objective
 from esm_sim.correction.problem import Problem
-from esm_sim.correction.repair import Budget, Memory, Situation
 from esm_sim.correction.report import Outcome, Report, blank_report
 from esm_sim.correction.settings import Settings
+from esm_sim.correction.subproblem import Budget, Memory, Subproblem
 from esm_sim.correction.timing import Timed
 
 
@@ -158,7 +158,8 @@ class Stream(Timed):
     def _prediction(self) -> Tensor:
         assert self._pending is not None
         latent, rest, output = self._pending
-        broken = self._broken(latent, self._model.commit(latent, rest), output)
+        output, state = self._act(latent, rest, output)
+        broken = self._broken(latent, state, output)
         return tree.where(broken, self._last_output(output), output)
 
     @torch.no_grad()
@@ -181,6 +182,10 @@ class Stream(Timed):
         assert self._pending is not None
         latent, rest, output = self._pending
         context = self._tensors("context", context)
+        if hasattr(self._model, "aim"):
+            rest, context = self._model.aim(rest, context), None
+            output = self._model.decode(latent, rest) + 0 * output
+            self._pending = latent, rest, output
         return Problem(self._model.decode, self._objective, latent, output, rest, context)
 
     @torch.no_grad()
@@ -194,6 +199,7 @@ class Stream(Timed):
             report.curtailed.fill_(self._budget != 0)
         else:
             repaired, report = self._correct(self._problem(context), least, most)
+            latent, rest, output = self._pending
         if self._observe_only:
             self.suggestion, repaired = repaired[1].clone(), (latent, output)
         return self._commit(repaired[0], rest, repaired[1], report)
@@ -203,10 +209,10 @@ class Stream(Timed):
     ) -> tuple[tuple[Tensor, Tensor], Report]:
         rank = self._geometry.rank(self._settings)
         memory = self._memory or Memory.empty(problem.proposal, rank, self._seeds)
-        situation = Situation(problem, memory, self._settings, self._geometry)
+        subproblem = Subproblem(problem, memory, self._settings, self._geometry)
         budget = self._budget
-        wanted = budget(situation) if callable(budget) else 0 * memory.position + budget
-        point, report, _, self._memory = situation.repair(wanted.clamp(least, most))
+        wanted = budget(subproblem) if callable(budget) else 0 * memory.position + budget
+        point, report, _, self._memory = subproblem.repair(wanted.clamp(least, most))
         report.curtailed.copy_(wanted > most)
         return (point.latent, point.output), report
 
@@ -216,13 +222,18 @@ class Stream(Timed):
             self._commit(*self._pending, self._blank_report())
 
     def _commit(self, latent: Tensor, rest: Any, output: Tensor, report: Report) -> Tensor:
-        state = self._model.commit(latent, rest)
+        output, state = self._act(latent, rest, output)
         if (broken := self._broken(latent, state, output)).any():
             state = tree.where(broken, self.state, state)
             output = tree.where(broken, self._last_output(output), output)
             report.outcome[broken] = Outcome.HELD
         self.state, self._output, self.report, self._pending = state, output, report, None
         return output.clone()
+
+    def _act(self, latent: Tensor, rest: Any, output: Tensor) -> tuple[Tensor, Any]:
+        if hasattr(self._model, "act"):
+            return self._model.act(latent, rest)
+        return output, self._model.commit(latent, rest)
 
     @staticmethod
     def _broken(latent: Tensor, state: Any, output: Tensor) -> Tensor:

@@ -8,9 +8,9 @@ import numpy as np
 from esm_sim.demo.figures import save_animation, save_picture
 from esm_sim.demo.scenes import SCENES, trace_of
 from esm_sim.evaluation.results import summarise
-from esm_sim.evaluation.rollout import Step, roll_out
 from esm_sim.evaluation.table import format_table
-from esm_sim.repertoire import Repertoire
+from esm_sim.methods.source import CheckpointSource
+from esm_sim.rollout import Step, roll_out
 from esm_sim.seeds import starts_of
 from esm_sim.tasks.task import ShippedTask
 
@@ -22,7 +22,7 @@ _METHODS = ("frozen", "euclidean", "esm")
 def run_demo(task: ShippedTask, folder: Path, episodes: int) -> str:
     """Write the task's picture and animation to `folder`, and return the text to print."""
     folder.mkdir(parents=True, exist_ok=True)
-    source, seed = Repertoire(task), task.test_seeds[0]
+    source, seed = CheckpointSource(task), task.test_seeds[0]
     starts = starts_of([seed], episodes)
     steps: dict[str, list[Step]] = {method: [] for method in _METHODS}
     runs = {  # eagerly: compiling the fast path would take longer than these episodes do

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from esm_sim.envs import rendering
-from esm_sim.envs.jit import Array
 from esm_sim.envs.maze_dynamics import GOAL_RADIUS
 from esm_sim.envs.rendering import View, draw_chain, draw_maze
 from esm_sim.envs.torsion import SHAPE_TOLERANCE
-from esm_sim.evaluation.rollout import Step
+from esm_sim.jit import Array
+from esm_sim.rollout import Step
 
 Trace = Mapping[str, Array]  # each key of the context and the info, and `budget`, over the steps
 
@@ -72,8 +72,16 @@ def _chain_scene(traces: Mapping[str, Trace]) -> Scene:
         "collision or joint limit": rendering.VIOLATION,
         "repair (height: microsteps)": rendering.REPAIR,
     }
-    draws, error = (partial(draw, whole), partial(draw, None)), itemgetter("shape_error")
-    return Scene(traces, *draws, still, error, "shape error", SHAPE_TOLERANCE, legend)
+    return Scene(
+        traces,
+        draw=partial(draw, whole),
+        draw_still=partial(draw, None),
+        still=still,
+        curve=itemgetter("shape_error"),
+        curve_name="shape error",
+        tolerance=SHAPE_TOLERANCE,
+        legend=legend,
+    )
 
 
 SCENES = {"navigation": _maze_scene, "torsion": _chain_scene}

@@ -10,7 +10,7 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from esm_sim.envs.jit import Array
+from esm_sim.jit import Array
 
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": 15}
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from esm_sim.envs.jit import Array, kernel
+from esm_sim.jit import Array, kernel
 
 JOINTS = 48
 BEADS = JOINTS + 3

@@ -6,7 +6,7 @@ import numpy as np
 
 from esm_sim.envs import chain
 from esm_sim.envs.chain import BEADS, JOINTS
-from esm_sim.envs.jit import Array, clip, integer, kernel, uniform
+from esm_sim.jit import Array, clip, integer, kernel, uniform
 
 MAX_TURN = 0.4  # radians a step, for each joint
 ERROR_RANGE = 10.0  # bead errors are observed over this length, and clipped at it

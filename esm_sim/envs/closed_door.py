@@ -3,8 +3,8 @@
 import numpy as np
 
 from esm_sim.envs import maze as m
-from esm_sim.envs.jit import Array
 from esm_sim.envs.maze_dynamics import slide_blockers
+from esm_sim.jit import Array
 
 
 def _door_with_a_detour(world: Array, maze: Array) -> int | None:

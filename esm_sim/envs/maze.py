@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from esm_sim.envs.jit import Array, clip, in_place, integer, uniform
+from esm_sim.jit import Array, clip, in_place, integer, uniform
 
 SIZE = 10.0
 DOOR_WIDTH = 1.4

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from esm_sim.envs import maze as m
-from esm_sim.envs.jit import Array, clip, in_place, integer, uniform
 from esm_sim.envs.maze import HALF_X, HALF_Y, MAX_WALLS, RADIUS, VX, VY, X, Y
+from esm_sim.jit import Array, clip, in_place, integer, uniform
 
 DT = 0.2
 AGENT_RADIUS = 0.25

@@ -6,11 +6,11 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from esm_sim.envs import maze_dynamics as dynamics
-from esm_sim.envs import maze_sensing as sensing
+from esm_sim.envs import maze_sensors as sensors
 from esm_sim.envs.base import BatchEnv, Simulator, SingleEnv
 from esm_sim.envs.closed_door import close_doors
-from esm_sim.envs.jit import Array
 from esm_sim.envs.maze import MAX_WALLS, MAZE
+from esm_sim.jit import Array
 
 __all__ = ["NavigationEnv", "NavigationVectorEnv"]
 
@@ -33,7 +33,7 @@ class MazeSimulator(Simulator):
             raise ValueError(f"obstacles must be a pair 0 <= fewest <= most, got {obstacles!r}")
         if not 0 <= obstacle_speed < math.inf:
             raise ValueError(f"obstacle_speed must be 0 or more, got {obstacle_speed!r}")
-        self.observation_space = Box(-1.0, 1.0, (sensing.OBSERVATION_SIZE,), np.float32)
+        self.observation_space = Box(-1.0, 1.0, (sensors.OBSERVATION_SIZE,), np.float32)
         self.action_space = Box(-1.0, 1.0, (2,), np.float32)
         self._fewest, self._speed = int(obstacles[0]), float(obstacle_speed)
         self._worlds, self._mazes = np.zeros(count, dynamics.WORLD), np.zeros(count, MAZE)
@@ -53,9 +53,9 @@ class MazeSimulator(Simulator):
         return rewards, self._worlds["reached"].copy()
 
     def observe(self) -> Array:
-        observations = sensing.observe(self._worlds, self._mazes, self._shapes)
+        observations = sensors.observe(self._worlds, self._mazes, self._shapes)
         if self._ray_noise:
-            sensing.blur_rays(self._worlds, self._ray_noise, observations)
+            sensors.blur_rays(self._worlds, self._ray_noise, observations)
         return observations
 
     def info(self) -> dict[str, Array]:
@@ -68,7 +68,7 @@ class MazeSimulator(Simulator):
             "position": self._worlds["position"],
             "velocity": self._worlds["velocity"],
             "goal": self._mazes["goal"],
-            "heading": sensing.headings(self._worlds, self._mazes),
+            "heading": sensors.headings(self._worlds, self._mazes),
             "walls": self._shapes[:, :MAX_WALLS],
             "obstacles": self._shapes[:, MAX_WALLS:],
         }

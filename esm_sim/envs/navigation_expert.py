@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from esm_sim.envs.jit import Array, clip, kernel
 from esm_sim.envs.maze import RADIUS, VX, VY, offset_from
 from esm_sim.envs.maze_dynamics import AGENT_RADIUS, DT, MAX_SPEED, limited
+from esm_sim.jit import Array, clip, kernel
 
 _HORIZON = 9
 _GAIN = 2.5  # acceleration for each unit of velocity error

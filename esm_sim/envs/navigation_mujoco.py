@@ -6,11 +6,11 @@ import numpy as np
 
 from esm_sim.envs import maze_dynamics as dynamics
 from esm_sim.envs.base import BatchEnv
-from esm_sim.envs.jit import Array
 from esm_sim.envs.maze import FAR, HALF_X, HALF_Y, MAX_WALLS, RADIUS, SIZE, X, Y
 from esm_sim.envs.maze_dynamics import AGENT_RADIUS, DT, GOAL_RADIUS, MAX_SPEED
 from esm_sim.envs.navigation import MazeSimulator
 from esm_sim.envs.physics import SUBSTEPS, MujocoEnv, advance, mujoco, picture
+from esm_sim.jit import Array
 
 __all__ = ["NavigationMujocoEnv", "NavigationMujocoVectorEnv"]
 

@@ -5,7 +5,7 @@ from typing import Any
 from gymnasium.error import DependencyNotInstalled
 
 from esm_sim.envs.base import SingleEnv
-from esm_sim.envs.jit import Array
+from esm_sim.jit import Array
 
 try:
     import mujoco

@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from esm_sim.envs import chain
-from esm_sim.envs.jit import Array
 from esm_sim.envs.maze import FAR, HALF_X, HALF_Y, MAX_WALLS, RADIUS, SIZE, X, Y
 from esm_sim.envs.maze_dynamics import AGENT_RADIUS, FIRST_OBSTACLE, GOAL_RADIUS
+from esm_sim.jit import Array
 
 PIXELS = 400
 AGENT, REPAIR, VIOLATION, GOAL = "#1f66b0", "#f2a81d", "#d62728", "#6cbf84"

@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 from esm_sim.envs import chain_dynamics as dynamics
 from esm_sim.envs.base import BatchEnv, Simulator, SingleEnv
 from esm_sim.envs.chain import JOINTS
-from esm_sim.envs.jit import Array
+from esm_sim.jit import Array
 
 __all__ = ["TorsionChainEnv", "TorsionChainVectorEnv"]
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from esm_sim.envs import chain
-from esm_sim.envs.jit import Array
+from esm_sim.jit import Array
 
 _ITERATIONS = 12
 _TOLERANCE = 0.01  # of the predicted decrease in energy

@@ -10,9 +10,9 @@ from esm_sim.envs import chain_dynamics as dynamics
 from esm_sim.envs.base import BatchEnv
 from esm_sim.envs.chain import BEADS, BEND, CONTACT_GAP, JOINTS
 from esm_sim.envs.chain_dynamics import MAX_TURN
-from esm_sim.envs.jit import Array
 from esm_sim.envs.physics import MujocoEnv, advance, mujoco, picture
 from esm_sim.envs.torsion import ChainSimulator
+from esm_sim.jit import Array
 
 __all__ = ["TorsionChainMujocoEnv", "TorsionChainMujocoVectorEnv"]
 

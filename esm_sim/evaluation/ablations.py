@@ -11,10 +11,10 @@ from esm_sim import storage
 from esm_sim.devices import placed
 from esm_sim.evaluation.latency import WORK_CLOCK, time_steps
 from esm_sim.evaluation.results import summarise
-from esm_sim.evaluation.rollout import Step, roll_out
 from esm_sim.evaluation.table import align, cell
 from esm_sim.evaluation.variants import GROUPS, Variant
-from esm_sim.repertoire import Repertoire
+from esm_sim.methods.source import CheckpointSource
+from esm_sim.rollout import Step, roll_out
 from esm_sim.seeds import starts_of
 from esm_sim.tasks.task import Task
 from esm_sim.training.trials import Trials
@@ -27,7 +27,11 @@ _log = logging.getLogger(__name__)
 
 
 def _measure(
-    source: Repertoire, episodes: int, tuning_episodes: int, device: torch.device, variant: Variant
+    source: CheckpointSource,
+    episodes: int,
+    tuning_episodes: int,
+    device: torch.device,
+    variant: Variant,
 ) -> dict[str, Any]:
     task, counts = source.task, [0, 0]
 
@@ -80,7 +84,7 @@ def _grouped(results: dict[str, dict[str, Any]]) -> Groups:
 
 
 def ablate(
-    source: Repertoire,
+    source: CheckpointSource,
     folder: Path,
     episodes: int,
     tuning_episodes: int,
@@ -91,8 +95,8 @@ def ablate(
     task, path = source.task, path_of(folder, source.task)
     inputs = {
         "backbone": source.fingerprint,
-        "calibration": [repr(source.settings(rule)) for rule in ("esm", "sketch")],
-        "gate": [source.files(rule).load_gate()[1]["sha256"] for rule in ("esm", "sketch")],
+        "calibration": [repr(source.settings(method)) for method in ("esm", "sketch")],
+        "gate": [source.files(method).load_gate()[1]["sha256"] for method in ("esm", "sketch")],
         "episodes": episodes,
         "tuning episodes": tuning_episodes,
     }

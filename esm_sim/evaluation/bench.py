@@ -13,7 +13,7 @@ import torch
 from esm_sim.correction.controller import Controller
 from esm_sim.evaluation.latency import describe_times, time_steps
 from esm_sim.evaluation.table import align
-from esm_sim.repertoire import Source
+from esm_sim.methods.source import Source
 from esm_sim.tasks.task import ShippedTask
 
 _KEYS = ("mean_ms", "p50_ms", "p90_ms", "p99_ms", "max_ms")
@@ -26,6 +26,7 @@ _RATIOS = {
 
 def processor() -> str:
     info = Path("/proc/cpuinfo")
+    # The first core's line of the form `model name : AMD EPYC`.
     found = re.search(r"^model name\s*: (.*)", info.read_text() if info.exists() else "", re.M)
     name = found[1] if found else platform.processor() or platform.machine()
     return f"{name}, {torch.backends.cpu.get_cpu_capability()}"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esm_sim.envs.jit import Array
+from esm_sim.jit import Array
 
 _RESAMPLES = 2000
 

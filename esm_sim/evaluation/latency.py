@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from esm_sim.correction.controller import Controller
-from esm_sim.envs.jit import Array
+from esm_sim.jit import Array
 from esm_sim.seeds import Split, episode_seeds
 from esm_sim.tasks.task import Task
 

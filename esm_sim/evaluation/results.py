@@ -11,8 +11,8 @@ from tqdm import tqdm
 from esm_sim.devices import placed
 from esm_sim.evaluation.bootstrap import Bootstrap, Estimate
 from esm_sim.evaluation.latency import describe_times, time_steps
-from esm_sim.evaluation.rollout import BATCH_SIZE, joined, roll_out
-from esm_sim.repertoire import Source
+from esm_sim.methods.source import Source
+from esm_sim.rollout import BATCH_SIZE, joined, roll_out
 from esm_sim.seeds import starts_of
 from esm_sim.tasks.task import Episodes, Task
 from esm_sim.workers import HERE, Workers

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from esm_sim.correction import Gate, Settings
-from esm_sim.repertoire import Repertoire
+from esm_sim.methods.source import CheckpointSource
 from esm_sim.seeds import Split
 from esm_sim.storage import reading
 from esm_sim.training.calibration import UNCAPPED
-from esm_sim.training.gating import train_gate
+from esm_sim.training.gate import train_gate
 from esm_sim.training.trials import Trials
 
 RANK_SWEEP = "Rank of the sketch (Figure 6)"
@@ -30,7 +30,7 @@ class Variant:
     static: bool = False
     split: Split = Split.TEST
 
-    def build(self, source: Repertoire, trials: Trials) -> tuple[Settings, Gate | int, dict]:
+    def build(self, source: CheckpointSource, trials: Trials) -> tuple[Settings, Gate | int, dict]:
         """The settings, the budget and the options of its stream."""
         settings, budget = source.settings(self.base), source.budget(self.base)
         settings = replace(settings, total_radius=self.total_radius * settings.total_radius)

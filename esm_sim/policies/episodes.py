@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from esm_sim.correction import Objective, tree
-from esm_sim.envs.jit import Array
+from esm_sim.jit import Array
 
 _MOST_STEPS = 100_000
 

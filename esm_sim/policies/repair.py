@@ -8,12 +8,12 @@ from typing import Any
 
 from esm_sim import storage
 from esm_sim.correction import Gate, Model, Objective, Settings, Stream
-from esm_sim.methods import MEAN_BUDGET
+from esm_sim.methods.registry import MEAN_BUDGET
 from esm_sim.policies.task import PolicyTask, prepared
-from esm_sim.rule_files import RuleFiles
 from esm_sim.tasks.task import Task
 from esm_sim.training import calibration
-from esm_sim.training.gating import check_mean_budget, train_gate
+from esm_sim.training.files import MethodFiles
+from esm_sim.training.gate import check_mean_budget, train_gate
 from esm_sim.training.trials import Trials
 
 EPISODES = 50  # in each trial
@@ -39,14 +39,14 @@ class Repair:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write `esm.json` and `esm-gate.safetensors`. The model and the objective stay yours."""
-        files = RuleFiles(Path(folder), "esm", fingerprint(self.model))
+        files = MethodFiles(Path(folder), "esm", fingerprint(self.model))
         files.save_gate(self.gate, {})
         files.save_settings(self.settings, {})
 
     @classmethod
     def load(cls, folder: str | PathLike[str], model: Model, objective: Objective) -> "Repair":
         """Raises `CheckpointError` if a file is missing or damaged, or the weights have changed."""
-        files = RuleFiles(Path(folder), "esm", fingerprint(model))
+        files = MethodFiles(Path(folder), "esm", fingerprint(model))
         return cls(model, objective, files.load_settings()[0], files.load_gate()[0])
 
 
@@ -56,8 +56,8 @@ def trials_of(given: PolicyTask, task: Task, seed: int, episodes: int) -> Trials
     return Trials(task, given.model, seed, count)
 
 
-def fit(trials: Trials, rule: str, mean_budget: float) -> tuple[Settings, Gate]:
-    settings, record = calibration.calibrate(trials, rule)
+def fit(trials: Trials, method: str, mean_budget: float) -> tuple[Settings, Gate]:
+    settings, record = calibration.calibrate(trials, method)
     return settings, train_gate(trials, settings, record["median_loss"], mean_budget)[0]
 
 

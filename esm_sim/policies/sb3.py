@@ -8,7 +8,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from esm_sim.correction import Objective, tree
-from esm_sim.envs.jit import Array
+from esm_sim.jit import Array
 
 __all__ = ["RecurrentPPOModel", "allowed_actions"]
 

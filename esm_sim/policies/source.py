@@ -12,27 +12,27 @@ import torch
 from esm_sim.correction import Gate, Settings, Stream
 from esm_sim.evaluation import results
 from esm_sim.evaluation.table import format_table
-from esm_sim.methods import MEAN_BUDGET, METHODS, check_method
+from esm_sim.methods.registry import MEAN_BUDGET, METHODS, get_method
 from esm_sim.policies.repair import EPISODES, fingerprint, fit, trials_of
 from esm_sim.policies.task import PolicyTask, prepared
-from esm_sim.rule_files import RULES, RuleFiles
 from esm_sim.storage import writing_to
-from esm_sim.training.pipeline import fit_rules
+from esm_sim.training.files import MethodFiles
+from esm_sim.training.pipeline import fit_repairs
 from esm_sim.workers import Workers
 
 _log = logging.getLogger(__name__)
 
 
 class UserSource:
-    """Takes each rule from `folder`, or else from the task's own repair, or else calibrates it."""
+    """Takes each calibration from `folder`, or else from the task's own repair, or makes it."""
 
     def __init__(self, given: PolicyTask, name: str, folder: Path | None = None) -> None:
         self._given, self._folder = given, folder
         self.task, self.model = prepared(self._given, name), self._given.model
         self.fingerprint, self.is_logged = fingerprint(self.model), self._given.episodes is not None
-        self._rules: dict[str, tuple[Settings, Gate]] = {}
+        self._calibrations: dict[str, tuple[Settings, Gate]] = {}
         if folder is None and (repair := self._given.repair):
-            self._rules["esm"] = repair.settings, repair.gate
+            self._calibrations["esm"] = repair.settings, repair.gate
 
     def train(
         self,
@@ -45,20 +45,20 @@ class UserSource:
     ) -> None:
         trials = trials_of(self._given, self.task, seed, episodes or EPISODES)
         with writing_to(folder):
-            fit_rules(folder, self.fingerprint, trials, mean_budget, device, workers)
+            fit_repairs(folder, self.fingerprint, trials, mean_budget, device, workers)
 
     def available(self) -> list[str]:
-        return [name for name, method in METHODS.items() if method.rule in (None, *RULES)]
+        return [name for name, method in METHODS.items() if not method.tuned]
 
     def settings(self, method: str) -> Settings:
-        rule = METHODS[method].rule
-        return Settings.paper() if rule is None else self._rule(rule)[0]
+        calibration = METHODS[method].calibration
+        return Settings.paper() if calibration is None else self._calibration(calibration)[0]
 
     def stream(self, method: str, *, batch_size: int = 1, **options: Any) -> Stream:
-        if check_method(method) not in self.available():
+        if get_method(method).tuned:
             raise ValueError(f"a task of your own has the methods {', '.join(self.available())}")
-        rule, fixed = METHODS[method]
-        budget = self._rule(str(rule))[1] if fixed == "gate" else fixed
+        calibration, fixed = METHODS[method].calibration, METHODS[method].budget
+        budget = self._calibration(str(calibration))[1] if fixed == "gate" else fixed
         example = self.task.example(1) if batch_size == 1 else None
         return self.task.stream(
             self.model,
@@ -72,15 +72,17 @@ class UserSource:
     def controller(self, method: str, *, batch_size: int = 1, fast: bool = True) -> Stream:
         return self.stream(method, batch_size=batch_size)
 
-    def _rule(self, rule: str) -> tuple[Settings, Gate]:
-        if rule not in self._rules and self._folder is not None:
-            files = RuleFiles(self._folder, rule, self.fingerprint)
-            self._rules[rule] = files.load_settings()[0], files.load_gate()[0]
-        if rule not in self._rules:
-            _log.info("Calibrating %s. `esm train %s -o DIR` would keep it.", rule, self.task.name)
+    def _calibration(self, calibration: str) -> tuple[Settings, Gate]:
+        if calibration not in self._calibrations and self._folder is not None:
+            files = MethodFiles(self._folder, calibration, self.fingerprint)
+            self._calibrations[calibration] = files.load_settings()[0], files.load_gate()[0]
+        if calibration not in self._calibrations:
+            _log.info(
+                "Calibrating %s. `esm train %s -o DIR` would keep it.", calibration, self.task.name
+            )
             trials = trials_of(self._given, self.task, 0, EPISODES)
-            self._rules[rule] = fit(trials, rule, MEAN_BUDGET)
-        return self._rules[rule]
+            self._calibrations[calibration] = fit(trials, calibration, MEAN_BUDGET)
+        return self._calibrations[calibration]
 
 
 def open_source(name: str, folder: Path | None = None) -> UserSource:

@@ -11,9 +11,9 @@ import numpy as np
 from torch import Tensor
 
 from esm_sim.correction import Model, Objective, Settings, Stream
-from esm_sim.correction.repair import Budget
+from esm_sim.correction.subproblem import Budget
 from esm_sim.devices import device_of
-from esm_sim.envs.jit import Array
+from esm_sim.jit import Array
 from esm_sim.policies.episodes import Environments, Log, Replay
 from esm_sim.tasks.task import Column, Task, shared_columns
 

@@ -1,4 +1,8 @@
-"""What ties each environment to a policy: its repair objective, its expert and its scores."""
+"""What ties each environment to a policy: its repair objective, its expert and its scores.
+
+Training and evaluation see only a `Task`, so they run a user's task as they run ours. A
+`ShippedTask` also has a backbone and a compiled loss, which `fast` runs in Numba.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esm_sim.envs.jit import Array, clip, kernel
 from esm_sim.envs.maze import FAR, RADIUS, VX, VY, X, offset_from
 from esm_sim.envs.maze_dynamics import AGENT_RADIUS, DT, MAX_SPEED
+from esm_sim.jit import Array, clip, kernel
 
 # The columns of a result: the loss, its clearance part, the gradient and the Gauss-Newton matrix.
 LOSS, RISK, GRADIENT, WEIGHT = 0, 1, slice(2, 4), slice(4, 8)

@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import overload
 
 from esm_sim.envs import chain
-from esm_sim.envs.jit import Array, kernel
+from esm_sim.jit import Array, kernel
 from esm_sim.tasks import navigation_loss
 from esm_sim.tasks.task import from_context
 

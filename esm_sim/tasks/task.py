@@ -10,8 +10,8 @@ import numpy as np
 from torch import Tensor, nn
 
 from esm_sim.correction import Model, Objective, Settings, Stream, tree
-from esm_sim.correction.repair import Budget
-from esm_sim.envs.jit import Array
+from esm_sim.correction.subproblem import Budget
+from esm_sim.jit import Array
 from esm_sim.seeds import Split, episode_seeds
 
 Episodes = Mapping[str, Array]
@@ -141,7 +141,7 @@ class ShippedTask(Task):
         self, model: Model, settings: Settings, budget: Budget, *, fast: bool = True, **options: Any
     ) -> Stream:
         """On the fast path, where `fast` allows and the model is one of ours on the CPU."""
-        from esm_sim.fast.stream import FastStream, compiles
+        from esm_sim.tasks.fast.stream import FastStream, compiles
 
         model, static = self.distorted(model), "factor" in options
         if static and isinstance(model, nn.Module) and not compiles(model):
@@ -150,5 +150,6 @@ class ShippedTask(Task):
             raise ValueError("method 'static' has only a fast path, which this scenario rules out")
         if not ((fast or static) and compiles(model)):
             return super().stream(model, settings, budget, **options)
-        parts = model, self.objective, settings, budget
-        return FastStream(*parts, read_scene=self.read_scene, **options)
+        return FastStream(
+            model, self.objective, settings, budget, read_scene=self.read_scene, **options
+        )

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from esm_sim.correction import Report, Settings
-from esm_sim.correction.repair import Situation
 from esm_sim.correction.settings import MetricName
+from esm_sim.correction.subproblem import Subproblem
 from esm_sim.training.trials import Trials, describe
 from esm_sim.workers import HERE, Workers
 
@@ -31,8 +31,8 @@ class LossThreshold:
     level: float
     most_microsteps: int = MOST_MICROSTEPS
 
-    def __call__(self, situation: Situation) -> Tensor:
-        return self.most_microsteps * (situation.features(gradients=False)[:, 0] > self.level)
+    def __call__(self, subproblem: Subproblem) -> Tensor:
+        return self.most_microsteps * (subproblem.features(gradients=False)[:, 0] > self.level)
 
 
 class Calibration(NamedTuple):
@@ -49,9 +49,9 @@ class _Scales(NamedTuple):
 def _measure_scales(trials: Trials) -> _Scales:
     seen, outputs = [], 0
 
-    def measure(situation: Situation) -> Tensor:
+    def measure(subproblem: Subproblem) -> Tensor:
         nonlocal outputs
-        problem = situation.problem
+        problem = subproblem.problem
         point, outputs = (problem.proposal, problem.output), problem.output.shape[1]
         direction = torch.nn.functional.normalize(problem.gradient(problem.proposal))
         curvature = (direction * problem.pullback(*point, direction[:, None])[:, 0]).sum(1)
@@ -68,9 +68,9 @@ def _measure_scales(trials: Trials) -> _Scales:
     return _Scales(level, curvature, outputs)
 
 
-def _variants(rule: str, settings: Settings, curvature: float) -> list[Settings]:
+def _variants(method: str, settings: Settings, curvature: float) -> list[Settings]:
     """Four other ways to choose the direction or its length, at the best damping."""
-    if rule == "static":
+    if method == "static":
         return [*(replace(settings, rank=r) for r in (2, 8, 64)), replace(settings, search="unit")]
     if settings.metric == "euclidean":  # a fixed step size, which is 1 / damping
         return [replace(settings, search="unit", damping=k * curvature) for k in (0.3, 1, 3, 10)]
@@ -88,10 +88,10 @@ def _variants(rule: str, settings: Settings, curvature: float) -> list[Settings]
     ]
 
 
-def _metric_of(rule: str, outputs: int) -> MetricName:
-    if rule == "esm" and outputs <= _MOST_EXACT_OUTPUTS:
+def _metric_of(method: str, outputs: int) -> MetricName:
+    if method == "esm" and outputs <= _MOST_EXACT_OUTPUTS:
         return "gauss-newton"
-    return "euclidean" if rule == "euclidean" else "sketch"
+    return "euclidean" if method == "euclidean" else "sketch"
 
 
 def _capped(settings: Settings, lengths: Tensor, coverage: float) -> Settings:
@@ -108,10 +108,10 @@ def _try(trials: Trials, level: float, settings: Settings) -> tuple[dict[str, fl
     return result, torch.cat(seen)
 
 
-def calibrate(trials: Trials, rule: str, workers: Workers = HERE) -> Calibration:
-    """Twelve trials, whichever the rule: five dampings, four variants, three sets of radii."""
+def calibrate(trials: Trials, method: str, workers: Workers = HERE) -> Calibration:
+    """Twelve trials, whichever the method: five dampings, four variants, three sets of radii."""
     level, curvature, outputs = _measure_scales(trials)
-    frozen, metric = trials.score(Settings.paper(), 0)["score"], _metric_of(rule, outputs)
+    frozen, metric = trials.score(Settings.paper(), 0)["score"], _metric_of(method, outputs)
     results: dict[Settings, dict[str, float]] = {}
     lengths: dict[Settings, Tensor] = {}
 
@@ -139,7 +139,7 @@ def calibrate(trials: Trials, rule: str, workers: Workers = HERE) -> Calibration
     tied = good([replace(start, damping=k * curvature) for k in _DAMPINGS])
     # An inexact metric leans on its damping. An exact one is safest far from both extremes.
     best = tied[len(tied) // 2 if metric == "gauss-newton" else 0]
-    best = good([best, *_variants(rule, best, curvature)])[0]
+    best = good([best, *_variants(method, best, curvature)])[0]
     if not len(lengths[best]):
         raise ValueError("cannot calibrate: no repair was accepted on the validation episodes")
     # No tie here: a cap that binds on one repair in a hundred binds on the hardest episodes.

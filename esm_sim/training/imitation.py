@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from esm_sim import storage
 from esm_sim.correction import Settings
-from esm_sim.correction.fitting import seeded
+from esm_sim.correction.optimization import seeded
 from esm_sim.devices import CPU
 from esm_sim.models import Backbone, BackboneConfig
 from esm_sim.models.files import ARCHITECTURES, BACKBONE_FILE, load_backbone, save_backbone

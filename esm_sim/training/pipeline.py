@@ -1,4 +1,4 @@
-"""`esm train`: imitation, then each rule's calibration and gate. Finished stages are skipped."""
+"""`esm train`: imitation, then each method's calibration and gate. Finished stages are skipped."""
 
 import logging
 from collections.abc import Callable
@@ -11,11 +11,11 @@ import torch
 from esm_sim.correction import Settings
 from esm_sim.devices import placed
 from esm_sim.models.files import load_backbone
-from esm_sim.rule_files import RULES, RuleFiles
 from esm_sim.storage import reading, writing_to
 from esm_sim.tasks.task import ShippedTask
 from esm_sim.training.calibration import calibrate
-from esm_sim.training.gating import train_gate
+from esm_sim.training.files import TRAINED, MethodFiles
+from esm_sim.training.gate import train_gate
 from esm_sim.training.imitation import Plan, train_backbone
 from esm_sim.training.trials import Trials
 from esm_sim.workers import HERE, Workers
@@ -35,12 +35,14 @@ def is_done(path: Path, load: Callable[[], tuple[Any, dict]], inputs: dict[str, 
     return stored == inputs
 
 
-def fit_rule(files: RuleFiles, trials: Trials, mean_budget: float, workers: Workers = HERE) -> None:
-    """Calibrate a rule and train its gate, unless its files are up to date."""
+def fit_repair(
+    files: MethodFiles, trials: Trials, mean_budget: float, workers: Workers = HERE
+) -> None:
+    """Calibrate a method and train its gate, unless its files are up to date."""
     inputs: dict[str, Any] = {"seed": trials.seed, "episodes": trials.episodes}
     if not is_done(files.settings_path, files.load_settings, inputs):
-        _log.info("Calibrating %s.", files.rule)
-        settings, record = calibrate(trials, files.rule, workers)
+        _log.info("Calibrating %s.", files.method)
+        settings, record = calibrate(trials, files.method, workers)
         files.save_settings(settings, {"inputs": inputs, **record})
     settings, record = files.load_settings()
     with reading(files.settings_path):
@@ -51,7 +53,7 @@ def fit_rule(files: RuleFiles, trials: Trials, mean_budget: float, workers: Work
         files.save_gate(gate, {"inputs": inputs, **record})
 
 
-def fit_rules(
+def fit_repairs(
     folder: Path,
     backbone: str,
     trials: Trials,
@@ -59,10 +61,10 @@ def fit_rules(
     device: torch.device | None,
     workers: Workers,
 ) -> None:
-    """The rules of `esm train`, for the model whose checksum is `backbone`."""
+    """The methods of `esm train`, for the model whose checksum is `backbone`."""
     with placed(trials.model, device):
-        for rule in RULES:
-            fit_rule(RuleFiles(folder, rule, backbone), trials, mean_budget, workers)
+        for method in TRAINED:
+            fit_repair(MethodFiles(folder, method, backbone), trials, mean_budget, workers)
 
 
 def train(
@@ -79,4 +81,4 @@ def train(
         train_backbone(task, folder, plan, device)
         backbone, record = load_backbone(folder)
         trials = Trials(task, backbone, plan.seed, episodes)
-        fit_rules(folder, record["sha256"], trials, mean_budget, device, workers)
+        fit_repairs(folder, record["sha256"], trials, mean_budget, device, workers)

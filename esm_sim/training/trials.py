@@ -7,8 +7,8 @@ from typing import Any
 
 from esm_sim.correction import Model, Settings
 from esm_sim.correction.controller import ControllerFactory
-from esm_sim.correction.repair import Budget
-from esm_sim.evaluation.rollout import Watcher, roll_out
+from esm_sim.correction.subproblem import Budget
+from esm_sim.rollout import Watcher, roll_out
 from esm_sim.seeds import Split, episode_seeds
 from esm_sim.tasks.task import Task
 

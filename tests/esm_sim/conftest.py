@@ -10,7 +10,7 @@ from torch import nn
 from esm_sim.cli import main
 from esm_sim.correction import Objective, Settings, Stream
 from esm_sim.tasks.task import Task
-from esm_sim.training import calibration, gating
+from esm_sim.training import calibration, gate
 
 FACTORY = """
 import gymnasium, torch
@@ -63,7 +63,7 @@ def brief_search(monkeypatch):
     monkeypatch.setattr(calibration, "_DAMPINGS", (1e-1, 1e-3))
     monkeypatch.setattr(calibration, "_COVERAGES", (0.99,))
     monkeypatch.setattr(calibration, "_variants", lambda *_: [])
-    monkeypatch.setattr(gating, "_QUANTILES", (0.7, 0.0))
+    monkeypatch.setattr(gate, "_QUANTILES", (0.7, 0.0))
 
 
 @pytest.fixture

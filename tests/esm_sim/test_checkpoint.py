@@ -8,9 +8,9 @@ import torch
 
 from esm_sim import storage
 from esm_sim.checkpoint import Checkpoint, CheckpointError
-from esm_sim.evaluation.rollout import roll_out
-from esm_sim.methods import ALL_METHODS, METHODS
-from esm_sim.repertoire import SHIPPED
+from esm_sim.methods.registry import METHODS
+from esm_sim.methods.source import SHIPPED
+from esm_sim.rollout import roll_out
 from esm_sim.seeds import Split, episode_seeds
 from esm_sim.tasks import TASK_NAMES, get_task
 
@@ -82,7 +82,7 @@ def test_the_second_formats_and_every_baseline_open_and_act(tuned_checkpoint):
     )
     observation, _ = envs.reset(seed=0)
     assert checkpoint.settings().metric == "gauss-newton"
-    for method in set(ALL_METHODS) - {"ilqr"}:
+    for method in set(METHODS) - {"ilqr"}:
         action = checkpoint.controller(method).step(observation, envs.context())
         assert action.shape == (1, 2) and action.isfinite().all() and action.any(), method
 

@@ -56,11 +56,11 @@ def test_the_demo_draws_both_tasks(esm, tmp_path, monkeypatch, end_episodes_at):
             assert len(picture.getcolors(2**24)) > 100
 
 
-def test_train_tunes_both_rules_alike_and_repeats_only_what_changed(esm, tmp_path, short_episodes):
+def test_train_tunes_both_methods_alike_and_repeats_what_changed(esm, tmp_path, short_episodes):
     command = ["train", "torsion", "-o", tmp_path, *TINY, "--calibration-episodes=4"]
     assert esm(*command)[0] == 0
-    for rule in ("esm", "euclidean"):
-        record = json.loads((tmp_path / f"{rule}.json").read_text())
+    for method in ("esm", "euclidean"):
+        record = json.loads((tmp_path / f"{method}.json").read_text())
         tried = [trial["settings"] for trial in record["trials"]]
         assert len(tried) == 12 and record["settings"] in tried[-3:]
     before = contents(tmp_path)

@@ -17,8 +17,7 @@ from unittest import mock
 import pytest
 
 from esm_sim import cluster
-from esm_sim.baselines import tuning
-from esm_sim.evaluation import ablations, results
+from esm_sim.evaluation import ablations, results, tuning
 from esm_sim.evaluation.variants import GROUPS, PARTS
 
 LOCAL = """

@@ -14,8 +14,8 @@ from esm_sim import storage
 from esm_sim.checkpoint import Checkpoint
 from esm_sim.correction import Escalation, Gate, Objective, Rule, Statistics
 from esm_sim.devices import choose_device
+from esm_sim.methods.source import CheckpointSource
 from esm_sim.policies import PolicyTask, Recurrent, calibrate
-from esm_sim.repertoire import Repertoire
 from esm_sim.tasks import get_task
 from esm_sim.training import imitation
 from esm_sim.training.imitation import Plan, train_backbone
@@ -96,7 +96,7 @@ def test_training_resumes_on_another_device_with_the_same_result(tmp_path, devic
 def test_what_the_device_tunes_opens_on_the_cpu(
     esm, tuned_checkpoint, device, brief_search, monkeypatch
 ):
-    monkeypatch.setattr(Repertoire, "gate", lambda *_: Gate(quantile=1.0))  # always open
+    monkeypatch.setattr(CheckpointSource, "gate", lambda *_: Gate(quantile=1.0))  # always open
     for pattern in ("static*", "repair-head*", "esm-escalating*"):
         for path in tuned_checkpoint.glob(pattern):
             path.unlink()

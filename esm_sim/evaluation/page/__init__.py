@@ -15,7 +15,7 @@ from esm_sim.evaluation.page.log import Log
 from esm_sim.evaluation.results import Results
 from esm_sim.evaluation.table import difference, rows_of
 from esm_sim.evaluation.variants import RANK_SWEEP
-from esm_sim.repertoire import Source
+from esm_sim.methods.source import Source
 
 __all__: list[str] = []
 

@@ -10,10 +10,10 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
-from esm_sim.envs.jit import Array
 from esm_sim.envs.rendering import AGENT, REPAIR, VIOLATION, draw_maze
 from esm_sim.evaluation.page.log import Log
 from esm_sim.evaluation.results import Results
+from esm_sim.jit import Array
 from esm_sim.tasks.task import Column
 
 _WINDOW = 8  # steps, for the rolling rejection rate

@@ -7,8 +7,8 @@ from esm_sim.evaluation.page.log import Log
 from esm_sim.evaluation.results import Results
 from esm_sim.evaluation.table import difference
 from esm_sim.evaluation.variants import PARTS
-from esm_sim.methods import ATTENTION
-from esm_sim.repertoire import Source
+from esm_sim.methods.registry import ATTENTION
+from esm_sim.methods.source import Source
 
 Verdict = tuple[bool | None, str]  # None: the evidence was not gathered
 _WORDS = {True: "Shown", False: "Not shown", None: "Not run"}

@@ -6,14 +6,22 @@ from functools import cached_property
 import numpy as np
 
 from esm_sim.correction import Statistics
-from esm_sim.envs.jit import Array
 from esm_sim.envs.maze import HALF_X, HALF_Y, RADIUS, X, Y
 from esm_sim.envs.maze_dynamics import AGENT_RADIUS
-from esm_sim.evaluation.rollout import Step
+from esm_sim.jit import Array
+from esm_sim.rollout import Step
 
 _FIELDS = (
-    *("budget", "microsteps", "rejected", "saturated", "euclidean_capped", "displacement"),
-    *("loss", "decrease", "condition", "captured_energy"),
+    "budget",
+    "microsteps",
+    "rejected",
+    "saturated",
+    "euclidean_capped",
+    "displacement",
+    "loss",
+    "decrease",
+    "condition",
+    "captured_energy",
 )
 MAZES_DRAWN = 3
 

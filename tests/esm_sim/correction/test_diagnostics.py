@@ -75,7 +75,7 @@ def test_statistics_match_the_reports_and_do_not_grow(toy):
     model, statistics, reports = toy(), Statistics(), []
     assert math.isnan(statistics.summary().activation)
     pattern = iter(torch.tensor([[1, 0], [2, 0], [3, 1], [0, 0], [1, 0]] * 4))
-    stream = model.stream(lambda situation: next(pattern), 2, step_radius=3.0)
+    stream = model.stream(lambda subproblem: next(pattern), 2, step_radius=3.0)
     for step in model.data(20, 2):
         stream.step(*step)
         statistics.add(stream.report)

@@ -3,8 +3,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from esm_sim.correction import Gate, gate_fit
-from esm_sim.correction.repair import FEATURES
+from esm_sim.correction import Gate, gate_training
+from esm_sim.correction.subproblem import FEATURES
 
 
 def constant_gate(chances):
@@ -18,9 +18,11 @@ def test_labels_follow_the_90_percent_rule_until_a_microstep_does_not_pay():
     decreases = torch.tensor(
         [[0, 0, 0, 0], [0, 9.1, 9.5, 10], [0, 8, 9.5, 10], [0, 0, 1, 10], [0, 0.1, 0.1, 0.1]]
     )
-    assert gate_fit.labels(decreases, price=0, share=0.9).tolist() == [0, 1, 2, 3, 1]
-    assert gate_fit.labels(decreases, price=2, share=0.9).tolist() == [0, 1, 1, 3, 0]
-    assert gate_fit.price_for(decreases, mean_label=1.0, share=0.9) == pytest.approx(1.5, rel=0.011)
+    assert gate_training.labels(decreases, price=0, share=0.9).tolist() == [0, 1, 2, 3, 1]
+    assert gate_training.labels(decreases, price=2, share=0.9).tolist() == [0, 1, 1, 3, 0]
+    assert gate_training.price_for(decreases, mean_label=1.0, share=0.9) == pytest.approx(
+        1.5, rel=0.011
+    )
 
 
 @pytest.mark.parametrize(
@@ -45,7 +47,7 @@ def test_a_higher_quantile_never_lowers_a_budget(seed, one, other):
 def test_compute_is_penalised_and_so_is_a_shortfall_on_risky_states():
     def slope(label, risky):
         logits, wanted = torch.zeros(1, 4, requires_grad=True), torch.tensor([label])
-        loss = gate_fit.training_loss(logits, wanted, torch.tensor([risky]))
+        loss = gate_training.training_loss(logits, wanted, torch.tensor([risky]))
         return torch.autograd.grad(loss - torch.nn.functional.cross_entropy(logits, wanted), logits)
 
     assert (slope(2, risky=False)[0].diff() > 0).all()
@@ -56,15 +58,15 @@ def test_compute_is_penalised_and_so_is_a_shortfall_on_risky_states():
 def test_temperature_scaling_undoes_overconfidence():
     gate = constant_gate([0.8**2, 0.2**2, 1e-12, 1e-12])
     decreases = torch.tensor([[0.0, 0, 0, 0]] * 8 + [[0.0, 1, 1, 1]] * 2)
-    gate_fit.scale_temperature(
-        gate, gate_fit.Examples(torch.ones(10, len(FEATURES)), decreases), 0, 0.9
+    gate_training.scale_temperature(
+        gate, gate_training.Examples(torch.ones(10, len(FEATURES)), decreases), 0, 0.9
     )
     assert gate.temperature == pytest.approx(2, rel=0.03)
 
 
 def test_a_fitted_gate_spends_on_the_hard_steps(toy):
     model = toy()
-    recorder, hard = gate_fit.Recorder(3, behaviour=0), torch.arange(200) % 4 == 0
+    recorder, hard = gate_training.Recorder(3, behaviour=0), torch.arange(200) % 4 == 0
 
     def step(stream):
         ((observation, noise),) = model.data(1, 200)
@@ -72,7 +74,7 @@ def test_a_fitted_gate_spends_on_the_hard_steps(toy):
         stream.step(observation, output + noise * torch.where(hard, 0.3, 1e-4)[:, None])
 
     step(model.stream(recorder, 200))
-    stream = model.stream(gate_fit.fit_gate(recorder.examples(), 0.01, 0, True, 0.9), 200)
+    stream = model.stream(gate_training.fit_gate(recorder.examples(), 0.01, 0, True, 0.9), 200)
     step(stream)
     opened = stream.report.budget > 0
     assert opened[hard].double().mean() > 0.9 and opened[~hard].double().mean() < 0.1

@@ -13,7 +13,7 @@ from esm_sim.correction.metric import Metric
 quick = settings(max_examples=15, deadline=None, derandomize=True)
 seeds = st.integers(0, 2**32)
 decades = st.integers(-6, 3).map(lambda power: 10 ** (power / 2))
-rules = st.fixed_dictionaries(
+any_settings = st.fixed_dictionaries(
     {
         "metric": st.sampled_from(["sketch", "euclidean", "gauss-newton"]),
         "search": st.sampled_from(["cauchy", "unit"]),
@@ -29,20 +29,20 @@ rules = st.fixed_dictionaries(
 
 
 @settings(quick, max_examples=40)
-@given(seeds, rules, st.integers(1, 4), st.sampled_from([torch.float32, torch.float64]))
-def test_no_cap_is_exceeded_and_an_accepted_step_lowers_the_loss(toy, seed, rule, budget, dtype):
+@given(seeds, any_settings, st.integers(1, 4), st.sampled_from([torch.float32, torch.float64]))
+def test_no_cap_is_exceeded_and_an_accepted_step_lowers_the_loss(toy, seed, options, budget, dtype):
     model = toy(seed, dtype).requires_grad_(False)
-    stream = model.stream(budget, 8, **rule)
+    stream = model.stream(budget, 8, **options)
     for observation, target in model.data(3, 8):
         proposal = model.propose(stream.state, observation)[0]
         output, report = stream.step(observation, target), stream.report
         offset = stream.state["latent"].double() - proposal
-        distance = Metric(stream._memory.factor, rule["damping"]).norm(offset)
-        assert (offset.norm(dim=1) <= rule["euclidean_radius"]).all()
-        if rule["metric"] == "gauss-newton":  # it remembers no factor
+        distance = Metric(stream._memory.factor, options["damping"]).norm(offset)
+        assert (offset.norm(dim=1) <= options["euclidean_radius"]).all()
+        if options["metric"] == "gauss-newton":  # it remembers no factor
             distance = report.metric_displacement
-        assert (distance <= rule["total_radius"]).all()
-        assert (distance <= report.accepted * rule["step_radius"]).all()
+        assert (distance <= options["total_radius"]).all()
+        assert (distance <= report.accepted * options["step_radius"]).all()
         assert (report.microsteps <= budget).all()
         before, after = (
             model.residuals(value, target).square().sum(1)
@@ -76,10 +76,10 @@ def test_a_budget_of_zero_is_the_frozen_model_bit_for_bit(toy, seed, gated):
 
 
 @quick
-@given(seeds, rules)
-def test_weights_never_change(toy, seed, rule):
+@given(seeds, any_settings)
+def test_weights_never_change(toy, seed, options):
     model = toy(seed)
-    before, stream = copy.deepcopy(model.state_dict()), model.stream(3, 2, **rule)
+    before, stream = copy.deepcopy(model.state_dict()), model.stream(3, 2, **options)
     for step in model.data(3, 2):
         assert not stream.step(*step).requires_grad
     assert_close(model.state_dict(), before, rtol=0, atol=0)
@@ -102,15 +102,15 @@ def test_drift_stays_within_the_bound_of_theorem_2(toy, seed, radius):
 
 
 @settings(quick, max_examples=10)
-@given(seeds, rules, st.booleans())
-def test_a_batch_equals_its_episodes_run_singly(toy, seed, rule, gated):
+@given(seeds, any_settings, st.booleans())
+def test_a_batch_equals_its_episodes_run_singly(toy, seed, options, gated):
     model = toy(seed)
     budget, data = Gate(quantile=0.5).double() if gated else 2, model.data(3, 3)
-    batch = model.stream(budget, 3, **rule)
+    batch = model.stream(budget, 3, **options)
     batch.reset(seeds=[5, 60, 700])
     outputs = [batch.step(*step) for step in data]
     for row, own_seed in enumerate([5, 60, 700]):
-        single = model.stream(budget, **rule)
+        single = model.stream(budget, **options)
         single.reset(seeds=[own_seed])
         for (observation, target), output in zip(data, outputs, strict=True):
             alone = single.step(observation[[row]], target[[row]])

@@ -15,7 +15,7 @@ from gymnasium.utils.env_checker import check_env
 from esm_sim.checkpoint import Checkpoint
 from esm_sim.envs import navigation_mujoco, torsion_mujoco
 from esm_sim.envs.kinematics import forward_kinematics
-from esm_sim.evaluation.rollout import roll_out
+from esm_sim.rollout import roll_out
 from esm_sim.tasks import MUJOCO_NAMES, get_task
 
 NAVIGATION, TORSION = "esm_sim/NavigationMujoco-v0", "esm_sim/TorsionChainMujoco-v0"
