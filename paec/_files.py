@@ -14,7 +14,8 @@ from tqdm import tqdm
 from paec_control.errors import PaecError
 from paec_control.files import is_stream
 from paec_control.formats import inputs, po, xliff
-from paec_control.formats.charsets import STANDARD_INPUT, Text, suffix_of
+from paec_control.formats.blocks import STANDARD_INPUT, suffix_of
+from paec_control.formats.charsets import Text
 from paec_control.formats.document import Document, Filled
 from paec_control.formats.html import HtmlDocument
 from paec_control.formats.lines import read_line_blocks, read_lines
@@ -28,10 +29,13 @@ from paec_control.types import Translation, Unit
 if TYPE_CHECKING:
     from paec._engine import Engine
 
+# The charset of a <meta> tag, or the encoding of an XML declaration.
 _HTML_CHARSET = re.compile(
     rb"""<(?:meta\s[^<>]{0,200}?charset|\?xml\s[^<>]{0,200}?encoding)\s*=\s*["']?([\w.-]+)""", re.I
 )
-_FRONT_MATTER = re.compile(r"\A(\ufeff?---\r?\n.*?^---\r?\n)", re.M | re.S)
+# The block between two lines of dashes that site generators read at a page's top.
+_FRONT_MATTER = re.compile(r"\A(---\r?\n.*?^---\r?\n)", re.M | re.S)
+# A line ending of any system.
 _LINE_BREAK = re.compile(r"\r\n|[\r\n]")
 _UNITS_AT_ONCE = 2048
 
@@ -94,7 +98,8 @@ def translate_file(
     if path.is_dir() or suffix_of(path) in _KINDS:
         log.info(
             "Translated %s in %s, %s by an exact match",
-            *(counted(counts["translated"], "segment"), counted(len(jobs), "file")),
+            counted(counts["translated"], "segment"),
+            counted(len(jobs), "file"),
             f"{counts['exact']:,}",
         )
     return dict(counts)

@@ -2,9 +2,12 @@
 
 import re
 
+# The signs with which a spreadsheet takes a cell for a formula, also in full width.
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+# Control characters, line separators and the byte-order mark.
 _UNSAFE = re.compile("[\0-\x1f\x7f\x85\u2028\u2029\ufeff]")
 _LETTERS = {"\t": "t", "\n": "n", "\r": "r"}
+# An escape that `escape` writes. Surrogates are not among them.
 _ESCAPE = re.compile(r"\\([tnr\\]|u(?![dD][89a-fA-F])[0-9a-fA-F]{4})")
 
 

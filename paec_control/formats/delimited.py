@@ -13,6 +13,8 @@ from paec_control.formats.lines import read_lines
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _SAMPLE_LINES = 200
+# The first line with which a file tells Excel its separator.
+_SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\W*')
 
 
 def csv_rows(
@@ -20,7 +22,7 @@ def csv_rows(
 ) -> Iterator[tuple[int, list[str]]]:
     lines = (f"{line}\n" for line in read_lines(path, encoding))
     top = list(itertools.islice(lines, _SAMPLE_LINES))
-    if top and (hint := re.fullmatch(r'"?sep=(.)"?\W*', top[0])):  # Excel's way to say it
+    if top and (hint := _SEPARATOR_HINT.fullmatch(top[0])):
         separator, top[0] = hint[1], "\n"
     else:
         separator = _separator(top, languages, path)

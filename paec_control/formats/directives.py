@@ -4,12 +4,16 @@ import itertools
 import re
 from collections.abc import Iterable
 
+# %s, %2$d, %(name)s, %<name>s, %<PRIu64> and %{name}; also %%, and a stray %.
 _PRINTF = re.compile(
     r"%(?:%|(?P<key>\([^)]*\)|\d+\$|<\w+>)?[-+ #0']*(?:\*|\d+)?(?:\.(?:\*|\d+))?"
     r"(?P<type>(?:hh|ll|[hlLqjzt])?[a-zA-Z@]|<\w+>|\{\w+\})?)"
 )
+# {0}, {name:>8}; also doubled and stray braces.
 _BRACES = re.compile(r"\{\{|\}\}|\{(?P<key>[^{}:,!]*)(?P<type>)[^{}]*\}|[{}]")
+# Qt's %1 and %L1.
 _NUMBERED = re.compile(r"%L?(?P<key>\d\d?)(?P<type>)")
+# $NAME and ${NAME}.
 _SHELL = re.compile(r"\$\{?(?P<key>[A-Za-z_]\w*)(?P<type>)")
 _PATTERNS = {
     **dict.fromkeys(("c", "objc", "python", "php", "perl", "awk", "javascript"), _PRINTF),

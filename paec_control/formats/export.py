@@ -1,7 +1,6 @@
 """Writing segments as TMX or TSV that reads back as the very same segments."""
 
 import json
-import re
 from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
@@ -9,7 +8,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from paec_control.errors import PaecError
 from paec_control.formats import cells, tmx
-from paec_control.formats.charsets import suffix_of
+from paec_control.formats.blocks import suffix_of
 from paec_control.formats.header import find_columns
 from paec_control.formats.inline import CHARACTER
 from paec_control.formats.output import writing
@@ -50,7 +49,7 @@ def _tmx_unit(segment: Segment, tags: list[str]) -> str:
         properties[tmx.CONTEXT] = segment.context
     if segment.plural is not None:
         properties[tmx.PLURAL] = str(segment.plural)
-    stamp = re.sub("[-:]", "", segment.date or "")
+    stamp = (segment.date or "").replace("-", "").replace(":", "")
     date = f' changedate="{stamp}"' if stamp else ""
     lines = [f'<prop type="{name}">{_xml(value)}</prop>' for name, value in properties.items()]
     lines += [

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paec_control.errors import PaecError
-from paec_control.formats.charsets import suffix_of
+from paec_control.formats.blocks import suffix_of
 from paec_control.formats.tables import read_records
 from paec_control.formats.tally import UNTRANSLATED, Tally
 from paec_control.formats.xml_files import LANG, Element, read_units, text_of
 from paec_control.languages import is_language
 from paec_control.types import Term
 
+# The statuses, TBX's and those of tables, of a term that is not to be used.
 _REJECTED = re.compile(r"deprecated|superseded|forbidden|not ?recommended|obsolete|rejected", re.I)
-_PREFERRED = re.compile(r"preferred", re.I)
 _STATUS_TYPES = ("administrativeStatus", "normativeAuthorization", "usageStatus", "status")
 
 
@@ -68,7 +68,7 @@ def _from_tbx(
 def _usable(sections: list[Element]) -> list[str]:
     """The terms that are not rejected, preferred ones first."""
     terms = [(text_of(t), _status(t)) for section in sections for t in section.iter("{*}term")]
-    terms.sort(key=lambda term: not _PREFERRED.search(term[1]))
+    terms.sort(key=lambda term: "preferred" not in term[1].lower())
     return [text for text, status in terms if not _REJECTED.search(status)]
 
 

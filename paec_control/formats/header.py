@@ -19,8 +19,11 @@ _TITLES = {
     "escaped": ("escaped",),
 }
 _ROLES = {title: role for role, titles in _TITLES.items() for title in titles}
+# What a title may have beside its meaning: "Source text", "text_de", "Target:".
 _FILLERS = re.compile(r"(?<=\w)[ _](text|segment|string|sentence|term)$|^text[ _]|[:*]$")
+# A language code, with up to two subtags.
 _CODE = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{2,4}){0,2}")
+# Two parts: "German (Austria)", "target_de".
 _WITH_DETAIL = re.compile(r"(.+?) ?[(\[](.+)[)\]]|([a-z]+)[ _:]+(.+)")
 # Most other codes are also words, or titles such as "id".
 _UNMISTAKABLE = {"en", "de", "fr", "ro", "es", "it", "pt", "nl", "pl", "ru", "zh", "ja", "ko"}

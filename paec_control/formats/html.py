@@ -11,19 +11,21 @@ from paec_control.languages import base_language, language_tag
 from paec_control.types import Code, Translation, Unit
 
 _INLINE = {
-    *("a", "abbr", "acronym", "b", "bdi", "bdo", "big", "br", "cite", "code", "data", "del"),
-    *("dfn", "em", "font", "i", "img", "ins", "kbd", "mark", "math", "nobr", "q", "s", "samp"),
-    *("small", "span", "strike", "strong", "sub", "sup", "time", "tt", "u", "var", "wbr"),
-}
+    "a", "abbr", "acronym", "b", "bdi", "bdo", "big", "br", "cite", "code", "data", "del",
+    "dfn", "em", "font", "i", "img", "ins", "kbd", "mark", "math", "nobr", "q", "s", "samp",
+    "small", "span", "strike", "strong", "sub", "sup", "time", "tt", "u", "var", "wbr",
+}  # fmt: skip
 _NOT_PROSE = {
-    *("script", "style", "code", "pre", "kbd", "samp", "var", "tt", "textarea", "math", "svg"),
-    *("xmp", "iframe", "noembed", "noframes"),
-}
+    "script", "style", "code", "pre", "kbd", "samp", "var", "tt", "textarea", "math", "svg",
+    "xmp", "iframe", "noembed", "noframes",
+}  # fmt: skip
 _TEXT_ATTRIBUTES = {
-    *("title", "alt", "placeholder", "label", "abbr", "aria-label", "aria-description"),
-    *("aria-placeholder", "aria-roledescription", "aria-valuetext"),
-}
+    "title", "alt", "placeholder", "label", "abbr", "aria-label", "aria-description",
+    "aria-placeholder", "aria-roledescription", "aria-valuetext",
+}  # fmt: skip
+# The names of <meta> tags whose content people read.
 _TEXT_METADATA = re.compile(r"keywords|((og|twitter):)?(title|description|image:alt)")
+# HTML's white space, which leaves out the non-breaking one.
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 _ENDLESS_REFERENCE = re.compile(r"&#\d{99,};?")  # int() refuses thousands of digits
 _LONGEST_CODE = 1000  # beyond it, as with an embedded image, a unit holds a stand-in

@@ -9,22 +9,24 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+# A tag, a comment, CDATA, PHP or a declaration. One that is never closed runs to the end.
 _MARKUP = re.compile(
     r"""<(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?)?)*+>?"""
     r"|<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<\?php\s.*?(?:\?>|\Z)|<[!?][^>]*+>?",
     re.DOTALL,
 )
+# A name, and its value if it has one: in either kind of quotation marks, or bare.
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+("[^"]*+"?|'[^']*+'?|[^\s>]*+))?""")
 VOID = {
-    *("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param"),
-    *("source", "track", "wbr"),
-}
+    "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param",
+    "source", "track", "wbr",
+}  # fmt: skip
 _RAW_TEXT = {"script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes"}
 _ENDED_BY = {  # elements whose end tag may be left out
     "p": {
-        *("p", "div", "ul", "ol", "dl", "table", "pre", "blockquote", "form", "section", "hr"),
-        *("h1", "h2", "h3", "h4", "h5", "h6", "li", "dt", "dd", "td", "th", "tr"),
-        *("article", "aside", "nav", "header", "footer", "main", "figure"),
+        "p", "div", "ul", "ol", "dl", "table", "pre", "blockquote", "form", "section", "hr",
+        "h1", "h2", "h3", "h4", "h5", "h6", "li", "dt", "dd", "td", "th", "tr",
+        "article", "aside", "nav", "header", "footer", "main", "figure",
     },
     "li": {"li"},
     "dt": {"dt", "dd"},
@@ -34,7 +36,7 @@ _ENDED_BY = {  # elements whose end tag may be left out
     "tr": {"tr", "tbody"},
     "option": {"option", "optgroup"},
     "head": {"body"},
-}
+}  # fmt: skip
 
 
 class Attribute(NamedTuple):
@@ -97,7 +99,7 @@ def tokenise(text: str) -> list[Token]:
             if token.kind == "start":
                 stack.append(len(tokens) - 1)
                 open_names[name] += 1
-                if name in _RAW_TEXT:
+                if name in _RAW_TEXT:  # only its own end tag ends it
                     closing = re.compile(rf"</{name}[\s/>]", re.IGNORECASE).search(text, position)
                     position = closing.start() if closing else len(text)
     if len(text) > (tokens[-1].end if tokens else 0):

@@ -20,12 +20,14 @@ CHARACTER = "x-character"
 _WRAPPERS = {"g", "pc"}
 _OPENERS, _CLOSERS = {"bpt", "bx", "sc", "sm"}, {"ept", "ex", "ec", "em"}
 _ANNOTATIONS = {"mrk", "hi", "sm", "em"}
+# What a tag that holds no native code is written as.
 _STAND_IN = re.compile(r'<g id="\d+">|</g>|<x id="\d+"/>')
+# A line break and the indentation after it, with the spaces before it.
 _INDENTATION = re.compile(r"(?<![ \t])[ \t]*+\n(?:\t|  )\s*+")
 _DEEPEST = 100
 
 
-class Marked(NamedTuple):
+class Rendered(NamedTuple):
     text: str
     codes: tuple[Code, ...]
     elements: tuple[Element, ...]
@@ -47,10 +49,10 @@ class Renderer:
         self._data, self._unwrap, self._annotations = data, unwrap, annotations
         self._numbers: dict[tuple[str, str | None], int] = {}
 
-    def render(self, element: Element) -> Marked:
+    def render(self, element: Element) -> Rendered:
         self._text, self._codes, self._elements = "", list[Code](), list[Element]()
         self._add_content(element, 0)
-        return Marked(self._text, tuple(self._codes), tuple(self._elements))
+        return Rendered(self._text, tuple(self._codes), tuple(self._elements))
 
     def _add_content(self, parent: Element, depth: int) -> None:
         partners = _partners(parent)
@@ -105,7 +107,7 @@ class Renderer:
         return f'<g id="{number}">' if kind == "g" else f'<x id="{number}"/>'
 
 
-def write_marked(target: Element, source: Marked, translation: Translation, version: int) -> None:
+def write_target(target: Element, source: Rendered, translation: Translation, version: int) -> None:
     """Give the empty `target` a translation, with a copy of the source's element for each code."""
     stack, done = [target], 0
     for (start, end), index in sorted(
@@ -127,7 +129,7 @@ def _wraps(elements: Sequence[Element], index: int) -> bool:
     return name_of(elements[index]) in (*_WRAPPERS, "mrk") and elements.count(elements[index]) > 1
 
 
-def _append(parent: Element, text: str, source: Marked, version: int) -> None:
+def _append(parent: Element, text: str, source: Rendered, version: int) -> None:
     # A match from the memory may have tags that this source lacks.
     text = _STAND_IN.sub(lambda tag: tag[0] if _is_literal(tag[0], source) else "", text)
     for place, part in enumerate(FORBIDDEN.split(text)):
@@ -140,7 +142,7 @@ def _append(parent: Element, text: str, source: Marked, version: int) -> None:
             parent.text = (parent.text or "") + part
 
 
-def _is_literal(tag: str, source: Marked) -> bool:
+def _is_literal(tag: str, source: Rendered) -> bool:
     return source.text.count(tag) > sum(source.text[c.start : c.end] == tag for c in source.codes)
 
 

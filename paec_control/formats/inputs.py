@@ -5,7 +5,7 @@ from pathlib import Path
 
 from paec_control.errors import PaecError
 from paec_control.formats import po, tables, xliff
-from paec_control.formats.charsets import suffix_of
+from paec_control.formats.blocks import suffix_of
 from paec_control.formats.pairs import read_pair
 from paec_control.formats.tmx import read_tmx
 from paec_control.languages import base_language

@@ -38,5 +38,5 @@ def split_lines(text: Text) -> Iterator[list[str]]:
         unfinished, done = rest, done + len(lines)
         if lines:
             yield [line + ending for line in lines]
-    if unfinished.lstrip("\ufeff"):
+    if unfinished:
         yield [unfinished]

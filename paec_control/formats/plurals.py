@@ -10,6 +10,7 @@ from babel.messages.plurals import get_plural
 
 from paec_control.languages import base_language
 
+# The header's Plural-Forms: their number, and the expression that picks one.
 _DECLARATION = re.compile(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)")
 
 

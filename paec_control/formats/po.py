@@ -19,11 +19,16 @@ from paec_control.languages import is_language
 from paec_control.types import Segment
 
 SUFFIXES = ("po", "pot")
+# The charset in the header's Content-Type.
 CHARSET = re.compile(rb'"Content-Type:[^"]*charset=([\w.-]+)', re.IGNORECASE)
+# A line of an entry: a keyword and a string, or a string that continues the last.
 _STATEMENT = re.compile(
     r'(?:(msgctxt|msgid|msgid_plural|msgstr(?:\[\d\])?)\s*)?("(?:[^"\\]|\\.)*+")'
 )
+# A run of octal, hexadecimal or \a escapes. An escaped backslash is matched to step over it.
 _BYTES = re.compile(r"\\\\|((?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2}|\\a)+)")
+# A POSIX locale: language, region, charset and variant.
+_LOCALE = re.compile(r"([a-z]{2,3})([-_][\w-]+)?(\.[\w-]+)?(@\w+)?", re.IGNORECASE)
 
 
 class Entry(NamedTuple):
@@ -83,7 +88,7 @@ def field(header: Mapping[str, str], key: str) -> str:
 
 def language_of(header: Mapping[str, str], key: str = "language") -> str | None:
     """A locale such as sr_RS.UTF-8@latin as a language code. None for anything else."""
-    found = re.fullmatch(r"([a-z]{2,3})([-_][\w-]+)?(\.[\w-]+)?(@\w+)?", field(header, key), re.I)
+    found = _LOCALE.fullmatch(field(header, key))
     return found and found[1] + ("-Latn" if found[4] == "@latin" else "") + (found[2] or "")
 
 
@@ -92,7 +97,8 @@ def read_entries(text: Text) -> Iterator[Entry]:
     statements: list[str] = []  # what polib is to read
     start, end, size, is_complete, is_obsolete = 0, 0, 0, False, False
     for number, raw in enumerate(itertools.chain.from_iterable(split_lines(text)), 1):
-        line = raw.lstrip("\ufeff").strip()
+        raw = raw.lstrip("\ufeff")  # `cat` leaves byte-order marks inside
+        line = raw.strip()
         bare = line[2:].lstrip() if line.startswith("#~") else line
         if is_complete and line and not bare.startswith(('"', "msgstr")):
             yield _parsed(lines[:end], [] if is_obsolete else statements, start, text.name)

@@ -8,7 +8,8 @@ from pathlib import Path
 import polib
 
 from paec_control.errors import PaecError
-from paec_control.formats.charsets import Text, suffix_of
+from paec_control.formats.blocks import suffix_of
+from paec_control.formats.charsets import Text
 from paec_control.formats.directives import keeps_directives
 from paec_control.formats.document import NOTE_AUTHOR, Filled, require_language
 from paec_control.formats.limits import DOCUMENT_CHARACTERS, require_length, require_segment
@@ -26,6 +27,7 @@ from paec_control.languages import is_language, language_tag
 from paec_control.progress import counted, log
 from paec_control.types import Translation, Unit
 
+# A header's field that is empty, or still has xgettext's placeholder.
 _TEMPLATE_VALUES = re.compile(r"|.*(CHARSET|INTEGER|ENCODING).*")
 
 
@@ -68,9 +70,8 @@ class PoDocument:
     def filled(self, translations: Sequence[Translation], notes: Sequence[str]) -> Filled:
         """An entry stays empty if its translation would break the program that formats it."""
         first = self._entries[0].lines[0]
-        mark = "\ufeff" if first.startswith("\ufeff") else ""
         ending = first[len(first.rstrip("\r\n")) :] or "\n"
-        lines = [[line.lstrip("\ufeff") for line in entry.lines] for entry in self._entries]
+        lines = [entry.lines for entry in self._entries]
         refused: list[int] = []
         for index, group in itertools.groupby(range(len(self.units)), lambda n: self._gaps[n][0]):
             entry, own = self._entries[index], list(group)
@@ -86,10 +87,12 @@ class PoDocument:
                 log.warning(
                     "%s, line %d: left empty, since its translation is empty or changes a "
                     "placeholder: %.80r",
-                    *(self._path, entry.line, next(iter(texts.values()))),
+                    self._path,
+                    entry.line,
+                    next(iter(texts.values())),
                 )
         try:
-            data = (mark + self._joined(lines, self._encoding, ending)).encode(self._encoding)
+            data = self._joined(lines, self._encoding, ending).encode(self._encoding)
         except UnicodeEncodeError:
             data = self._joined(lines, "utf-8", ending).encode()
         return Filled(data, refused)

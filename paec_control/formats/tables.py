@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from paec_control.errors import PaecError
+from paec_control.formats.blocks import suffix_of
 from paec_control.formats.cells import unescape
-from paec_control.formats.charsets import suffix_of
 from paec_control.formats.dates import utc_date
 from paec_control.formats.delimited import csv_rows
 from paec_control.formats.header import find_columns, named_languages
@@ -51,8 +51,14 @@ def read_table(
                 f"{tally.place(line)}: the date {written!r:.40} is not clear; "
                 "write it as 2024-12-31, or rename the column"
             )
-        texts = record.get("source", ""), record.get("target", ""), record.get("context")
-        yield tally.segment(line, *texts, int(plural) if plural else None, utc_date(written))
+        yield tally.segment(
+            line,
+            source=record.get("source", ""),
+            target=record.get("target", ""),
+            context=record.get("context"),
+            plural=int(plural) if plural else None,
+            date=utc_date(written),
+        )
     tally.report()
 
 
@@ -84,7 +90,9 @@ def _from_sheets(path: Path, languages: tuple[str, str], loose: bool) -> Iterato
 
     def tables() -> Iterator[tuple[str, _Table]]:
         for name, rows in xlsx_sheets(path):
-            if (table := _Table(rows, languages, f"{path}, sheet {name!r}, row", True)).top:
+            if (
+                table := _Table(rows, languages, f"{path}, sheet {name!r}, row", is_sheet=True)
+            ).top:
                 yield name, table
 
     headed = {name: bool(table.columns) for name, table in tables()}

@@ -52,7 +52,15 @@ class Tally:
     ) -> Segment:
         limits.require_segment(self._path, line, max(source, target, key=len))
         self._matched = self._matched or {self._languages}
-        return Segment(source, target, str(self._path), line, None, None, context, plural, date)
+        return Segment(
+            source,
+            target,
+            origin=str(self._path),
+            line=line,
+            context=context,
+            plural=plural,
+            date=date,
+        )
 
     def report(self) -> None:
         if self._skipped[_OTHER_LANGUAGES] and not self._matched:

@@ -12,8 +12,11 @@ from paec_control.formats.lines import read_lines
 _CELL_LINES = 100  # how many lines one quoted cell may span
 # A quoted cell holds a tab only on one line and beside another cell: else plain rows would merge.
 _WITH_TAB = r'"(?:[^"\n]|"")*+"'
+# A cell in quotation marks, or one that has none.
 _CELL = rf'"(?:[^"\t]|"")*+"|{_WITH_TAB}(?=\t)|(?<=\t){_WITH_TAB}|[^"\t\n]*+'
+# Each cell of a row.
 _CELLS = re.compile(rf"(?:^|(?<=\t))(?:{_CELL})(?=\t|\Z)")
+# A whole row that follows a spreadsheet's rules of quoting.
 _QUOTED_ROW = re.compile(rf"(?:{_CELL})(?:\t(?:{_CELL}))*+")
 
 
@@ -58,7 +61,7 @@ def _is_quoted(lines: Iterable[str]) -> bool:
                 bare = True
             elif '""' in cell[1:-1] or "\n" in cell or "\t" in cell:
                 certain = True
-            elif not re.search("[,;]", cell):
+            elif "," not in cell and ";" not in cell:
                 needless = True
     return certain or not (bare and needless)
 

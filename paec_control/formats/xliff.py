@@ -25,10 +25,15 @@ SUFFIXES = ("xlf", "xliff", "sdlxliff", "mqxliff", "mxliff")
 UNITS = ("trans-unit", "unit")
 TRADOS, MEMOQ = "{http://sdl.com/FileTypes/SdlXliff/1.0}", "{MQXliff}"
 NEW_STATES = ("new", "needs-translation", "initial")
+# The states of a translation that nobody has accepted: XLIFF's, Trados's and memoQ's.
 _DRAFT_STATE = re.compile(
     r"new|initial|needs-.*|Draft|Rejected.*|NotStarted|PartiallyEdited|PreTranslated"
     r"|MachineTranslated|AssembledFromFragments"
 )
+# The types under which converters keep a PO file's msgctxt.
+_CONTEXT_TYPE = re.compile("x-context|x-.*msgctxt")
+# The plural form at the end of a unit's id.
+_PLURAL_ID = re.compile(r"\[(\d)\]$")
 
 
 class Pair(NamedTuple):
@@ -127,7 +132,7 @@ def context_of(unit: Element) -> str | None:
     """What the author wrote to tell meanings apart. An id or a resource name only says where."""
     for holder in (unit, unit.getparent()) if plural_of(unit) is not None else (unit,):
         for context in holder.iterfind("{*}context-group/{*}context"):
-            if re.fullmatch("x-context|x-.*msgctxt", context.get("context-type", "")):
+            if _CONTEXT_TYPE.fullmatch(context.get("context-type", "")):
                 return text_of(context)
     for note in unit.iter("{*}note"):
         if "meaning" in (note.get("from"), note.get("category")):
@@ -137,7 +142,7 @@ def context_of(unit: Element) -> str | None:
 
 def plural_of(unit: Element) -> int | None:
     """In a file made from a PO file, the forms are a group of units with ids such as 7[0]."""
-    form = re.search(r"\[(\d)\]$", unit.get("id", ""))
+    form = _PLURAL_ID.search(unit.get("id", ""))
     return int(form[1]) if form and inherited(unit, "restype") == "x-gettext-plurals" else None
 
 

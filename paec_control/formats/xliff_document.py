@@ -8,9 +8,9 @@ from pathlib import Path
 from lxml import etree
 
 from paec_control.formats import xliff
-from paec_control.formats.charsets import Text
+from paec_control.formats.charsets import MARKED_CHARSETS, Text
 from paec_control.formats.document import NOTE_AUTHOR, Filled, require_language
-from paec_control.formats.inline import Marked, write_marked
+from paec_control.formats.inline import Rendered, write_target
 from paec_control.formats.limits import require_segment
 from paec_control.formats.xliff import MEMOQ, TRADOS, Pair
 from paec_control.formats.xml_files import (
@@ -25,9 +25,11 @@ from paec_control.formats.xml_files import (
 from paec_control.languages import language_tag
 from paec_control.types import Translation, Unit
 
+# The states in which a segment is closed: XLIFF's, then Trados's.
 _DONE = re.compile("final|signed-off|Approved.*")
 _OUR_STATE = f"{NOTE_AUTHOR}:needs-review"
-_PROLOGUE = re.compile(r"\ufeff?(?:\s*(<\?xml\s.*?\?>\s*))?", re.DOTALL)
+# The XML declaration, which lxml would not write back as it was.
+_PROLOGUE = re.compile(r"(?:\s*(<\?xml\s.*?\?>\s*))?", re.DOTALL)
 
 
 class XliffDocument:
@@ -40,7 +42,7 @@ class XliffDocument:
         for file in self._root.iterchildren("{*}file"):
             require_language(path, xliff.declared_languages(file), languages)
         self.units: list[Unit] = []
-        self._gaps: list[tuple[Pair, Marked]] = []
+        self._gaps: list[tuple[Pair, Rendered]] = []
         for unit in self._root.iter(*(f"{{*}}{name}" for name in xliff.UNITS)):
             for pair in filter(_is_open, xliff.pairs_of(unit)):
                 source = pair.renderer(annotations=True).render(pair.source)
@@ -57,7 +59,7 @@ class XliffDocument:
             version = 2 if name_of(pair.unit) == "unit" else 1
             target = _target_for(pair)
             target.text, target[:] = None, []
-            write_marked(target, source, translation, version)
+            write_target(target, source, translation, version)
             if version == 2:
                 _mark_segment(pair, note)
                 holder, attribute = self._root, "trgLang"
@@ -70,9 +72,8 @@ class XliffDocument:
         body = body.replace("\n", "\r\n") if "\r\n" in self._text else body
         prologue = _PROLOGUE.match(self._text)
         declaration = (prologue and prologue[1]) or ""
-        mark = "\ufeff" if self._text.startswith("\ufeff") else ""
-        text = mark + declaration + body + self._text[len(self._text.rstrip()) :]
-        is_named = mark or "encoding" in declaration
+        text = declaration + body + self._text[len(self._text.rstrip()) :]
+        is_named = self._encoding in MARKED_CHARSETS or "encoding" in declaration
         return Filled(text.encode(self._encoding if is_named else "utf-8", "xmlcharrefreplace"))
 
 

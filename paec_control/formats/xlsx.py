@@ -14,9 +14,10 @@ import openpyxl
 
 from paec_control.errors import PaecError, first_line
 from paec_control.formats import limits
-from paec_control.formats.charsets import read_blocks
+from paec_control.formats.blocks import read_blocks
 
 _EXCEL_ROWS = 1 << 20
+# How a workbook escapes one, such as _x000D_.
 _CONTROL_CHARACTER = re.compile(r"_x(00[01][0-9A-F])_")
 
 

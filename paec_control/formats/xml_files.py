@@ -17,6 +17,7 @@ LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 FORBIDDEN = re.compile("([\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff])")
 """A character that XML cannot hold, even as a reference."""
+# The encoding in the XML declaration.
 DECLARATION = re.compile(rb"""\A\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 _OPTIONS = {
     "encoding": "utf-8",  # the text is already decoded, whatever it declares
@@ -56,7 +57,7 @@ def inherited(element: Element, attribute: str) -> str | None:
 
 def parse(text: str, name: str, roots: Iterable[str]) -> Element:
     with _named_errors(name):
-        root = etree.fromstring(text.lstrip("\ufeff \t\r\n").encode(), etree.XMLParser(**_OPTIONS))
+        root = etree.fromstring(text.lstrip(" \t\r\n").encode(), etree.XMLParser(**_OPTIONS))
     _require_root(root, name, roots)
     return root
 
@@ -73,7 +74,7 @@ def read_units(
         for block in Text(path, encoding, DECLARATION):
             # Line by line, because libxml2's own line numbers stop at 65,535.
             for part in block.encode().splitlines(keepends=True):
-                data = part if begun else part.removeprefix("\ufeff".encode()).lstrip()
+                data = part if begun else part.lstrip()
                 if data:
                     parser.feed(data)
                     begun = True
@@ -116,5 +117,6 @@ def _named_errors(name: str) -> Iterator[None]:
     try:
         yield
     except etree.XMLSyntaxError as error:
+        # libxml2 ends its message with the place, or with advice for programmers.
         reason = re.sub(r", (see xml|line \d).*", "", " ".join(error.msg.split()))
         raise PaecError(f"{name}, line {error.lineno}: cannot read its XML: {reason}") from None

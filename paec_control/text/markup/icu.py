@@ -2,14 +2,19 @@
 
 import re
 
+# How a message begins: "{count, plural,".
 HEAD = re.compile(r"\{\s*+[\w.]++\s*+,\s*+(?P<kind>plural|selectordinal|select)\s*+,")
 NUMBER = "#"
+# The end of a frame that opens the branch for one.
 ONE = re.compile(r"(?:\bone|=1)\s*+\{$")
+# What opens a branch: "=0 {", "other {".
 _SELECTOR = r"\s*+(?:=\d++|[\w-]++)\s*+\{"
+# A head with its first selector, quoted text, a brace, or a # that is no anchor or entity.
 _SIGN = re.compile(
     rf"{HEAD.pattern}(?:\s*+offset:\s*+\d++)?{_SELECTOR}|''|'[{{}}#][^']{{0,200}}+'"
     r"|[{}]|(?<![&\w/])#"
 )
+# A branch's closing brace, with the next selector or the message's own closing brace.
 _END_OF_BRANCH = re.compile(rf"\}}(?:(?P<next>{_SELECTOR})|\s*+\}})")
 
 

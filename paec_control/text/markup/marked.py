@@ -25,6 +25,7 @@ from paec_control.text.normal_forms import skeleton
 from paec_control.types import Code
 
 MOST_MARKS = ord(LAST_TOKEN) - ord(FIRST_TOKEN) + 1
+# In a tag or an address: a placeholder, though not an escape such as %20, or a tag's id.
 _PLACEHOLDER_INSIDE = re.compile(r"%(?![0-9A-F]{2})[\w$()]{1,40}|\{[^{}]{0,80}\}|\$\w+|\bid=\S+")
 
 
@@ -152,7 +153,7 @@ def same_arguments(source: str, translation: str, plural: bool) -> bool:
             ):
                 continue
             if ADDRESS.fullmatch(mark.text) or TAG.fullmatch(mark.text):
-                name = re.match(r"[<\[]/?\w*|", mark.text)
+                name = re.match(r"[<\[]/?\w*|", mark.text)  # a tag's; an address has none
                 inner = _PLACEHOLDER_INSIDE.findall(mark.text)
                 found[f"{name and name[0]} {inner} {mark.kind}"] += 1
                 continue

@@ -20,8 +20,11 @@ from paec_control.types import Segment
 
 LETTER, OTHER_LETTER = "X", "P"
 _NUMBERS = "17", "19", "16", "18"
+# Splits a text at its tokens, and keeps them.
 _PIECES = re.compile(f"({TOKEN.pattern})")
+# A token that stands alone before a word.
 _BEFORE_A_NOUN = re.compile(r"(?<![^\s(]). [^\W\d]{2}")
+# The end of a word, perhaps with punctuation.
 _END_OF_WORD = re.compile(r"[a-z]{3}[.,:;!?]?$")
 
 

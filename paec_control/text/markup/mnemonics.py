@@ -3,6 +3,7 @@
 import re
 
 _LONGEST_LABEL = 120
+# A word up to its mnemonic's sign: before a capitalised word, or inside a word.
 _BEFORE_KEY = re.compile(
     r"""(?<!\S) (?:
         [&_] (?=(?:[A-Z][a-z]*+|OK) (?![\w=(]|\.\w))

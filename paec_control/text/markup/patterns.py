@@ -6,12 +6,15 @@ from collections.abc import Iterator
 FIRST_TOKEN, LAST_TOKEN = "\U000f0000", "\U0010ffff"
 TOKEN = re.compile(f"[{FIRST_TOKEN}-{LAST_TOKEN}]")
 """A private-use character, which stands for one piece of markup while a text is translated."""
+# A quick test: all markup has one of these.
 SIGN_OF_MARKUP = re.compile(rf"[%{{$&<\[@]|://|--|\\[nt]|[wW]{{3}}\.|{TOKEN.pattern}")
 
 HARD_SPACE = "\xa0"
 ESCAPED_BREAKS = r"\n", r"\t"
 
+# An attribute's value, in quotation marks or bare.
 _VALUE = r"""(?:"[^"]{0,100000}+"|'[^']{0,2000}+'|(?:[^\s"'<>/]|/(?!>))++)"""
+# A tag of XML or BBCode, a comment, or a processing instruction.
 TAG = re.compile(
     rf"<(?P<closes>/?)(?P<name>[A-Za-z][\w:.-]*+|\d{{1,3}})"
     rf"(?P<rest>(?:={_VALUE})?(?:\s++[\w:@.-]++(?:\s*+=\s*+{_VALUE})?)*+\s*+/?)>"
@@ -20,19 +23,21 @@ TAG = re.compile(
     r"|<!--(?s:.){0,2000}?-->|<\?\w[^<>]{0,2000}\?>"
 )
 BLOCKS = {
-    *("article", "aside", "blockquote", "body", "br", "caption", "center", "dd", "div", "dl", "dt"),
-    *("figcaption", "footer", "h1", "h2", "h3", "h4", "h5", "h6", "head", "header", "hr", "html"),
-    *("li", "list", "nav", "ol", "p", "qt", "section", "table", "tbody", "td", "th", "thead", "tr"),
-    *("ul", "*"),
-}
+    "article", "aside", "blockquote", "body", "br", "caption", "center", "dd", "div", "dl", "dt",
+    "figcaption", "footer", "h1", "h2", "h3", "h4", "h5", "h6", "head", "header", "hr", "html",
+    "li", "list", "nav", "ol", "p", "qt", "section", "table", "tbody", "td", "th", "thead", "tr",
+    "ul", "*",
+}  # fmt: skip
 _HTML = {
-    *("a", "b", "big", "code", "em", "font", "i", "img", "kbd", "pre", "s", "small", "span"),
-    *("strong", "sub", "sup", "tt", "u", "wbr", *BLOCKS - {"list", "table", "section", "header"}),
-}
+    "a", "b", "big", "code", "em", "font", "i", "img", "kbd", "pre", "s", "small", "span",
+    "strong", "sub", "sup", "tt", "u", "wbr", *BLOCKS - {"list", "table", "section", "header"},
+}  # fmt: skip
 _LONE_BBCODE = {"b", "br", "hr", "lb", "rb", "*"}
 _BBCODE_WITH_VALUE = {"color", "email", "font", "hint", "img", "list", "quote", "size", "url"}
 
+# A width or a precision that is itself an argument.
 _STAR = r"\*(?:\d+\$)?"
+# %s, %2$d, %(name)s, %-8.2f, %lld, %@ and %<PRIu64>.
 PRINTF = re.compile(
     rf"%(?P<argument>\d+\$|\([\w. -]+\)|<\w+>(?=[\d.]*[sdf]))?"
     rf"(?P<format>[-+#0']{{0,3}}(?:\d{{1,3}}|{_STAR})?(?:\.(?:\d+|{_STAR})?(?=\w))?"
@@ -43,7 +48,9 @@ COUNT = re.compile(
     r"|[^\w&]++(?:(?:\w*_)?(?:n|num|number|count|total)|num_\w++|\w+Count)\W*+s?"
 )
 """The placeholders that surely stand for a number."""
+# &amp; &#39; &#x27;
 ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9A-Fa-f]{1,6}|[A-Za-z][\w.-]{1,31});")
+# A URL, with the punctuation after it, or an email address.
 ADDRESS = re.compile(
     r"(?<![A-Za-z0-9])(?:[A-Za-z][A-Za-z0-9+]{1,15}://|[wW]{3}\.(?=\w)|mailto:(?=\S))"
     rf"[^\s<>\"“”„‘’‚«»‹›…、。，！？（）「」{FIRST_TOKEN}-{LAST_TOKEN}]*+"
@@ -51,21 +58,26 @@ ADDRESS = re.compile(
     r"(?:[A-Za-zÀ-ÿ0-9-]{1,63}+\.)+[A-Za-z]{2,}"
 )
 _PLACEHOLDERS = (
-    r"%%|%[A-Z][A-Z0-9_]{2,}+%?|%[a-z_]{4,}+%(?!\w)|%L\d\d?",
+    r"%%|%[A-Z][A-Z0-9_]{2,}+%?|%[a-z_]{4,}+%(?!\w)|%L\d\d?",  # %% %PATH% %count% %L1
     PRINTF.pattern,
-    r"%\d\d?|% [\d.]*[df](?![\w'’])",
-    r"\{\{\{[^{}\n]{1,200}\}\}\}|\{\{[^{}\n]{1,200}\}\}|\{%[^{}\n]{1,200}%\}",
-    r"\$\{[^{}\n]{1,200}\}|\{ ?\$[\w-]+ ?\}",
+    r"%\d\d?|% [\d.]*[df](?![\w'’])",  # Qt's %1, and printf's with the space flag
+    r"\{\{\{[^{}\n]{1,200}\}\}\}|\{\{[^{}\n]{1,200}\}\}|\{%[^{}\n]{1,200}%\}",  # Mustache, Jinja
+    r"\$\{[^{}\n]{1,200}\}|\{ ?\$[\w-]+ ?\}",  # ${name}, and Fluent's { $name }
+    # {0} {name!r} %{name} #{name}, perhaps with a format: {0:>8} {day, date, short}
     r"[%#]?\{[\w.\[\]-]{0,80}+(?:![rsa])?"
     r"(?:[:,](?! [^\W\d])[^{}\n]{0,40}(?:\{\w*\}\w?)?|, (?:number|date|time)[^{}\n]{0,40})?\}",
+    # $name $NAME$ $(name) $[name], but not US$
     r"(?<![A-Z$])\$(?:[A-Za-z_][A-Za-z0-9_]*+(?:\$(?!\w))?|\(\w+\)|\[\w+\])",
+    # <%= name %> [[name]] {first name}
     r"<%[^<>\n]{1,200}%>|\[\[[\w. -]{1,80}\]\]|\{[a-z]\w*+(?: [a-z]\w*+){1,2}\}",
     r"(?<![^\s(\['\"`])--[a-z][\w-]*\w",  # a command's option
-    r"\\[nt](?![a-z])",  # but not in C:\new
+    r"\\[nt](?![a-z])",  # an escaped break, but not in C:\new
 )
+# Any markup that is not a tag.
 _ATOM = re.compile(
     "|".join((f"(?P<address>{ADDRESS.pattern})", *_PLACEHOLDERS, ENTITY.pattern, TOKEN.pattern))
 )
+# What is a placeholder even straight after a digit.
 _AFTER_NUMBER = re.compile(r"%%|%[({]|%\d+\$|%[sd](?![^\W\d])")
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 

@@ -14,6 +14,7 @@ from paec_control.text.markup.marks import Mark
 from paec_control.text.markup.masking import Masked
 from paec_control.text.markup.patterns import TOKEN
 
+# A word or a sign. In Thai, Lao, kana and Han, each character is one.
 WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|\w+|\S")
 _DISTANCE_WEIGHT = 0.3
 _REACH = 30  # words from where the source has it
@@ -113,6 +114,7 @@ def _scored(
     if phrase == source[parent.start : parent.end].strip():
         yield 9, parent.placed
         return
+    # The letters that the phrase touches on either side.
     before, after = (re.match(r"\w*", s) for s in (source[: span.start][::-1], source[span.end :]))
     assert before and after
     word = before[0][::-1] + phrase + after[0]

@@ -8,7 +8,9 @@ from paec_control.text.markup.marks import Mark
 from paec_control.text.markup.masking import Masked
 from paec_control.text.markup.patterns import HARD_SPACE, TOKEN
 
+# A word, or the token of a piece of markup.
 _WORD = re.compile(rf"[^\W_]+|{TOKEN.pattern}")
+# A number, a word or a sign.
 _NEIGHBOUR = re.compile(r"\d+|[^\W\d]+|\S")
 _REACH = 40  # characters of a neighbour
 

@@ -37,6 +37,7 @@ def unmask(masked: Masked, output: str) -> tuple[str, int]:
         faults += stray
         return "" if stray else match[0]
 
+    # A mask, or its letter without the number.
     letters = rf"{masked.letter}\d+|\b{masked.letter}\b"
     masks = "|".join([letters, *(rf"(?<!\d){number}(?!\d)" for number in numbers), *characters])
     text = re.sub(masks, swap, TOKEN.sub("", output))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paec import PaecError
-from paec_control.formats import charsets
+from paec_control.formats import blocks
 from paec_control.formats.inputs import read_memories
 from paec_control.formats.lines import read_lines
 
@@ -38,7 +38,7 @@ def pairs_of(*paths, languages=("en", "de")):
 )
 @pytest.mark.parametrize("block", [5, 1 << 18])
 def test_lines_read_the_same_however_they_were_saved(tmp_path, monkeypatch, data, block):
-    monkeypatch.setattr(charsets, "_BLOCK_BYTES", block)
+    monkeypatch.setattr(blocks, "_BLOCK_BYTES", block)
     (tmp_path / "f").write_bytes(data)
     assert list(read_lines(tmp_path / "f")) == ["Größe", "", "zwei\u2028drei\x0c"]
 
