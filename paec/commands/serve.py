@@ -1,12 +1,13 @@
 """`paec serve`."""
 
 import importlib.util
-import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import closing
+from pathlib import Path
 
 from paec.commands import options
-from paec.server.listening import KEY_VARIABLE, listen, url_of
+from paec.server.keys import KEY_VARIABLE, read_keys
+from paec.server.listener import listen, url_of
 from paec_control.errors import PaecError
 
 HELP = "serve translations and take corrections over HTTP, with LibreTranslate's API"
@@ -27,6 +28,12 @@ def configure(parser: ArgumentParser) -> None:
         help=f"that clients must give (default: ${KEY_VARIABLE}, which other users cannot see)",
     )
     parser.add_argument(
+        "--api-keys",
+        type=Path,
+        metavar="FILE",
+        help='named keys, as lines of NAME = "KEY"; the history records who made each change',
+    )
+    parser.add_argument(
         "--queue-size",
         type=options.count,
         default=64,
@@ -40,17 +47,21 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
         raise PaecError(f"paec serve needs {missing[0]}: pip install 'paec-esm[serve]'")
-    key = os.environ.get(KEY_VARIABLE) if arguments.api_key is None else arguments.api_key
-    if key is not None and not (key := key.strip()):  # as a script's unset variable would give
-        raise PaecError(f"the API key is empty; give one, or neither --api-key nor {KEY_VARIABLE}")
-    with listen(arguments.host, arguments.port, bool(key)) as listener:
+    keys = read_keys(arguments.api_key, arguments.api_keys)
+    with listen(arguments.host, arguments.port, bool(keys)) as listener:
         from paec._engine import Engine
-        from paec.server.running import Server
+        from paec.server.runner import Server
 
         ready = f"Serving {arguments.store} on {url_of(listener)}"
         with closing(Engine(arguments.store, **options.engine_options(arguments))) as engine:
-            sizes = arguments.queue_size, arguments.batch_size
-            Server(engine, key, *sizes, lambda: print(ready, flush=True)).run_on(listener)
+            server = Server(
+                engine,
+                keys,
+                queue_size=arguments.queue_size,
+                batch_size=arguments.batch_size,
+                on_ready=lambda: print(ready, flush=True),
+            )
+            server.run_on(listener)
 
 
 def _port(text: str) -> int:

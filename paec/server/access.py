@@ -7,26 +7,31 @@ Web pages of other origins therefore need the API key to translate, and can do n
 import hashlib
 import hmac
 import re
+from collections.abc import Mapping
 
 from starlette.datastructures import Headers
 
+from paec.server.keys import KEY_VARIABLE, UNNAMED
 from paec.server.limits import Refusal
-from paec.server.listening import KEY_VARIABLE
 
 _PUBLIC = {"/", "/health", "/openapi.json", "/languages", "/frontend/settings"}
 _FOR_PLUG_INS = {"/translate", "/detect", "/languages", "/frontend/settings"}
-# No DNS answer can give a stranger's page one of these names.
+# localhost, a name under it or an IP address, with any port. DNS rebinding can give a stranger's
+# page none of these.
 _LOCAL_HOST = re.compile(r"(([a-z0-9-]+\.)*localhost\.?|[\d.]+|\[[\da-f:.]+\])(:\d+)?", re.I)
+# The origin of a browser extension or of a desktop app, such as moz-extension://0a1b.
 _INSTALLED = re.compile(r"([a-z-]+-extension|app)://[\w.-]+", re.ASCII)
 
 
 class Access:
-    def __init__(self, api_key: str | None) -> None:
-        self._digest = _digest(api_key) if api_key else None
+    """`keys` has the API keys by their origin, as `read_keys` gives them."""
+
+    def __init__(self, keys: Mapping[str, str]) -> None:
+        self._digests = {origin: _digest(key) for origin, key in keys.items()}
 
     @property
     def has_key(self) -> bool:
-        return self._digest is not None
+        return bool(self._digests)
 
     def may_share(self, path: str, headers: Headers) -> bool:
         """Whether another origin may send this request, and read the answer."""
@@ -42,13 +47,17 @@ class Access:
             raise Refusal(403, f"web pages of other origins need {KEY_VARIABLE} to be set")
         raise Refusal(403, "other origins may only translate")
 
-    def check_key(self, path: str, headers: Headers, field: object) -> None:
-        if self._digest is None or path in _PUBLIC:
-            return
+    def authenticate(self, path: str, headers: Headers, field: object) -> str:
+        """The origin to record for the request's changes. `field` is its `api_key`."""
+        if not self.has_key or path in _PUBLIC:
+            return UNNAMED
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         given = field or (bearer.strip() if scheme.lower() == "bearer" else "")
-        if not hmac.compare_digest(_digest(str(given)), self._digest):
-            raise Refusal(403, "Invalid API key" if given else "this server needs an API key")
+        digest = _digest(str(given))
+        for origin, known in self._digests.items():
+            if hmac.compare_digest(digest, known):
+                return origin
+        raise Refusal(403, "Invalid API key" if given else "this server needs an API key")
 
 
 def _is_own(headers: Headers) -> bool:

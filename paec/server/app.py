@@ -1,5 +1,6 @@
-"""The routes, put together behind the gate."""
+"""The routes, put together behind the middleware."""
 
+from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -9,17 +10,19 @@ from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
 from paec._engine import Engine
-from paec.server import libretranslate, memory, monitoring, page
+from paec.server import libretranslate, memory, metrics, page
 from paec.server.access import Access
-from paec.server.gate import Gate, error_response
+from paec.server.middleware import Middleware, error_response
 from paec.server.service import Error, Service
 from paec.server.worker import Worker
 
-_ROUTERS = libretranslate.router, memory.router, monitoring.router, page.router
+_ROUTERS = libretranslate.router, memory.router, metrics.router, page.router
 _SUMMARY = "Translation with a translation memory. Fields may also come as a form or in the query."
 
 
-def make_app(engine: Engine, api_key: str | None, queue_size: int, batch_size: int) -> FastAPI:
+def make_app(
+    engine: Engine, keys: Mapping[str, str], *, queue_size: int, batch_size: int
+) -> FastAPI:
     """Its worker, `state.service.worker`, is running, and is the caller's to stop."""
     app = FastAPI(
         title="PAEC",
@@ -33,15 +36,19 @@ def make_app(engine: Engine, api_key: str | None, queue_size: int, batch_size: i
     )
     for router in _ROUTERS:
         app.include_router(router)
-    access, schema = Access(api_key), app.openapi()
+    access, schema = Access(keys), app.openapi()
     if access.has_key:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
-    metrics = monitoring.Metrics({"/", *schema["paths"]})
-    worker = Worker(engine, queue_size, batch_size, metrics.batches.observe)
-    app.state.service, app.state.metrics = Service(engine, worker, access.has_key), metrics
-    metrics.registry.register(monitoring.State(app.state.service))
-    app.add_middleware(Gate, access, page.content_security_policy(), metrics.observe)
+    counters = app.state.metrics = metrics.Metrics({"/", *schema["paths"]})
+    worker = Worker(
+        engine, capacity=queue_size, batch_size=batch_size, observe=counters.batches.observe
+    )
+    app.state.service = Service(engine, worker, has_key=access.has_key)
+    counters.registry.register(metrics.State(app.state.service))
+    app.add_middleware(
+        Middleware, access=access, policy=page.content_security_policy(), observe=counters.observe
+    )
     return app
 
 

@@ -68,7 +68,7 @@ async def translate(query: TranslationQuery, request: Request, service: Served) 
     limits.require_within(limits.CHARACTERS, sum(map(len, texts)), "characters in q")
     service.worker.require_room()
     if query.format == "html":
-        results = await _translate_html(texts, request, service)
+        results = await _translate_html(texts, query.context, request, service)
     else:
         units = [Unit(text, query.context) for text in texts]
         results = [translation.text for translation in await service.translate(request, units)]
@@ -134,7 +134,9 @@ def _assumed(service: Service) -> Detection:
     return Detection(language=base_language(service.languages[0]), confidence=0)
 
 
-async def _translate_html(texts: list[str], request: Request, service: Service) -> list[str]:
+async def _translate_html(
+    texts: list[str], context: str | None, request: Request, service: Service
+) -> list[str]:
     def parsed() -> list[HtmlDocument]:
         return [HtmlDocument.from_text(text, service.languages) for text in texts]
 
@@ -142,5 +144,6 @@ async def _translate_html(texts: list[str], request: Request, service: Service) 
         pages = await asyncio.to_thread(parsed)
     except PaecError as error:
         raise Refusal(400, f"Invalid request: {error}") from error
-    done = iter(await service.translate(request, [unit for page in pages for unit in page.units]))
+    units = [unit._replace(context=context) for page in pages for unit in page.units]
+    done = iter(await service.translate(request, units))
     return [page.filled(list(itertools.islice(done, len(page.units)))) for page in pages]

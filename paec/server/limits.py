@@ -1,7 +1,12 @@
 """How much one request may ask, and the refusal of those that cannot be served."""
 
 BODY_BYTES = 5_000_000
+HEADER_SECONDS = 20
+"""For a request's headers to arrive, from the connection's opening or from their first byte."""
 BODY_SECONDS = 60
+"""For a request's body to arrive, and for an answer to be read."""
+IDLE_SECONDS = 75
+"""Between two requests. It is longer than the usual proxies keep an idle connection."""
 TEXTS = 10_000
 CHARACTERS = 500_000
 """Of all the texts of one request."""

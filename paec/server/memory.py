@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from paec.server import limits
-from paec.server.service import Served, outcome
+from paec.server.service import Author, Served, outcome
 from paec_control.explain import explanation
 from paec_control.explain.page import as_html
 from paec_control.types import Segment, Unit
@@ -93,11 +93,13 @@ async def explain(query: Explained, request: Request, service: Served) -> Respon
 
 
 @router.post("/segments")
-async def add(addition: Addition, request: Request, service: Served) -> dict[str, int]:
+async def add(
+    addition: Addition, request: Request, service: Served, author: Author
+) -> dict[str, int]:
     """Add corrections. They are on disk, and in use, when the counts come back."""
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     segments = [
-        Segment(s.source, s.target, "server", context=s.context or None, plural=s.plural, date=now)
+        Segment(s.source, s.target, author, context=s.context or None, plural=s.plural, date=now)
         for s in addition.segments
     ]
     future = service.worker.change(lambda: service.engine.add(segments, addition.restore))

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from starlette.requests import ClientDisconnect, Request
 
 from paec._engine import Engine
-from paec.server.cutting import cut, joined
+from paec.server.chunks import cut, joined
 from paec.server.worker import Worker
 from paec_control.types import Translation, Unit
 
@@ -36,10 +36,10 @@ class Service:
             return [cut(unit, self.languages[0]) for unit in units]
 
         is_long = sum(len(unit.text) for unit in units) > _CUT_AT_ONCE
-        spans = await asyncio.to_thread(all_cut) if is_long else all_cut()
-        future = self.worker.translate([span for own in spans for span in own], trace)
+        chunks = await asyncio.to_thread(all_cut) if is_long else all_cut()
+        future = self.worker.translate([chunk for own in chunks for chunk in own], trace)
         done = iter(await outcome(request, future))
-        return [joined(list(itertools.islice(done, len(own)))) for own in spans]
+        return [joined(list(itertools.islice(done, len(own)))) for own in chunks]
 
 
 async def outcome(request: Request, future: Future[T]) -> T:
@@ -60,4 +60,10 @@ async def _service(request: Request) -> Service:
     return request.app.state.service
 
 
+async def _author(request: Request) -> str:
+    return request.state.author
+
+
 Served = Annotated[Service, Depends(_service)]
+Author = Annotated[str, Depends(_author)]
+"""The origin to record for the request's changes: its API key's name, or "server"."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from paec._engine import Engine
-from paec.server.batching import Job, Share, next_batch
+from paec.server.batches import Job, Share, next_batch
 from paec.server.limits import Refusal
 from paec_control.types import Translation, Unit
 

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import jinja2
 
-from paec_control.explain import wording
+from paec_control.explain import phrases
 from paec_control.explain.explanation import Json
 
 
@@ -28,4 +28,4 @@ def template(package: str) -> jinja2.Template:
 
 
 def as_html(explanation: Json) -> str:
-    return template(__package__).render(explanation, wording=wording, style=style())
+    return template(__package__).render(explanation, phrases=phrases, style=style())

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 
-from paec_control.explain import wording
+from paec_control.explain import phrases
 from paec_control.explain.explanation import Json
 
 _VOTES, _LEAST_SHARE = 3, 0.1
@@ -20,11 +20,11 @@ def as_text(explanation: Json) -> str:
 def _passage(passage: Json) -> Iterator[str]:
     yield f"source       {_visible(passage['source'])}"
     yield f"translation  {_visible(passage['translation'])}"
-    yield wording.summary(passage)
+    yield phrases.summary(passage)
     tokens = passage["tokens"]
     cited = {vote["segment"] for token in tokens for vote in _main_votes(token)}
     segments = [segment for segment in passage["segments"] if segment["id"] in cited or not tokens]
-    numbers = wording.numbers(segments)
+    numbers = phrases.numbers(segments)
     if tokens:
         yield ""
         header = ["token", "action", "λ", "model alone", "[segment] share"]
@@ -33,7 +33,7 @@ def _passage(passage: Json) -> Iterator[str]:
         yield ""
     for segment in segments:
         context = f" ({segment['context']})" if segment["context"] else ""
-        yield f"[{numbers[segment['id']]}]".ljust(5) + _visible(wording.place(segment) + context)
+        yield f"[{numbers[segment['id']]}]".ljust(5) + _visible(phrases.place(segment) + context)
         yield from (f"     {_visible(segment[s])}" for s in ("source", "target") if segment[s])
 
 
@@ -50,12 +50,12 @@ def _main_votes(token: Json) -> list[Json]:
 def _row(token: Json, numbers: dict[int, int]) -> list[str]:
     votes = (
         f"[{numbers[vote['segment']]}] {vote['share']:.2f}"
-        + ("" if vote["agrees"] else f" for {wording.label(vote['text'])}")
+        + ("" if vote["agrees"] else f" for {phrases.label(vote['text'])}")
         for vote in _main_votes(token)
     )
-    instead = wording.label(token["model_choice"]) if token["changed"] else ""
+    instead = phrases.label(token["model_choice"]) if token["changed"] else ""
     weight = f"{token['mix_weight']:.2f}"
-    cells = wording.label(token["text"]), wording.action(token), weight, instead, "  ".join(votes)
+    cells = phrases.label(token["text"]), phrases.action(token), weight, instead, "  ".join(votes)
     return [_visible(cell) for cell in cells]
 
 

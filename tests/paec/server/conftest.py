@@ -11,8 +11,9 @@ from typing import NamedTuple
 import pytest
 
 from paec._engine import Engine
-from paec.server.listening import listen, url_of
-from paec.server.running import Server
+from paec.server.keys import read_keys
+from paec.server.listener import listen, url_of
+from paec.server.runner import Server
 
 
 class Answer(NamedTuple):
@@ -76,9 +77,10 @@ class Running:
 
 
 @contextmanager
-def _serving(engine, key=None, queue_size=64):
-    with listen("127.0.0.1", 0, bool(key)) as listener:
-        server = Server(engine, key, queue_size, 32)
+def _serving(engine, key=None, key_file=None, queue_size=64):
+    keys = read_keys(key, key_file) if key or key_file else {}
+    with listen("127.0.0.1", 0, bool(keys)) as listener:
+        server = Server(engine, keys, queue_size=queue_size, batch_size=32)
         thread = threading.Thread(target=server.run_on, args=[listener])
         running = Running(server, listener, engine)
         thread.start()

@@ -9,7 +9,7 @@ import pytest
 from libretranslatepy import LibreTranslateAPI
 
 from paec.commands import serve as command
-from paec.server.listening import listen, url_of
+from paec.server.listener import listen, url_of
 
 SAVED, KEY = "Changes have been saved.", "kéy-of-the-test"
 MEMORY = [
@@ -74,6 +74,37 @@ def test_a_key_guards_all_that_reads_or_changes_the_memory(engine, serve, caplog
     assert "of-the-test" not in caplog.text + server.ask("GET", "/").text
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_correction_has_the_name_of_its_key_as_its_origin(engine, serve, tmp_path, encoding):
+    keys = tmp_path / "keys.toml"
+    keys.write_text('# the team\r\nanna = "a=="\r\n"Jörg M." = "j"\r\n', encoding)
+    server = serve(engine, KEY, keys)
+    for key, origin in (("a==", "key:anna"), ("j", "key:Jörg M."), (KEY, "server")):
+        segment = {"source": "Signed", "target": f"Von {origin}", "api_key": key}
+        assert server.ask("POST", "/segments", segment).json["added"] == 1
+        assert engine.store.segments.match("Signed")[1].origin == origin
+    assert server.translate(SAVED, api_key="anna").status == 403
+
+
+@pytest.mark.parametrize(
+    ("text", "mention"),
+    [
+        ("anna = s3cret", "line 1"),
+        ('a = "x"\ns3cret==', "line 2"),
+        ('a = "x"\na = "s3cret"\n', "keys.toml"),
+        ('a = "s3cret"\nb = " s3cret"', "'b' is given twice"),
+        ('a.b = "s3cret"', "dot"),
+        ('a = " "', "'a'"),
+        ("# nobody", "no key"),
+    ],
+)
+def test_a_faulty_file_of_keys_is_refused_without_showing_a_key(cli, tmp_path, text, mention):
+    (tmp_path / "keys.toml").write_text(text, "utf-8")
+    result = cli("serve", tmp_path, "--port", 0, "--api-keys", tmp_path / "keys.toml")
+    result.assert_refused(mention)
+    assert "s3cret" not in result.err
+
+
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "0", "192.0.2.1"])
 def test_only_loopback_goes_without_a_key(cli, monkeypatch, host):
     bound = []
@@ -97,6 +128,7 @@ def test_faults_at_the_start_get_one_line(cli, tmp_path, monkeypatch):
         cli("serve", tmp_path / "none", "--port", port).assert_refused(port, "in use")
     cli("serve", tmp_path / "none", "--port", 0).assert_refused("no store")
     cli("serve", tmp_path, "--port", 65536).assert_refused("--port")
+    cli("serve", tmp_path, "--api-keys", tmp_path / "absent").assert_refused("absent")
     monkeypatch.setitem(sys.modules, "fastapi", None)
     cli("serve", tmp_path).assert_refused("paec-esm[serve]")
 

@@ -7,8 +7,8 @@ from helpers import new_sentences, write_lines
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from paec.server import cutting, running, worker
-from paec.server.batching import Job, next_batch
+from paec.server import chunks, runner, worker
+from paec.server.batches import Job, next_batch
 from paec_control.decoding.gauges import Gauge, MeasuredGauge
 from paec_control.formats.html import HtmlDocument
 from paec_control.types import Translation, Unit
@@ -131,7 +131,7 @@ def test_the_request_of_a_client_that_has_gone_is_dropped(server, batches):
 
 @pytest.mark.parametrize(("grace", "status"), [(60, 200), (0.1, 503)])
 def test_stopping_answers_those_that_wait(engine, serve, batches, monkeypatch, grace, status):
-    monkeypatch.setattr(running, "_GRACE_SECONDS", grace)
+    monkeypatch.setattr(runner, "_GRACE_SECONDS", grace)
     server = serve(engine)
     with server.held():
         (connection,) = queued(server, ["waiting"])
@@ -166,11 +166,11 @@ PARTS = ["Word ", "It ends. ", "\n", "\r\n", "<b>bold, <i>very. So</i> bold</b>"
 @given(st.lists(st.sampled_from(PARTS), min_size=1, max_size=60).map("".join))
 def test_cutting_loses_nothing_and_parts_no_pair_of_tags(text):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cutting, "_WHOLE", 25)
-        patch.setattr(cutting, "_STRETCH", 10)
+        patch.setattr(chunks, "_WHOLE", 25)
+        patch.setattr(chunks, "_CHUNK", 10)
         for unit in [Unit(text), *HtmlDocument.from_text(text).units]:
-            parts = cutting.cut(unit, "en")
-            whole = cutting.joined(
+            parts = chunks.cut(unit, "en")
+            whole = chunks.joined(
                 [Translation(p.text, codes=tuple(code[:2] for code in p.codes)) for p in parts]
             )
             assert (whole.text, whole.codes) == (unit.text, tuple(c[:2] for c in unit.codes))

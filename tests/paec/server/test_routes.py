@@ -118,11 +118,6 @@ def test_what_is_too_large_is_refused_without_the_engine(server):
             urllib.request.urlopen(f"{server.url}/translate", b" " * 3 * limits.BODY_BYTES)
 
 
-def test_a_body_that_never_ends_is_given_up(server, monkeypatch):
-    monkeypatch.setattr(limits, "BODY_SECONDS", 0.01)
-    assert server.ask("POST", "/translate", None, {"Content-Length": "10"}).status == 408
-
-
 def test_a_correction_shapes_the_next_translation_until_it_is_removed(server):
     source, near = "The old lighthouse is closed today.", "The old lighthouse is very tall."
     segment = {"source": source, "target": "Die alte Feuerwarte ist heute geschlossen."}
@@ -148,6 +143,10 @@ def test_the_newest_correction_of_a_context_wins(server):
         server.ask("POST", "/segments", {"source": "Upwards", "target": target, "context": context})
         assert server.translate("Upwards", context=context).json["translatedText"] == target
     assert server.translate("Upwards", context="Net").json["translatedText"] == "Ausgehend"
+    page = '<p title="Upwards">Upwards</p>'
+    for context, target in (("Net", "Ausgehend"), (None, "Rauf")):
+        answer = server.translate(page, format="html", context=context).json
+        assert answer["translatedText"] == page.replace("Upwards", target)
 
 
 @pytest.mark.parametrize(

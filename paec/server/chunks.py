@@ -1,4 +1,4 @@
-"""Cutting a long unit into spans that can go into different batches, and joining them."""
+"""The chunks of a long unit, which can go into different batches, and their joined translation."""
 
 import bisect
 import itertools
@@ -10,8 +10,9 @@ from paec_control.text.sentences import split_sentences
 from paec_control.types import Code, Translation, Unit
 
 _WHOLE = 4000  # a text or a line up to so many characters is not cut, as it may be an exact match
-_STRETCH = 400
-_LINE_END, _SPACE = re.compile(r"\n|\r(?=[^\n])"), re.compile(r"\s(?=\S)")
+_CHUNK = 400  # the characters that a chunk aims at
+_LINE_END = re.compile(r"\n|\r(?=[^\n])")  # LF, or a CR that is surely not the start of CRLF
+_SPACE = re.compile(r"\s(?=\S)")  # the last white space before a word
 
 
 def cut(unit: Unit, language: str) -> list[Unit]:
@@ -19,7 +20,7 @@ def cut(unit: Unit, language: str) -> list[Unit]:
     if len(unit.text) <= _WHOLE:
         return [unit]
     places = [0, *_cuts(unit.text, _barred(unit), language), len(unit.text)]
-    starts, spans = [code.start for code in unit.codes], []
+    starts, chunks = [code.start for code in unit.codes], []
     for start, end in itertools.pairwise(places):
         what = "characters in one word or inline element"
         limits.require_within(limits.SEGMENT_CHARACTERS, end - start, what)
@@ -28,8 +29,8 @@ def cut(unit: Unit, language: str) -> list[Unit]:
             Code(c.start - start, c.end - start, None if c.opener is None else c.opener - first)
             for c in unit.codes[first:last]
         )
-        spans.append(unit._replace(text=unit.text[start:end], codes=codes))
-    return spans
+        chunks.append(unit._replace(text=unit.text[start:end], codes=codes))
+    return chunks
 
 
 def joined(translations: Sequence[Translation]) -> Translation:
@@ -61,7 +62,7 @@ def _cuts(text: str, barred: bytearray, language: str) -> Iterator[int]:
     while len(text) - start > _WHOLE:
         for places in _breaks(text[start : start + _WHOLE], language):
             free = (place for place in places if place and not barred[start + place])
-            if step := min(free, key=lambda place: abs(place - _STRETCH), default=0):
+            if step := min(free, key=lambda place: abs(place - _CHUNK), default=0):
                 yield start + step
                 break
         start += step or _WHOLE

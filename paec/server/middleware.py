@@ -28,7 +28,7 @@ _PREFLIGHT = {
 }
 
 
-class Gate:
+class Middleware:
     """
     Args:
         policy: the Content-Security-Policy.
@@ -95,14 +95,14 @@ class Gate:
             )
             return
         fields = await read_fields(request)
-        self._access.check_key(path, headers, fields.pop("api_key", None))
+        author = self._access.authenticate(path, headers, fields.pop("api_key", None))
         unread = [{"type": "http.request", "body": to_json(fields)}]
         del fields
 
         async def receive() -> Message:
             return unread.pop() if unread else await request.receive()
 
-        scope = dict(request.scope)
+        scope = {**request.scope, "state": {"author": author}}
         MutableHeaders(scope=scope)["Content-Type"] = "application/json"
         await self._app(scope, receive, send)
 

@@ -1,12 +1,11 @@
-"""Taking the port. That comes before the model is loaded, so that a fault shows at once."""
+"""The listening socket. It is opened before the model is loaded, so that a fault shows at once."""
 
 import ipaddress
 import os
 import socket
 
+from paec.server.keys import KEY_VARIABLE
 from paec_control.errors import PaecError
-
-KEY_VARIABLE = "PAEC_API_KEY"
 
 
 def listen(host: str, port: int, has_key: bool) -> socket.socket:
@@ -18,7 +17,7 @@ def listen(host: str, port: int, has_key: bool) -> socket.socket:
     if not has_key and not ipaddress.ip_address(address[0]).is_loopback:
         raise PaecError(
             f"--host {host} is open to other machines, so it needs an API key: "
-            f"set {KEY_VARIABLE}, or give --api-key"
+            f"set {KEY_VARIABLE}, or give --api-key or --api-keys"
         )
     try:
         return socket.create_server(address, family=family, backlog=2048)

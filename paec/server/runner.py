@@ -1,47 +1,51 @@
-"""Running the server, and stopping it."""
+"""The HTTP server, from its start to its graceful stop."""
 
 import asyncio
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import FrameType
 
 import uvicorn
 
 from paec._engine import Engine
+from paec.server import limits
 from paec.server.app import make_app
+from paec.server.connection import Connection
 from paec.server.worker import Worker
 
 _GRACE_SECONDS = 5
-_IDLE_SECONDS = 75  # longer than the usual proxies keep an idle connection
 
 
 class Server(uvicorn.Server):
     """After a signal, or once `should_exit` is set, requests have a few seconds to finish.
 
     Args:
+        keys: the API keys, as `read_keys` gives them.
         on_ready: called once requests are being answered.
     """
 
     def __init__(
         self,
         engine: Engine,
-        api_key: str | None,
+        keys: Mapping[str, str],
+        *,
         queue_size: int,
         batch_size: int,
         on_ready: Callable[[], object] = lambda: None,
     ) -> None:
-        app = make_app(engine, api_key, queue_size, batch_size)
+        app = make_app(engine, keys, queue_size=queue_size, batch_size=batch_size)
         self.worker: Worker = app.state.service.worker
         self._on_ready = on_ready
         config = uvicorn.Config(
             app,
+            http=Connection,
             lifespan="off",
             ws="none",
             log_config=None,
             access_log=False,  # a query can hold the key, and users' text
             proxy_headers=False,
             server_header=False,
-            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_keep_alive=limits.IDLE_SECONDS,
             timeout_graceful_shutdown=2 * _GRACE_SECONDS,
         )
         super().__init__(config)
