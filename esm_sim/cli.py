@@ -76,7 +76,7 @@ def _results(sub: argparse.ArgumentParser) -> None:
 def _hardware(sub: argparse.ArgumentParser) -> None:
     text = "cpu, cuda, cuda:1... (default: auto, which is cuda if there is one)"
     sub.add_argument("--device", default="auto", metavar="NAME", help=text)
-    text = "use the CPUs of a Ray cluster: its head's HOST:PORT, or local to start a private one"
+    text = "use the CPUs of a Ray cluster, by its head's HOST:PORT, or local for this machine's"
     sub.add_argument("--ray-address", metavar="ADDRESS", help=text)
 
 

@@ -6,7 +6,6 @@ import secrets
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
@@ -14,24 +13,12 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import psutil
 import pytest
 
 from esm_sim import cluster
 from esm_sim.evaluation import ablations, results, tuning
 from esm_sim.evaluation.variants import GROUPS, PARTS
-
-LOCAL = """
-import psutil
-from esm_sim.cluster import connect
-
-with connect("local") as workers:
-    print(list(workers.completed(abs, [-3])))
-    started = psutil.Process().children(recursive=True)
-    sockets = [each for process in started for each in process.net_connections()]
-    print(*{end.ip.removeprefix("::ffff:") for s in sockets for end in (s.laddr, s.raddr) if end})
-    print(any("dashboard.py" in " ".join(process.cmdline()) for process in started))
-print(psutil.wait_procs(started, 20)[1])
-"""
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +33,11 @@ def head(folder):
     environment = {"RAY_TMPDIR": str(folder), "RAY_AUTH_TOKEN": secrets.token_hex()}
     node = {"node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20}
     with mock.patch.dict(os.environ, environment, RAY_USAGE_STATS_ENABLED="0"):
-        with cluster.on_loopback():
+        with (  # a head on loopback only, without the server that asks cloud metadata services
+            mock.patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+            mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+            mock.patch("ray._private.node.Node.start_api_server"),
+        ):
             from ray.cluster_utils import Cluster
 
             lean = {"include_dashboard": False, "no_monitor": True, "include_log_monitor": False}
@@ -78,19 +69,20 @@ def files_of(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.[js]*")}
 
 
-def test_a_local_cluster_is_private_and_ignores_every_other(folder):
-    (folder / "local/ray").mkdir(parents=True)
-    with socket.create_server(("127.0.0.1", 0)) as other:
-        address = f"127.0.0.1:{other.getsockname()[1]}"
-        (folder / "local/ray/ray_current_cluster").write_text(address)
-        environment = {"RAY_ADDRESS": address, "RAY_TMPDIR": f"{folder}/local"}
-        environment |= {"RAY_OVERRIDE_RESOURCES": '{"CPU": 1}'}
-        command = [sys.executable, "-c", LOCAL]
-        output = subprocess.check_output(command, env=os.environ | environment, text=True)
-        other.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            other.accept()
-    assert output.splitlines() == ["[(-3, 3)]", "127.0.0.1", "False", "[]"]
+def test_local_workers_open_no_socket_and_a_killed_one_loses_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("joblib._parallel_backends.cpu_count", lambda: 2)
+
+    def job(number):
+        if number == 0 and not (mark := tmp_path / "killed").exists():
+            mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return number**2, psutil.Process().net_connections()
+
+    with cluster.connect("local") as workers:
+        assert dict(workers.completed(job, range(4))) == {n: (n**2, []) for n in range(4)}
+        with pytest.raises(ValueError, match="invalid literal"):
+            list(workers.completed(int, ["x"]))
+    assert (tmp_path / "killed").exists()
 
 
 def test_both_nodes_work_and_a_killed_worker_loses_nothing(head, tmp_path):
@@ -184,5 +176,5 @@ def test_without_ray_only_the_flag_fails(esm, old_checkpoint, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     command = "evaluate", "navigation", "--checkpoint", old_checkpoint, "--methods=frozen"
     assert esm(*command, "--episodes=1", "--latency-steps=0")[0] == 0
-    status, _, errors = esm(*command, "--ray-address=local")
+    status, _, errors = esm(*command, "--ray-address=127.0.0.1:1")
     assert status == 1 and "paec-esm[ray]" in errors
