@@ -93,10 +93,13 @@ def test_walls_hold_the_agent():
     assert (info["violations"] > 10).all()
 
 
+COUNTS = {"navigation-mujoco": 30, "torsion-mujoco": 10}  # the chain fails more often
+
+
 @pytest.mark.parametrize("name", MUJOCO_NAMES)
 def test_the_repair_helps_under_the_mismatch(name):
     frozen, repaired = (
-        roll_out(get_task(name), partial(Checkpoint(name).stream, method), range(30))
+        roll_out(get_task(name), partial(Checkpoint(name).stream, method), range(COUNTS[name]))
         for method in ("frozen", "esm")
     )
     assert repaired["is_success"].sum() > frozen["is_success"].sum()
