@@ -8,28 +8,26 @@ import torch
 
 from esm_sim import storage
 from esm_sim.checkpoint import Checkpoint, CheckpointError
-from esm_sim.methods.registry import METHODS
 from esm_sim.methods.source import SHIPPED
 from esm_sim.rollout import roll_out
-from esm_sim.seeds import Split, episode_seeds
+from esm_sim.seeds import starts_of
 from esm_sim.tasks import TASK_NAMES, get_task
 
+FIXTURES = Path(__file__).parent / "fixtures"
 both = pytest.mark.parametrize("name", TASK_NAMES)
 
 
 @both
 def test_the_shipped_repair_beats_the_frozen_policy_on_a_small_budget(name):
-    checkpoint, seeds = Checkpoint(name), episode_seeds(Split.VALIDATION, 99, range(100))
+    # The frozen policy seldom fails in the maze, so a margin shows only on many episodes.
+    checkpoint, task = Checkpoint(name), get_task(name)
+    seeds = starts_of(task.test_seeds, 60 if name == "navigation" else 12)
     frozen, repaired = (
-        roll_out(get_task(name), partial(checkpoint.stream, method), seeds)
-        for method in ("frozen", "esm")
+        roll_out(task, partial(checkpoint.stream, method), seeds) for method in ("frozen", "esm")
     )
     assert frozen["is_success"].mean() > 0.5
-    assert repaired["is_success"].sum() >= frozen["is_success"].sum()
-    # Runs with any fault are common enough to compare in so few episodes; failures are not.
-    faulty = [(~run["reached"] | (run["violations"] > 0)).sum() for run in (frozen, repaired)]
-    assert faulty[1] < 0.7 * faulty[0]
-    assert repaired["violations"].sum() < frozen["violations"].sum()
+    assert repaired["is_success"].mean() >= frozen["is_success"].mean() + 0.05
+    assert repaired["violations"].sum() < 0.5 * frozen["violations"].sum()
     assert repaired["budget"].sum() < 0.9 * repaired["steps"].sum()
 
 
@@ -55,7 +53,7 @@ def test_the_shipped_files_are_small():
 
 def test_every_version_of_every_format_has_a_fixture_that_opens():
     found = set()
-    for path in (Path(__file__).parent / "fixtures").rglob("*.[js]*"):
+    for path in FIXTURES.rglob("*.[js]*"):
         if path.suffix == ".json":
             record = storage.load_record(path, json.loads(path.read_text())["format"])
         else:
@@ -67,24 +65,55 @@ def test_every_version_of_every_format_has_a_fixture_that_opens():
     assert found == {(kind, n + 1) for kind in newest for n in range(newest[kind])}
 
 
-def test_format_version_1_opens_and_acts_as_it_did(old_checkpoint):
-    checkpoint, envs = Checkpoint("navigation", old_checkpoint), get_task("navigation").make_envs(1)
-    observation, _ = envs.reset(seed=0)
-    actions = {m: checkpoint.stream(m).step(observation, envs.context()) for m in list(METHODS)[:6]}
-    assert actions["frozen"][0].tolist() == pytest.approx([-0.15675, 0.31034], abs=1e-4)
-    assert all(action.isfinite().all() for action in actions.values())
+# Each method's mean action on a careless drive through eight mazes, from the release that wrote
+# the folder.
+ACTIONS = {
+    "v1": {
+        "frozen": [-0.09199, 0.19999],
+        "euclidean": [-0.0492, 0.16976],
+        "esm": [-0.05504, 0.16655],
+        "always-on": [-0.02922, 0.1477],
+        "euclidean-always-on": [-0.02831, 0.14623],
+        "paper": [-0.08912, 0.19756],
+    },
+    "v2": {
+        "frozen": [-0.09437, 0.18439],
+        "euclidean": [-0.05169, 0.12681],
+        "esm": [-0.05494, 0.14952],
+        "always-on": [-0.05025, 0.14036],
+        "euclidean-always-on": [-0.04291, 0.1149],
+        "paper": [-0.09227, 0.18127],
+        "sketch": [-0.03659, 0.13162],
+        "static": [-0.07603, 0.13706],
+        "diagonal-filter": [-0.04725, 0.1408],
+        "repair-head": [-0.09128, 0.17883],
+        "output-correction": [-0.06957, 0.17],
+        "no-policy": [0.00823, -0.01848],
+        "barrier-filter": [-0.05543, 0.08975],
+        "mppi": [0.01621, 0.10145],
+        "cem": [0.03257, 0.08063],
+        "esm-escalating": [-0.04519, 0.1086],
+        "transformer": [-0.08976, 0.1892],
+        "ssm-attention": [-0.09437, 0.18438],
+    },
+}
 
 
-def test_the_second_formats_and_every_baseline_open_and_act(tuned_checkpoint):
-    checkpoint, envs = (
-        Checkpoint("navigation", tuned_checkpoint),
-        get_task("navigation").make_envs(1),
-    )
-    observation, _ = envs.reset(seed=0)
-    assert checkpoint.settings().metric == "gauss-newton"
-    for method in set(METHODS) - {"ilqr"}:
-        action = checkpoint.controller(method).step(observation, envs.context())
-        assert action.shape == (1, 2) and action.isfinite().all() and action.any(), method
+@pytest.mark.parametrize("version", ACTIONS)
+def test_every_method_of_an_old_checkpoint_acts_as_it_did(version):
+    checkpoint = Checkpoint("navigation", FIXTURES / version)
+    for method, expected in ACTIONS[version].items():
+        envs, controller = (
+            get_task("navigation").make_envs(8),
+            checkpoint.controller(method, batch_size=8),
+        )
+        observation, actions = envs.reset(seed=0)[0], []
+        for _ in range(40):
+            actions.append(controller.step(observation, envs.context()).clamp(-1, 1))
+            observation = envs.step(envs.context()["heading"])[0]
+        # The samplers rank near ties, which another processor may round the other way.
+        tolerance = 2e-2 if method in ("mppi", "cem") else 1e-4
+        assert torch.cat(actions).mean(0).tolist() == pytest.approx(expected, abs=tolerance), method
 
 
 @pytest.mark.parametrize(

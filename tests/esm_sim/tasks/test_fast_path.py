@@ -10,12 +10,13 @@ from torch.testing import assert_close
 from esm_sim.checkpoint import Checkpoint
 from esm_sim.correction import Outcome
 from esm_sim.correction.gate_training import Recorder
-from esm_sim.correction.report import FIELDS
+from esm_sim.correction.report import DTYPES, FIELDS
 from esm_sim.tasks import TASK_NAMES, get_task
 from esm_sim.tasks.fast import algebra, product
 from esm_sim.tasks.fast.stream import FastStream
 
 quick = settings(max_examples=20, deadline=None, derandomize=True)
+COUNTS = [name for name in FIELDS if not DTYPES[name].is_floating_point]
 TIGHT = {"step_radius": 0.5, "total_radius": 0.8, "euclidean_radius": 0.6}
 
 
@@ -83,22 +84,32 @@ def test_every_step_and_report_matches_the_eager_reference(shipped, method, chan
     options = {"batch_size": 9, "settings": replace(checkpoint.settings(method), **changes)}
     fast, eager = (checkpoint.stream(method, fast=flag, **options) for flag in (True, False))
     assert isinstance(fast, FastStream) and not isinstance(eager, FastStream)
-    (envs, observation), accepted = hard_start(task, 9), 0
-    for _ in range(4):
+    (envs, observation), compared, agreed = hard_start(task, 9), 0, 0
+    for _ in range(12):
+        eager.state = fast.state  # so that each step is compared, and not their drift apart
         actions = [stream.step(observation, envs.context()) for stream in (fast, eager)]
-        assert_close(*actions, rtol=0, atol=2e-3)
-        assert_close(fast.state, eager.state, rtol=0, atol=2e-2)
-        clear = eager.report.decrease > 0.02  # below this, rounding decides the last microstep
-        for name in (*FIELDS, "condition"):
-            if name in ("budget", "loss", "decrease", "displacement", "hard_run", "condition"):
-                own, reference = (getattr(stream.report, name)[clear] for stream in (fast, eager))
-                assert_close(own, reference, rtol=0.03, atol=0.01, msg=name)
-            assert getattr(fast.report, name).dtype == getattr(eager.report, name).dtype
-        assert (fast.report.displacement <= options["settings"].euclidean_radius).all()
-        assert (fast.report.metric_displacement <= options["settings"].total_radius).all()
-        accepted += int(clear.sum())
+        own, reference = fast.report, eager.report
+        same = torch.stack([getattr(own, name) == getattr(reference, name) for name in COUNTS]).all(
+            0
+        )
+        # Rounding decides a microstep that gains almost nothing.
+        assert (
+            (own.decrease - reference.decrease).abs()[~same] < 1e-3 * (1 + own.loss[~same])
+        ).all()
+        assert_close(actions[0][same], actions[1][same], rtol=0, atol=2e-4)
+        assert_close(fast.state[0][same], eager.state[0][same], rtol=0, atol=2e-3)
+        assert_close(fast.state[1], eager.state[1], rtol=0, atol=1e-4)
+        for name in (*FIELDS, "condition", "spread"):
+            values = (getattr(report, name)[same] for report in (own, reference))
+            assert_close(*values, rtol=5e-3, atol=1e-3, equal_nan=True, msg=lambda m, n=name: n + m)
+        assert (own.displacement <= options["settings"].euclidean_radius).all()
+        assert (own.metric_displacement <= options["settings"].total_radius).all()
+        compared, agreed = (
+            compared + int((own.accepted > 0).sum()),
+            agreed + int(((own.accepted > 0) & same).sum()),
+        )
         observation = envs.step(actions[0].numpy())[0]
-    assert (accepted > 0) == (method != "frozen")
+    assert compared == 0 if method == "frozen" else agreed >= 0.8 * compared > 0
 
 
 def test_a_gates_examples_match_the_eager_reference(shipped):
