@@ -20,13 +20,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from paec_control.pipeline.templates import Templates
 from paec_indexes import BATCH, K, queries_for
 from paec_stores import lines_of
 
 from paec._hosts import host_of
 from paec_control.building import begin_store
 from paec_control.controllers.auto.lexicon import lexicon_of
+from paec_control.pipeline.templates import Templates
 from paec_control.store.backfill import fill_keys
 from paec_control.store.intake import Delivery, Intake
 from paec_control.store.keys import KeyedChunk

@@ -95,6 +95,15 @@ class Unit(NamedTuple):
     """In the order of the text."""
 
 
+class Finding(NamedTuple):
+    """What a check says is wrong with a translation."""
+
+    kind: str
+    """What remedies know it by."""
+    reason: str
+    """For the user, as a phrase such as "it has no words"."""
+
+
 class Passage(NamedTuple):
     """A span of a unit that was translated on its own."""
 

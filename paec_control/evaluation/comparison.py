@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from paec_control.decoding.controller import Controller
 from paec_control.evaluation.scores import RESAMPLES, score_systems
 from paec_control.models.host import Host
-from paec_control.pipeline.pipeline import TextPipeline
+from paec_control.pipeline.pipeline import TextPipeline, line_units
 from paec_control.progress import log, progress_bar
 from paec_control.store.store import Store
 from paec_control.types import Segment, TracedSentence
@@ -25,6 +25,7 @@ def compare(
     host: Host,
     controllers: Mapping[str, Controller],
     test: Sequence[Segment],
+    trace: bool = False,
     **decoding: Any,
 ) -> dict[str, Result]:
     """`decoding` goes to `TextPipeline`. The first controller is the baseline."""
@@ -39,8 +40,10 @@ def compare(
     for name, controller in controllers.items():
         pipeline = TextPipeline(store, host, controller, **decoding)
         with progress_bar(name, len(sources), "lines") as bar:
-            hypotheses[name] = pipeline.translate(sources, bar.update)
-        statistics[name], traces[name] = pipeline.statistics.as_dict(), pipeline.traces
+            translations = pipeline.translate_units(line_units(sources), bar.update, trace)
+        hypotheses[name] = [translation.text for translation in translations]
+        traces[name] = [[p.traced for p in t.passages if p.traced] for t in translations]
+        statistics[name] = pipeline.statistics.as_dict()
     references = [segment.target for segment in test]
     scores = score_systems(hypotheses, references, store.manifest.model.target_language)
     for name, counts in statistics.items():

@@ -1,4 +1,4 @@
-"""Translations that the memory has word for word, or nearly."""
+"""Memory lookup: exact matches, and those that differ only in values or markup."""
 
 from typing import Literal, NamedTuple
 
@@ -14,6 +14,7 @@ from paec_control.text.normal_forms import normalise, one_line, text_hash
 from paec_control.text.substitution import Adapted
 from paec_control.types import Unit
 
+NO_MARKUP = Marked("")
 _MOST_CANDIDATES = 16
 
 
@@ -23,11 +24,11 @@ class MemoryMatch(NamedTuple):
     segment: int | None
 
 
-class Memory:
+class MemoryLookup:
     """Texts come and go with tokens for their markup. `unit` gives the context and plural form."""
 
     def __init__(self, store: Store, matches: bool, adapts: bool) -> None:
-        self._store, self._matches, self.adapts = store, matches, adapts
+        self._store, self._matches = store, matches
         self._templates = Templates(store) if adapts else None
 
     def exact(self, unit: Unit, marked: Marked, text: str) -> MemoryMatch | None:

@@ -58,6 +58,9 @@ class Glossary:
                 chosen.append(found)
         return sorted(chosen)
 
+    def terms_in(self, text: str) -> frozenset[Term]:
+        return frozenset(found.term for found in self.find(text))
+
     def honours(self, translation: str, term: Term) -> bool:
         """A term to leave untranslated must be there as it is. Another may be inflected."""
         if term.source == term.target:

@@ -13,6 +13,7 @@ from paec._hosts import host_of
 from paec_control.controllers.registry import make_controller
 from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.store import Store
+from paec_control.types import Unit
 
 ONLY_THE_KEYS = {"k": 1, "mix_weight": 1, "exact_matches": False}
 
@@ -71,9 +72,10 @@ def mix_weights(name):
     """λ at the first steps of a fuzzy match of the memory's first sentence."""
     store = Store.open(Path("t5-store"))
     controller = make_controller(store.path, name)
-    pipeline = TextPipeline(store, host_of(store), controller, exact_matches=False, trace=True)
-    pipeline.translate([store.segments.find(1).source + " now"])
-    return [step.mix_weight for step in pipeline.traces[0][0].steps[:4]]
+    pipeline = TextPipeline(store, host_of(store), controller, exact_matches=False)
+    unit = Unit(store.segments.find(1).source + " now")
+    (translation,) = pipeline.translate_units([unit], trace=True)
+    return [step.mix_weight for step in translation.passages[0].traced.steps[:4]]
 
 
 @pytest.mark.parametrize("name", ["auto", "adaptive", "paec", "paec-online"])

@@ -1,9 +1,9 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from paec_control.pipeline.templates import Templates
 
 from paec import Translator, build_store
+from paec_control.pipeline.templates import Templates
 from paec_control.store.store import Store
 from paec_control.text.substitution import adapt
 

@@ -12,6 +12,7 @@ from paec_control.decoding.gauges import MeasuredGauge, SimulatedGauge
 from paec_control.decoding.pressure import Load, pressure_of
 from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.store import Store
+from paec_control.types import Unit
 
 
 def sigmoid(value):
@@ -79,10 +80,11 @@ def test_the_valve_overrides_every_controller_and_recovers(t5_store, name):
     store = Store.open(t5_store)
     gauge = SimulatedGauge(level=0.15, overload=range(20, 50), surge=12)
     controller = make_controller(t5_store, name)
-    pipeline = TextPipeline(store, host_of(store), controller, 1, 1, gauge=gauge, trace=True)
+    pipeline = TextPipeline(store, host_of(store), controller, 1, 1, gauge=gauge)
+    sentences, searched = iter(new_sentences(20)), []
     while gauge.steps < 110:
-        pipeline.translate([new_sentences(20)[len(pipeline.traces)][0]])
-    searched = [step.k > 0 for line in pipeline.traces for part in line for step in part.steps]
+        (translation,) = pipeline.translate_units([Unit(next(sentences)[0])], trace=True)
+        searched += [step.k > 0 for part in translation.passages for step in part.traced.steps]
     assert all(searched[:20]) and not any(searched[30:50]) and all(searched[90:])
     assert pipeline.statistics.as_dict()["overload_rate"] > 0.15
 

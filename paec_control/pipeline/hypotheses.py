@@ -1,0 +1,63 @@
+"""A text on its way through the loop, with its translation so far."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from paec_control.text.markup.masking import Masked
+from paec_control.text.substitution import Adapted
+from paec_control.types import Finding, Segment, Term, TracedSentence, Unit
+
+
+@dataclass
+class Budget:
+    """How many more source pieces may be decoded for a span and all its retries."""
+
+    pieces: int
+
+
+@dataclass(eq=False)
+class Hypothesis:
+    unit: Unit
+    source: str
+    """As the model reads it, with masks."""
+    text: str
+    """The translation, with the same masks."""
+    how: Literal["exact", "adapted", "model", "copied"] = "copied"
+    segment: int | None = None
+    """The memory's segment, for an exact or adapted match."""
+    pieces: list[str] | None = None
+    """Of the source, if the model is to translate it."""
+    uses_memory: bool = False
+    """Whether it is decoded with retrieval."""
+    terms: frozenset[Term] = frozenset()
+    """The glossary's terms that it must honour."""
+    adapted: Adapted | None = None
+    """A stored translation that fits, if the model agrees that its new names stay as they are."""
+    fuzzy_match: tuple[int, Segment] | None = None
+    """A segment with nearly this source that retrieval met, and its id."""
+    traced: TracedSentence | None = None
+    sentences: list["Hypothesis"] = field(default_factory=list)
+    """If it was translated again, one sentence at a time."""
+    findings: list[Finding] = field(default_factory=list)
+    """What the checks say of `text`."""
+    budget: Budget | None = None
+
+    def adopt(self, other: "Hypothesis") -> None:
+        """Take the translation of a retry."""
+        self.text, self.how, self.segment = other.text, other.how, other.segment
+        self.traced, self.sentences = other.traced, other.sentences
+
+    def adopt_stored(self, text: str, segment: int | None) -> None:
+        """Take a stored translation, with the parts that differ replaced."""
+        self.adopt(Hypothesis(self.unit, self.source, text, "adapted", segment))
+
+
+@dataclass(eq=False, kw_only=True)
+class Span(Hypothesis):
+    """A part of a unit that is translated on its own, with its markup."""
+
+    masked: Masked
+    is_hint: bool = False
+    """It only shows where a pair of tags goes, so faults in its masks do no harm."""
+    unmasked: str | None = None
+    """The translation with tokens for its markup, once that is settled."""

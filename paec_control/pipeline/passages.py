@@ -1,0 +1,45 @@
+"""A span as a reader is shown it: with its markup, and cut where it was decoded in parts."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+
+from rapidfuzz.distance import Levenshtein
+
+from paec_control.pipeline.hypotheses import Span
+from paec_control.text.markup.masking import is_mask
+from paec_control.types import Passage
+
+Spell = Callable[[Sequence[int]], str]
+"""From token ids to their text."""
+
+
+def passages_of(span: Span, spell: Spell) -> list[Passage]:
+    masked, passages = span.masked, []
+    markup = {mask: mark.text for mark, mask in masked.masks.items() if is_mask(mask)}
+    masks = re.compile(rf"(?:{'|'.join(markup) or '(?!)'})(?!\d)")  # X1, but not in X12
+    for part in span.sentences or [span]:
+        if part is span:
+            source, text = map(masked.marked.reveal, (masked.source, span.unmasked or ""))
+        else:
+            source, text = (masks.sub(lambda m: markup[m[0]], t) for t in (part.source, part.text))
+        pieces: tuple[str, ...] = ()
+        if part.traced:
+            shown = list(part.text)
+            for match in masks.finditer(part.text):
+                shown[match.start() : match.end()] = markup[match[0]], *[""] * (len(match[0]) - 1)
+            ends = _ends(part.traced.tokens, spell, part.text)
+            pieces = tuple("".join(shown[a:b]) for a, b in itertools.pairwise([0, *ends]))
+        passages.append(Passage(source, text, part.how, part.segment, part.traced, pieces))
+    return passages
+
+
+def _ends(tokens: list[int], spell: Spell, text: str) -> list[int]:
+    """Where each token ends in `text`, which differs by restored characters and terms."""
+    written = spell(tokens)
+    places = [len(text)] * (len(written) + 1)
+    for _, start, end, new_start, new_end in Levenshtein.opcodes(written, text).as_list():
+        for place in range(start, end):
+            places[place] = min(new_start + place - start, new_end)
+    lengths = (min(len(spell(tokens[: i + 1])), len(written)) for i in range(len(tokens)))
+    return [places[length] for length in itertools.accumulate(lengths, max)]

@@ -1,0 +1,108 @@
+"""Cutting a unit into the spans that are translated on their own, and joining those again.
+
+At each level, from the whole unit down to a sentence, a match in the memory ends the cutting.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from paec_control.models.host import Host
+from paec_control.pipeline.hypotheses import Span
+from paec_control.pipeline.lookup import MemoryMatch
+from paec_control.pipeline.loop import Loop
+from paec_control.text.markup.marked import Marked, token
+from paec_control.text.markup.masking import Masked
+from paec_control.text.markup.mnemonics import with_mnemonic, without_mnemonic
+from paec_control.text.markup.spaces import with_hard_spaces
+from paec_control.text.normal_forms import normalise
+from paec_control.text.sentences import SENTENCE_PIECES, join_parts, split_line
+from paec_control.text.term_masks import count_terms
+from paec_control.types import Unit
+
+# Any line ending. It is captured, so that a split keeps it.
+LINE_BREAK = re.compile(r"(\r\n|\n|\r)")
+
+
+class Layout(NamedTuple):
+    unit: Unit
+    marked: Marked
+    cells: list[tuple[str, list[Span]]]
+    """The unit's text, cut at line breaks, tabs and block tags, which have no spans."""
+    exact: bool = False
+
+    @property
+    def spans(self) -> list[Span]:
+        return [span for _, own in self.cells for span in own]
+
+    def joined(self, language: str) -> str | None:
+        """The translation, with tokens for its markup. None if that would be damaged."""
+        cells = []
+        for cell, spans in self.cells:
+            if spans:
+                text = join_parts([span.unmasked or "" for span in spans], language)
+                if not self.exact:
+                    text = with_mnemonic(with_hard_spaces(text, cell), without_mnemonic(cell)[1])
+                cell = cell[: len(cell) - len(cell.lstrip())] + text + cell[len(cell.rstrip()) :]
+            cells.append(cell)
+        return "".join(cells) if self.exact else self.marked.sealed("".join(cells))
+
+
+class Segmenter:
+    def __init__(self, loop: Loop, host: Host) -> None:
+        self._loop, self._memory, self._tokenizer = loop, loop.memory, host.tokenizer
+        self._limit = min(SENTENCE_PIECES, host.max_source_length, host.max_target_length // 2)
+
+    def layout(self, unit: Unit) -> Layout:
+        marked = Marked(unit.text, unit.codes, unit.plural)
+        if stored := self._memory.exact(unit, marked, marked.text):
+            cell = marked.text, [_matched(unit, marked, marked.text, stored)]
+            return Layout(unit, marked, [cell], exact=True)
+        return Layout(unit, marked, list(self._cells(unit, marked)))
+
+    def _cells(self, unit: Unit, marked: Marked) -> Iterator[tuple[str, list[Span]]]:
+        """Tabs and block tags stay where they are, unless the memory has their line as a whole."""
+        breaks = "".join(token(mark) for mark in marked.marks if mark.kind == "break")
+        separators = re.compile(f"([\t{breaks}]+)")  # a run of tabs and block tags
+        for line in LINE_BREAK.split(marked.text):
+            cells = separators.split(line)
+            if len(cells) > 1 and (stored := self._memory.exact(unit, marked, line)):
+                yield line, [_matched(unit, marked, line, stored)]
+                continue
+            for place, cell in enumerate(cells):
+                text = "" if place % 2 else normalise(without_mnemonic(cell)[0])
+                yield cell, self._split(unit, marked, text) if text else []
+
+    def _split(self, unit: Unit, marked: Marked, text: str) -> list[Span]:
+        whole = self._span(unit, marked, text)
+        if whole.pieces is None:
+            return [whole]
+        read, known, spans = whole.source, len(whole.pieces), [whole]
+
+        def length(part: str) -> int:
+            return known if part is read else len(self._tokenizer.split_source(part))
+
+        texts = split_line(read, self._loop.job.languages[0], length, self._limit)
+        if texts != [read]:
+            texts = whole.masked.cut(texts) if marked.marks else texts
+            spans = [self._span(unit, marked, part) for part in texts]
+        for span in spans:
+            if len(span.pieces or ()) > self._limit:  # one unbroken run: copy it
+                span.pieces = None
+        return spans
+
+    def _span(self, unit: Unit, marked: Marked, text: str) -> Span:
+        if marked.marks_in(text):
+            stored = self._memory.exact(unit, marked, text)
+            if not stored and (stored := self._memory.with_other_markup(unit, marked, text)):
+                met, honoured = count_terms(
+                    self._loop.job.glossary, marked.reveal(text), marked.reveal(stored.text)
+                )
+                stored = stored if met == honoured else None
+            if stored:
+                return _matched(unit, marked, text, stored)
+        return self._loop.span(unit, Masked(marked, text))
+
+
+def _matched(unit: Unit, marked: Marked, text: str, stored: MemoryMatch) -> Span:
+    return Span(unit, text, *stored, masked=Masked(marked, text.strip()), unmasked=stored.text)
