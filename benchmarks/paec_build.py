@@ -21,6 +21,7 @@ from paec_control.building import begin_store
 from paec_control.formats.pairs import read_pair
 from paec_control.models.batches import length_sorted_batches
 from paec_control.models.huggingface import TransformersHost
+from paec_control.store.additions import add_to_build
 from paec_control.store.backfill import fill_keys, local_keyer
 from paec_control.store.intake import Delivery, Intake
 from paec_control.store.keys import BATCH_TOKENS
@@ -36,8 +37,7 @@ def key(segments, host) -> tuple[float, int]:
         began = time.perf_counter()
         database = SegmentDatabase.create(Path(folder))
         intake = Intake(database, [Delivery(segments)], "the benchmark")
-        with database.writing():
-            intake.merge()
+        add_to_build(intake, database.folder)
         begin_store(database, host, ModelSpec(MODEL, "transformers", "en", "de"))
         fill_keys(database, host, local_keyer(host))
         return time.perf_counter() - began, database.manifest().entries

@@ -27,6 +27,7 @@ from paec._hosts import host_of
 from paec_control.building import begin_store
 from paec_control.controllers.auto.lexicon import lexicon_of
 from paec_control.pipeline.templates import Templates
+from paec_control.store.additions import add_to_build
 from paec_control.store.backfill import fill_keys
 from paec_control.store.intake import Delivery, Intake
 from paec_control.store.keys import KeyedChunk
@@ -85,8 +86,7 @@ def build(real: Store, host, path: Path, scale: int) -> dict[str, float]:
         )
         began, database = time.process_time(), SegmentDatabase.create(path)
         intake = Intake(database, [Delivery(copies)], "the copies")
-        with database.writing():
-            intake.merge()
+        add_to_build(intake, database.folder)
         begin_store(database, host, real.manifest.model)
         fill_keys(database, host, keyer)
         store = Store(database)

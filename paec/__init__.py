@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from paec._building import build_store, rekey_store
     from paec._translator import Translator
-    from paec._upkeep import compact_store, export_store
+    from paec._upkeep import compact_store, export_store, store_history
     from paec_control.decoding.controller import (
         Controller,
         Decision,
@@ -35,6 +35,7 @@ __all__ = [
     "compact_store",
     "export_store",
     "rekey_store",
+    "store_history",
 ]
 
 # Imported on first use, so that `paec --help` does not wait for PyTorch.
@@ -50,6 +51,7 @@ _HOMES = {
     "compact_store": "paec._upkeep",
     "export_store": "paec._upkeep",
     "rekey_store": "paec._building",
+    "store_history": "paec._upkeep",
 }
 
 

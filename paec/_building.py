@@ -11,13 +11,16 @@ from typing import Any
 
 from paec._hosts import load_host, locate, require_fairseq
 from paec._memories import Memory, MemoryLike, StrPath
-from paec_control.building import begin_store, finish_store, forget_keys
+from paec_control.building import begin_store, finish_store
+from paec_control.carryover import begin_rebuild, carry_database, carry_files
 from paec_control.cluster.connection import check_ray_options, connected
 from paec_control.decoding.controller import RetrievalSettings
 from paec_control.errors import PaecError
 from paec_control.models.host import Host
 from paec_control.progress import counted, log
+from paec_control.store.additions import add_to_build
 from paec_control.store.backfill import Keyer, announce_estimate, local_keyer
+from paec_control.store.input_files import require_safe_output
 from paec_control.store.intake import Delivery, Intake
 from paec_control.store.manifest import MODEL_FILES
 from paec_control.store.segments import SegmentDatabase
@@ -25,9 +28,15 @@ from paec_control.store.staging import StagingArea, staged_store
 from paec_control.types import ModelSpec
 
 FAIRSEQ_OPTIONS = (
-    *("dictionaries", "tokenizer", "bpe", "bpe_codes", "sentencepiece_model"),
-    *("moses_no_dash_splits", "moses_no_escape"),
+    "dictionaries",
+    "tokenizer",
+    "bpe",
+    "bpe_codes",
+    "sentencepiece_model",
+    "moses_no_dash_splits",
+    "moses_no_escape",
 )
+_FAULTY_ROWS_SHOWN = 20
 
 
 def build_store(
@@ -38,6 +47,7 @@ def build_store(
     source_language: str,
     target_language: str,
     overwrite: bool = False,
+    fresh: bool = False,
     encoding: str = "utf-8",
     split: str | None = None,
     **options: Any,
@@ -49,6 +59,8 @@ def build_store(
         memory: a path or a flat list of paths, as the command takes them, such as
             ["memory.en", "memory.de"]; or tuples of (source text, target text).
         model: a Hugging Face id or folder, or a fairseq checkpoint.
+        overwrite: replace a store that is there. What was added to it or removed from it carries
+            over, with its history, unless `fresh` is true.
         split: which split of binarised data to read; "train" by default.
         options: any of these.
             key_layer: the decoder layer whose feed-forward input is the key.
@@ -76,18 +88,23 @@ def build_store(
         )
     if split is not None and not data:
         raise PaecError("--split is for a folder of binarised fairseq data")
-    deliveries = [] if data else given.deliveries(languages, encoding)
+    if fresh and not overwrite:
+        raise PaecError("--fresh is for --overwrite")
+    path, deliveries = Path(store), [] if data else given.deliveries(languages, encoding)
 
-    with _intake(Path(store), overwrite) as (staging, database):
+    with _intake(path, overwrite) as (staging, database):
+        carries = not fresh and begin_rebuild(path, database, languages)
         if not data:  # before the model loads, so that a faulty file is reported at once
-            _take_in(database, deliveries, str(given))
+            _take_in(Intake(database, deliveries, str(given), given.paths), path)
         spec, host = plan.load(database.folder, data)
         if data:
             from fairseq_plugins.binarised import read_split
 
             parts = (read_split(each, split or "train", languages, host.tokenizer) for each in data)
-            _take_in(database, list(map(Delivery, parts)), str(given))
+            _take_in(Intake(database, map(Delivery, parts), str(given), data), path)
         plan.carry_out(staging, database, spec, host)
+        if carries:
+            carry_files(path, staging.work)
 
 
 def rekey_store(
@@ -98,28 +115,27 @@ def rekey_store(
     The store is replaced once the new one is whole, unless `output` names another folder for it.
     `options` are those of `build_store`.
     """
-    in_place = output is None or Path(output).resolve() == Path(store).resolve()
-    with closing(SegmentDatabase.open(Path(store))) as old, ExitStack() as stack:
+    path = Path(store)
+    in_place = output is None or Path(output).resolve() == path.resolve()
+    with closing(SegmentDatabase.open(path)) as old:
         manifest = old.manifest()
-        kept = {"index": manifest.default_index, "memory_budget": manifest.memory_budget}
-        given = {name: value for name, value in options.items() if value is not None}
-        plan = _Plan.of(model, manifest.model.languages, **kept | given)
-        if in_place:  # other writers wait, as what they added would be lost
-            lock = stack.enter_context(closing(SegmentDatabase.open(Path(store))))
-            stack.enter_context(lock.transaction("BEGIN IMMEDIATE"))
-        with _intake(Path(output or store), in_place, in_place) as (staging, database):
-            old.copy_to(database)
-            forget_keys(database)
-            plan.carry_out(staging, database, *plan.load(database.folder))
+    if output is not None and not in_place:
+        require_safe_output(Path(output), path)
+    kept = {"index": manifest.default_index, "memory_budget": manifest.memory_budget}
+    given = {name: value for name, value in options.items() if value is not None}
+    plan = _Plan.of(model, manifest.model.languages, **kept | given)
+    with _intake(Path(output or store), overwrite=in_place) as (staging, database):
+        with closing(SegmentDatabase.open(path)) as old:  # as it is now that writers wait
+            carry_database(old, database)
+        plan.carry_out(staging, database, *plan.load(database.folder))
+        carry_files(path, staging.work)
 
 
 @contextmanager
-def _intake(
-    store: Path, overwrite: bool, is_locked: bool = False
-) -> Iterator[tuple[StagingArea, SegmentDatabase]]:
+def _intake(store: Path, overwrite: bool) -> Iterator[tuple[StagingArea, SegmentDatabase]]:
     try:
         with (
-            staged_store(store, overwrite, is_locked) as staging,
+            staged_store(store, overwrite) as staging,
             closing(SegmentDatabase.create(staging.intake)) as database,
         ):
             yield staging, database
@@ -127,14 +143,35 @@ def _intake(
         raise PaecError(f"cannot build {store}: {error}") from error
 
 
-def _take_in(database: SegmentDatabase, deliveries: Sequence[Delivery], description: str) -> None:
-    intake = Intake(database, deliveries, description)
-    with database.writing():
-        counts = intake.merge()
-    if counts.unchanged:
-        log.info("Left out %s that an earlier file has", counted(counts.unchanged, "segment"))
-    if superseded := counts.replaced + counts.outdated:
-        log.info("Left out %s that another file supersedes", counted(superseded, "segment"))
+def _take_in(intake: Intake, store: Path) -> None:
+    is_rebuild = intake.database.has_manifest()
+    report = add_to_build(intake, store)
+    report.warn_of("conflict", "refused")
+    report.warn_of("faulty", most=_FAULTY_ROWS_SHOWN)
+    counts = report.counts
+    if is_rebuild:
+        notes = {
+            "Took in %s that the old store lacks": counts["added"],
+            "Dropped %s that the files no longer have": counts["pruned"],
+            "Left out %s superseded by later work": counts["outdated"] + counts["conflicts"],
+            "Left out %s removed earlier": counts["removed_before"],
+            "Carried over %s from corrections and added files": _added_later(intake.database),
+        }
+    else:
+        notes = {
+            "Left out %s that an earlier file has": counts["unchanged"],
+            "Left out %s that another file supersedes": counts["replaced"] + counts["outdated"],
+        }
+    for note, count in notes.items():
+        if count:
+            log.info(note, counted(count, "segment"))
+
+
+def _added_later(database: SegmentDatabase) -> int:
+    return database.value(
+        """SELECT count(*) FROM history WHERE segment IS NOT NULL
+        AND (file IS NULL OR file IN (SELECT id FROM files WHERE NOT built))"""
+    )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from paec._hosts import host_of, loading
-from paec._memories import GlossaryLike, StrPath, terms_of
+from paec._memories import GlossaryLike, Memory, StrPath, terms_of
+from paec._upkeep import reading
 from paec_control.cluster.connection import check_ray_options, connected
 from paec_control.controllers.registry import make_controller
 from paec_control.decoding.controller import Controller
@@ -15,13 +16,17 @@ from paec_control.decoding.gauges import Gauge
 from paec_control.errors import PaecError, require_count
 from paec_control.explain.explanation import explain
 from paec_control.pipeline.pipeline import TextPipeline
-from paec_control.store.additions import add_segments
+from paec_control.store.additions import Options, add_segments
 from paec_control.store.backfill import fill_keys
-from paec_control.store.intake import Added, Delivery
+from paec_control.store.compaction import compact
+from paec_control.store.history import Change, Version, latest_changes, versions_of
+from paec_control.store.intake import Delivery, Intake
 from paec_control.store.keys import KeyedChunk, key_chunk
-from paec_control.store.removal import remove
+from paec_control.store.removal import Removal, Selection, remove
+from paec_control.store.report import Report
 from paec_control.store.segments import Numbered, SegmentDatabase
 from paec_control.store.store import Store
+from paec_control.store.undo import undo
 from paec_control.types import Segment, Translation, Unit
 
 _PATIENCE_SECONDS = 60
@@ -99,29 +104,52 @@ class Engine:
             (translation,) = self.translate([unit], trace=True)
             return explain(self.store, self.host.tokenizer, unit.text, translation)
 
-    def add(self, segments: Iterable[Segment], restore: bool = False) -> Added:
-        """The segments of one call are alternatives to each other."""
-        return self.deliver([Delivery(segments, is_file=False)], "the new segments", restore)
-
-    def deliver(self, deliveries: Sequence[Delivery], description: str, restore: bool) -> Added:
-        def keyer(chunks: Iterable[list[Numbered]], advance: object) -> Iterator[KeyedChunk]:
-            for chunk in chunks:
-                with self._lock:
-                    keyed = key_chunk(self.host, chunk)
-                yield keyed
-
+    def add(
+        self, segments: Sequence[Segment], restore: bool = False, force: bool = False
+    ) -> Report:
+        """Corrections. Those of one call are alternatives to each other."""
+        origin = segments[0].origin if segments else "the new segments"
         with self._writer() as database:
-            # A correction does not wait for what another writer has yet to key.
-            after = 0 if any(each.is_file for each in deliveries) else database.last_id()
-            counts = add_segments(database, deliveries, description, restore)
-            fill_keys(database, self.host, keyer, after, shown=False)
-        with self.current():
-            return counts
+            intake = Intake(database, [Delivery(segments, is_file=False)], origin)
+            return self._add(intake, Options(restore=restore, force=force))
 
-    def remove(self, ids: Sequence[int] = (), **conditions: Any) -> int:
-        """For the conditions, see `removing.remove`."""
+    def add_memory(self, memory: Memory, encoding: str, options: Options) -> Report:
         with self._writer() as database:
-            return len(remove(database, ids=ids, **conditions))
+            languages = self.store.manifest.model.languages
+            return self._add(memory.read(database, languages, encoding), options)
+
+    def remove(
+        self, ids: Sequence[int] = (), *, by: str = "server", purge: bool = False, **conditions: Any
+    ) -> Removal:
+        """For the conditions, see `Selection`. `by` is the origin of the change."""
+        with self._writer() as database:
+            removal = remove(database, Selection(ids, **conditions), by, purge=purge)
+            if purge:
+                compact(database, ends_purge=True)
+        return removal
+
+    def undo(
+        self, change: int | None = None, *, by: str = "server", source: str | None = None
+    ) -> Change:
+        with self._writer() as database:
+            after = database.last_id()
+            made = undo(database, change, by, source)
+            self._key(database, after)
+        return made
+
+    def changes(self, limit: int = 20, before: int | None = None) -> list[Change]:
+        with reading(self.store.path) as database:
+            return latest_changes(database, limit, before)
+
+    def versions(
+        self, source: str, context: str | None = None, plural: int | None = None
+    ) -> list[Version]:
+        with reading(self.store.path) as database:
+            return versions_of(database, source, context, plural)
+
+    def search(self, text: str, limit: int = 50, offset: int = 0) -> list[Numbered]:
+        with reading(self.store.path) as database:
+            return database.search(text, limit, offset)
 
     def close(self) -> None:
         with self._lock:
@@ -139,6 +167,25 @@ class Engine:
                 self.pipeline.reload()
                 self._stale = False
             yield
+
+    def _add(self, intake: Intake, options: Options) -> Report:
+        # A correction does not wait for what another writer has yet to key.
+        after = 0 if intake.received[0].is_file else intake.database.last_id()
+        report = add_segments(intake, options)
+        if not options.dry_run:
+            self._key(intake.database, after)
+        return report
+
+    def _key(self, database: SegmentDatabase, after: int) -> None:
+        def keyer(chunks: Iterable[list[Numbered]], advance: object) -> Iterator[KeyedChunk]:
+            for chunk in chunks:
+                with self._lock:
+                    keyed = key_chunk(self.host, chunk)
+                yield keyed
+
+        fill_keys(database, self.host, keyer, after, shown=False)
+        with self.current():  # so that the next translation need not wait for the reload
+            pass
 
     @contextmanager
     def _writer(self) -> Iterator[SegmentDatabase]:

@@ -24,6 +24,7 @@ from paec_control.formats.po_document import PoDocument, require_nothing_lost
 from paec_control.formats.xliff_document import XliffDocument
 from paec_control.pipeline.fuzzy_matches import nearest_matches
 from paec_control.progress import counted, log, progress_bar
+from paec_control.store.input_files import require_safe_output, require_safe_outputs
 from paec_control.types import Translation, Unit
 
 if TYPE_CHECKING:
@@ -108,8 +109,7 @@ def translate_file(
 def list_jobs(path: Path, output: Path | None, store: Path) -> list[tuple[Path, Path | None]]:
     """Each file to translate, and where its translation goes."""
     if output and not is_stream(output):
-        if output.resolve().is_relative_to(store.resolve()):
-            raise PaecError(f"{output} is inside the store; choose another place")
+        require_safe_output(output, store)
         if output.resolve() == path.resolve():
             raise PaecError(f"{output} is already an input or an output; choose another place")
     if not path.is_dir():
@@ -132,6 +132,7 @@ def list_jobs(path: Path, output: Path | None, store: Path) -> list[tuple[Path, 
         if result.resolve() in taken:
             raise PaecError(f"{result} is already an input; choose another output folder")
         jobs.append((source, result))
+    require_safe_outputs([result for _, result in jobs if result], store)
     return jobs
 
 

@@ -9,7 +9,8 @@ from typing import Any
 from paec_control.errors import PaecError, require_decoded
 from paec_control.formats.glossary import read_glossary
 from paec_control.formats.inputs import read_memories
-from paec_control.store.intake import Delivery
+from paec_control.store.intake import Delivery, Intake
+from paec_control.store.segments import SegmentDatabase
 from paec_control.text.normal_forms import normalise
 from paec_control.types import Segment, Term
 
@@ -54,6 +55,9 @@ class Memory:
         if not self.paths:
             return [Delivery(self._pairs, is_file=False)]
         return [Delivery(each) for each in read_memories(self.paths, languages, encoding)]
+
+    def read(self, database: SegmentDatabase, languages: tuple[str, str], encoding: str) -> Intake:
+        return Intake(database, self.deliveries(languages, encoding), str(self), self.paths)
 
 
 def terms_of(

@@ -7,8 +7,11 @@ from typing import Any, Self, overload
 from paec._engine import Engine
 from paec._files import translate_file
 from paec._memories import GlossaryLike, Memory, MemoryLike, StrPath
+from paec._upkeep import store_history
 from paec_control.decoding.controller import Controller
 from paec_control.errors import PaecError, require_decoded
+from paec_control.store.additions import Options
+from paec_control.store.segments import as_json
 from paec_control.types import Unit
 
 
@@ -122,21 +125,32 @@ class Translator:
         context: str | None = None,
         plural: int | None = None,
         restore: bool = False,
+        force: bool = False,
+        prune: bool = False,
+        dry_run: bool = False,
         encoding: str = "utf-8",
-    ) -> dict[str, int]:
-        """Add files or (source, target) tuples, as `paec add` does. They replace the stored
-        translations of their sources, and are on the disk when it returns.
+    ) -> dict[str, Any]:
+        """Add corrections, as (source, target) tuples, or add or sync files, as `paec add` does.
+        They are on the disk when it returns.
 
         Args:
             context, plural: of the tuples. A plural form is the number of a PO file's msgstr.
-            restore: also take segments that were removed, and files that were added before.
+            restore: also take segments that were removed, and a file's rows over corrections.
+            force: also take translations with broken placeholders or tags, or no visible text.
+            prune: remove the rows that have left their file.
+            dry_run: change nothing.
 
         Returns:
-            How many were `added`, `replaced`, `unchanged`, `outdated` and `removed_before`.
+            What `paec add --json` prints.
+
+        Raises:
+            PaecError: if a tuple fails the checks. Nothing is added then.
         """
+        options = Options(restore=restore, force=force, prune=prune, dry_run=dry_run)
         given = Memory(memory, "Translator.add", context, plural)
-        deliveries = given.deliveries(self._engine.store.manifest.model.languages, encoding)
-        return self._engine.deliver(deliveries, str(given), restore)._asdict()
+        report = self._engine.add_memory(given, encoding, options)
+        report.warn_of("conflict", "refused")
+        return report.as_dict()
 
     def remove(
         self,
@@ -144,12 +158,55 @@ class Translator:
         target: str | None = None,
         *,
         context: str | None = None,
+        containing: str | None = None,
         origin: StrPath | None = None,
         ids: Sequence[int] = (),
+        purge: bool = False,
     ) -> int:
-        """Remove for good the segments that meet every condition given. Returns how many."""
-        file = None if origin is None else str(origin)
-        return self._engine.remove(ids, source=source, target=target, context=context, origin=file)
+        """Remove the segments that meet every condition given. Returns how many.
+
+        Args:
+            purge: erase them for good, with the earlier translations that meet the conditions,
+                from every file of the store.
+        """
+        removal = self._engine.remove(
+            ids,
+            by="Translator.remove",
+            purge=purge,
+            source=source,
+            target=target,
+            context=context,
+            containing=containing,
+            origin=None if origin is None else str(origin),
+        )
+        return len(removal.segments)
+
+    def undo(self, change: int | None = None, *, source: str | None = None) -> dict[str, Any]:
+        """Take back a change, by default the latest, as `paec undo` does.
+
+        Args:
+            source: only what the change did to this source.
+
+        Returns:
+            The change that this makes, as `history` lists it.
+        """
+        return self._engine.undo(change, by="Translator.undo", source=source)._asdict()
+
+    def history(
+        self,
+        source: str | None = None,
+        *,
+        context: str | None = None,
+        limit: int = 20,
+        before: int | None = None,
+    ) -> list[dict[str, Any]]:
+        """As `store_history`: the latest changes, or every version of `source`."""
+        store = self._engine.store.path
+        return store_history(store, source, context=context, limit=limit, before=before)
+
+    def search(self, text: str, *, limit: int = 50) -> list[dict[str, Any]]:
+        """The segments whose source or target contains `text`, in any case, the newest first."""
+        return [as_json(number, segment) for number, segment in self._engine.search(text, limit)]
 
     @property
     def stats(self) -> dict[str, float]:

@@ -13,8 +13,22 @@ from typing import NoReturn
 from paec_control.errors import PaecError
 
 _COMMANDS = (
-    *("demo", "build", "translate", "explain", "serve", "add", "remove", "compact", "export"),
-    *("rekey", "train", "evaluate", "info", "prepare"),
+    "demo",
+    "build",
+    "translate",
+    "explain",
+    "serve",
+    "add",
+    "remove",
+    "history",
+    "undo",
+    "compact",
+    "export",
+    "rekey",
+    "train",
+    "evaluate",
+    "info",
+    "prepare",
 )
 
 

@@ -11,8 +11,8 @@ from paec_control.errors import PaecError
 from paec_control.models.host import Host
 from paec_control.store import shard
 from paec_control.store.backfill import Keyer, fill_keys, length_limit
-from paec_control.store.keys import CHUNK_SEGMENTS
 from paec_control.store.manifest import Manifest, ShardInfo
+from paec_control.store.schema import TABLES
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.store import Store
 from paec_control.types import ModelSpec
@@ -25,7 +25,7 @@ def begin_store(
     index: str | None = None,
     memory_budget: float | None = None,
 ) -> str:
-    """Make it a store with no keys yet. Returns a digest of all that its keys will depend on."""
+    """Make it a store with no keys yet. Returns a digest of all that is in its database."""
     vocabulary, key = host.tokenizer.target_vocabulary, host.teacher_force([[]], [[]]).keys
     no_keys, no_entries = shard.bits_of(key[:0]), np.empty(0, shard.ENTRY)
     manifest = Manifest(
@@ -40,12 +40,13 @@ def begin_store(
         memory_budget=memory_budget,
     )
     with database.writing():
+        database.change("DELETE FROM tombstones")
         database.revise(manifest)
-    digest = hashlib.sha256(manifest.to_json().encode())
-    for chunk in database.chunks(CHUNK_SEGMENTS):
-        digest.update(repr(chunk).encode())
-    for table in ("removed", "deliveries"):
-        digest.update(b"".join(database.column(f"SELECT * FROM {table}")))
+    digest = hashlib.sha256()
+    for table in TABLES:
+        columns = "id, kind, origin, undoes" if table.name == "changes" else "*"  # not the time
+        for row in database.stream(f"SELECT {columns} FROM {table.name}"):
+            digest.update(repr(row).encode())
     return digest.hexdigest()
 
 
@@ -53,6 +54,8 @@ def finish_store(
     database: SegmentDatabase, host: Host, keyer: Keyer, fixed: Mapping[str, float]
 ) -> None:
     """`fixed` has those of vanilla's constants that are not to be fitted."""
+    if not database.size():
+        raise PaecError("no segment is left to build from: all were removed or refused")
     fill_keys(database, host, keyer)
     store = Store(database)
     if not len(store.shard):
@@ -62,12 +65,3 @@ def finish_store(
     train_vanilla(store, host, fixed)
     train_auto(store, host)
     store.release_indexes()
-
-
-def forget_keys(database: SegmentDatabase) -> None:
-    """Leave only the memory and its history, for another model to key."""
-    with database.writing():
-        for table in ("manifest", "extra_pieces", "spellings", "tombstones", "unkeyed"):
-            database.change(f"DELETE FROM {table}")
-        database.change("UPDATE segments SET source_pieces = NULL, target_pieces = NULL")
-        database.change("INSERT INTO unkeyed SELECT id FROM segments")

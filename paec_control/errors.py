@@ -1,4 +1,4 @@
-"""The one exception that PAEC raises for bad input."""
+"""The exception that PAEC raises for bad input, and its kinds."""
 
 import math
 import re
@@ -7,6 +7,24 @@ from numbers import Integral, Real
 
 class PaecError(Exception):
     """A file, store, model or argument cannot be used. The message is one line for the user."""
+
+
+class RefusedCorrection(PaecError):
+    """A translation cannot stand for its source. `index` is its place in the call, from 0."""
+
+    def __init__(self, index: int, source: str, reason: str) -> None:
+        super().__init__(index, source, reason)
+        self.index, self.source, self.reason = index, source, reason
+
+    def __str__(self) -> str:
+        return (
+            f"the translation of {self.source!r:.60} is refused, as {self.reason}; "
+            "nothing was added (--force overrides)"
+        )
+
+
+class CannotUndo(PaecError):
+    """There is no such change, or it cannot be taken back."""
 
 
 def first_line(error: BaseException) -> str:

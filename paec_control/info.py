@@ -12,7 +12,7 @@ from paec_control.store.store import Store
 def describe(store: Store) -> dict[str, Any]:
     manifest, settings = store.manifest, load_settings(store.path)
     controllers = available_controllers(store.path)
-    unkeyed = manifest.format_version > 1 and store.segments.value("SELECT count(*) FROM unkeyed")
+    unkeyed = store.segments.value("SELECT count(*) FROM unkeyed")
     return {
         "format_version": manifest.format_version,
         "segments": manifest.segments,

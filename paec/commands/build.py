@@ -21,7 +21,14 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--from", dest="source", required=True, metavar="LANG", help="such as en")
     parser.add_argument("--to", dest="target", required=True, metavar="LANG", help="such as de")
-    parser.add_argument("--overwrite", action="store_true", help="replace the store if it exists")
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="replace the store if it exists; its corrections, removals and history carry over",
+    )
+    parser.add_argument(
+        "--fresh", action="store_true", help="with --overwrite: keep nothing of the old store"
+    )
     parser.add_argument("--split", help="of binarised data (default: train)")
     options.add_encoding(parser)
     add_keying(parser)
@@ -77,6 +84,7 @@ def run(arguments: Namespace) -> None:
         source_language=arguments.source,
         target_language=arguments.target,
         overwrite=arguments.overwrite,
+        fresh=arguments.fresh,
         encoding=arguments.encoding,
         split=arguments.split,
         **keying_options(arguments),

@@ -36,6 +36,7 @@ def run(arguments: Namespace) -> None:
     from paec_control.evaluation.comparison import compare, score_table
     from paec_control.files import write_text
     from paec_control.formats.tables import read_table
+    from paec_control.store.input_files import require_outside_stores
     from paec_control.store.store import Store
     from paec_control.text.normal_forms import skeleton
 
@@ -53,9 +54,15 @@ def run(arguments: Namespace) -> None:
     path = folder / "store"
     if path.exists() and not (folder / "held-out.en").exists():
         raise PaecError(f"{path} was not made by the demo; choose another folder with -o")
+    require_outside_stores(folder / "held-out.en")
+    files = {folder / "held-out.en": 0, folder / "held-out.de": 1}
+    for file, side in files.items():
+        own = {segment[side] for segment in read_table(_MEMORY, ("en", "de"))}
+        if file.exists() and not own.issuperset(file.read_text("utf-8", "replace").splitlines()):
+            raise PaecError(f"{file} was not made by the demo; choose another folder with -o")
     folder.mkdir(parents=True, exist_ok=True)
-    write_text(folder / "held-out.en", "".join(f"{segment.source}\n" for segment in held_out))
-    write_text(folder / "held-out.de", "".join(f"{segment.target}\n" for segment in held_out))
+    for file, side in files.items():
+        write_text(file, "".join(f"{segment[side]}\n" for segment in held_out))
     build_store(
         path, memory, model=MODEL, source_language="en", target_language="de", overwrite=True
     )

@@ -59,6 +59,7 @@ def run(arguments: Namespace) -> None:
     from paec_control.evaluation.comparison import compare, score_table
     from paec_control.evaluation.energies import EnergyMeter
     from paec_control.files import write_json, write_text
+    from paec_control.store.input_files import require_safe_output
     from paec_control.store.store import Store
 
     if arguments.report:
@@ -72,8 +73,10 @@ def run(arguments: Namespace) -> None:
         else:
             names = dict.fromkeys(name.strip() for name in arguments.controllers.split(","))
             controllers = {name: make_controller(path, name, **retrieval) for name in names}
+        if arguments.save_hypotheses:  # before the folder is made
+            require_safe_output(arguments.save_hypotheses, arguments.store)
         files = _hypothesis_files(arguments.save_hypotheses, list(controllers))
-        inputs = filter(None, (arguments.source, arguments.reference))
+        inputs = arguments.source, arguments.reference, arguments.glossary
         outputs = [*files.values(), arguments.stats, arguments.report]
         options.check_outputs(outputs, inputs, arguments.store)
         engine = stack.enter_context(closing(Engine(path, **options.engine_options(arguments))))

@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> None:
     require_decoded("--context", arguments.context or "")
     if not text.strip():
         raise PaecError("TEXT is empty")
-    options.check_outputs([arguments.html], [], arguments.store)
+    options.check_outputs([arguments.html], [arguments.glossary], arguments.store)
 
     from paec._engine import Engine
     from paec_control.explain.page import as_html

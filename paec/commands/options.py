@@ -128,17 +128,19 @@ def add_decoding(parser: ArgumentParser) -> None:
     add_retrieval(parser)
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path], store: Path) -> None:
+def check_outputs(
+    outputs: Iterable[Path | None], inputs: Iterable[Path | None], store: Path
+) -> None:
     """Refuse, before any work is done, an output that cannot be written or would destroy data."""
-    taken = [path.resolve() for path in inputs if path.is_file()]
-    for output in filter(None, outputs):
+    from paec_control.store.input_files import require_safe_outputs
+
+    files = [output for output in outputs if output and not is_stream(output)]
+    require_safe_outputs(files, store)
+    taken = [path.resolve() for path in inputs if path and path.is_file()]
+    for output in files:
         place = output.resolve()
-        if is_stream(output):
-            continue
         if place in taken:
             raise PaecError(f"{output} is already an input or an output; choose another file")
-        if place.is_relative_to(store.resolve()):
-            raise PaecError(f"{output} is inside the store; choose another place")
         if output.is_dir():
             raise PaecError(f"cannot write {output}: it is a folder")
         if not place.parent.is_dir():

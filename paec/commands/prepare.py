@@ -30,6 +30,7 @@ def run(arguments: Namespace) -> None:
     from paec._hosts import host_of, model_of, require_fairseq
     from paec_control.formats.lines import read_lines
     from paec_control.formats.pairs import read_pair
+    from paec_control.store.input_files import require_safe_output
     from paec_control.store.store import Store
 
     require_fairseq("paec prepare")
@@ -44,8 +45,7 @@ def run(arguments: Namespace) -> None:
     if not texts[0][1]:
         raise PaecError(f"{arguments.source} is empty")
     with closing(Store.open(arguments.store)) as store:
-        if arguments.output.resolve().is_relative_to(store.path.resolve()):
-            raise PaecError(f"{arguments.output} is inside the store; choose another place")
+        require_safe_output(arguments.output, store.path)
         spec, host = model_of(store, arguments.model), host_of(store, arguments.model, device="cpu")
         flags = prepare_data(store.path, spec, host, texts, arguments.output)
     print(

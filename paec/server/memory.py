@@ -95,7 +95,7 @@ async def explain(query: Explained, request: Request, service: Served) -> Respon
 @router.post("/segments")
 async def add(
     addition: Addition, request: Request, service: Served, author: Author
-) -> dict[str, int]:
+) -> dict[str, Any]:
     """Add corrections. They are on disk, and in use, when the counts come back."""
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     segments = [
@@ -103,7 +103,7 @@ async def add(
         for s in addition.segments
     ]
     future = service.worker.change(lambda: service.engine.add(segments, addition.restore))
-    return (await outcome(request, future))._asdict()
+    return (await outcome(request, future)).as_dict()
 
 
 @router.delete("/segments")
@@ -112,4 +112,4 @@ async def remove(removal: Removal, request: Request, service: Served) -> dict[st
     ids = [removal.id] if isinstance(removal.id, int) else removal.id or []
     conditions = removal.model_dump(exclude={"id"})
     future = service.worker.change(lambda: service.engine.remove(ids, **conditions))
-    return {"removed": await outcome(request, future)}
+    return {"removed": len((await outcome(request, future)).segments)}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from paec_control.errors import PaecError
 from paec_control.progress import counted, log
+from paec_control.store.changes import tombstone
 from paec_control.store.manifest import MODEL_FILES
-from paec_control.store.removal import tombstone
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.store import Store
 from paec_control.text.normal_forms import one_line

@@ -1,4 +1,4 @@
-"""Erasing what removed segments left behind, and folding the tail into the index."""
+"""Erasing the keys of removed and replaced segments, and folding the tail into the index."""
 
 import dataclasses
 import shutil
@@ -12,15 +12,24 @@ from paec_control.store.indexes import default_index
 from paec_control.store.manifest import Manifest, ShardInfo
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.shard import BLOCK_ROWS, Shard
+from paec_control.store.staging import discard_staged
 
 
-def compact(database: SegmentDatabase, memory_budget: float | None = None) -> int:
-    """Returns how many entries it erased. Other writers wait; readers go on."""
+def compact(
+    database: SegmentDatabase, memory_budget: float | None = None, ends_purge: bool = False
+) -> int:
+    """Returns how many entries it erased. Other writers wait; readers go on.
+
+    Args:
+        ends_purge: also delete the work of a stopped rebuild, which has a copy of the database.
+    """
     folder = database.folder
     try:
         with database.writing():
             before = manifest = database.manifest()
             _sweep(folder, manifest.shard.name)
+            if ends_purge:
+                discard_staged(folder)
             if memory_budget:
                 manifest = dataclasses.replace(manifest, memory_budget=memory_budget)
             tombstoned = np.fromiter(database.column("SELECT segment FROM tombstones"), np.int64)
@@ -63,6 +72,5 @@ def _copy(database: SegmentDatabase, manifest: Manifest, tombstoned: np.ndarray)
 def _sweep(folder: Path, current: str) -> None:
     """Delete the keys and caches of every other shard, and what killed processes left."""
     for file in (*folder.glob("shards/[0-9]*.npy"), *folder.glob("indexes/*")):
-        outdated = file.suffix in (".faiss", ".json")  # how version 1 cached an index
-        if file.is_file() and (outdated or not file.name.startswith(f"{current}.")):
+        if file.is_file() and not file.name.startswith(f"{current}."):
             file.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The store's SQLite file: its tables, and the transactions that are its only commit point.
+"""The store's SQLite file, and the transactions that are its only commit point.
 
 It keeps a rollback journal rather than a write-ahead log, so that a store on a read-only or
 network disk opens, and no log holds on to text that was erased.
@@ -15,32 +15,9 @@ from typing import Any, Self
 
 from paec_control.errors import PaecError
 from paec_control.progress import log
-from paec_control.store.manifest import DATABASE, FORMAT_VERSION, Manifest, damaged
+from paec_control.store import schema
+from paec_control.store.manifest import DATABASE, Manifest, damaged
 
-_TABLES = (
-    "manifest (json TEXT NOT NULL)",
-    """segments (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,  -- the order of arrival
-        source TEXT NOT NULL, target TEXT NOT NULL, origin TEXT NOT NULL, line INTEGER NOT NULL,
-        source_pieces TEXT, target_pieces TEXT, context TEXT, plural INTEGER, date TEXT,
-        source_hash INTEGER NOT NULL, target_hash INTEGER NOT NULL, identity BLOB NOT NULL UNIQUE
-    )""",
-    "extra_pieces (id INTEGER PRIMARY KEY, piece TEXT NOT NULL)",
-    """spellings (
-        letters_before TEXT NOT NULL, piece TEXT NOT NULL, letters_after TEXT NOT NULL,
-        count INTEGER NOT NULL
-    )""",
-    # Version 1 lacks these.
-    "unkeyed (segment INTEGER PRIMARY KEY)",
-    "tombstones (segment INTEGER PRIMARY KEY)",
-    "removed (identity BLOB PRIMARY KEY) WITHOUT ROWID",
-    "deliveries (digest BLOB PRIMARY KEY) WITHOUT ROWID",
-)
-_INDEXES = (
-    "INDEX IF NOT EXISTS by_source ON segments (source_hash)",
-    "INDEX IF NOT EXISTS by_target ON segments (target_hash)",
-    "UNIQUE INDEX IF NOT EXISTS by_spelling ON spellings (letters_before, piece, letters_after)",
-)
 _BUSY_SECONDS = 0.2  # SQLite's own wait cannot be interrupted, so it is short and repeated
 _QUIET_SECONDS = 2
 
@@ -58,7 +35,8 @@ class Database:
             )
         except sqlite3.Error as error:
             raise PaecError(f"cannot open {folder / DATABASE}: {error}") from error
-        self._file = self._file_at_path()
+        schema.define_functions(self._connection)
+        self._file, self._was_old = self._file_at_path(), False
 
     @classmethod
     def create(cls, folder: Path) -> Self:
@@ -73,7 +51,13 @@ class Database:
         if not (folder / DATABASE).is_file():
             raise PaecError(f"{folder} is not a store: it has no {DATABASE}")
         # A reader too, where it may write, since it rolls back what a killed writer left.
-        return cls(folder, "rw")
+        database = cls(folder, "rw")
+        try:
+            database._was_old = database._update_views()
+        except BaseException:
+            database.close()
+            raise
+        return database
 
     def close(self) -> None:
         self._connection.close()
@@ -86,10 +70,14 @@ class Database:
         with self._explained():
             return self._execute(statement, values).fetchall()
 
-    def column(self, statement: str, *values: object) -> Iterator[Any]:
-        """The first value of each row. Writers wait until it has been read to the end."""
+    def stream(self, statement: str, *values: object) -> Iterator[tuple[Any, ...]]:
+        """Writers wait until it has been read to the end."""
         with self._explained():
-            yield from (row[0] for row in self._execute(statement, values))
+            yield from self._execute(statement, values)
+
+    def column(self, statement: str, *values: object) -> Iterator[Any]:
+        """A stream of each row's first value."""
+        return (row[0] for row in self.stream(statement, *values))
 
     def value(self, statement: str, *values: object) -> Any:
         return self.rows(statement, *values)[0][0]
@@ -104,40 +92,45 @@ class Database:
             self._connection.executemany(statement, map(tuple, rows))
 
     @contextmanager
-    def transaction(self, begin: str = "BEGIN") -> Iterator[None]:
+    def transaction(self, begin: str = "BEGIN", commit: bool = True) -> Iterator[None]:
         """What is read inside is of one moment, and what is written counts only at the end."""
         self.change(begin)
         try:
             yield
-            self.change("COMMIT")
+            self.change("COMMIT" if commit else "ROLLBACK")
         finally:
             if self._connection.in_transaction:
                 self._connection.rollback()
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, commit: bool = True) -> Iterator[None]:
         """A transaction that no other writer overlaps. It is on the disk when the block ends."""
         self.change("PRAGMA secure_delete = ON")
         self.change("PRAGMA synchronous = EXTRA")
-        with self.transaction("BEGIN IMMEDIATE"):
+        with self.transaction("BEGIN IMMEDIATE", commit):
             if self._file_at_path() != self._file:
                 raise PaecError(f"{self.folder} was built again meanwhile; try once more")
-            for table in _TABLES:
-                self.change(f"CREATE TABLE IF NOT EXISTS {table}")
-            for index in _INDEXES:
-                self.change(f"CREATE {index}")
+            self._migrate()
             yield
 
+    def has_manifest(self) -> bool:
+        return bool(self.rows("SELECT 1 FROM manifest"))
+
     def manifest(self) -> Manifest:
+        if self._was_old:
+            self._update_views()
         rows = self.rows("SELECT json FROM manifest")
         if not rows:
-            raise damaged(self.folder, "its build did not finish")
+            raise damaged(self.folder, f"{DATABASE} has no manifest")
         return Manifest.from_json(rows[0][0], self.folder)
 
     def revise(self, manifest: Manifest, **changes: Any) -> Manifest:
         """Within `writing`: save the manifest, so that readers see that something has changed."""
         revised = dataclasses.replace(
-            manifest, revision=manifest.revision + 1, format_version=FORMAT_VERSION, **changes
+            manifest,
+            revision=manifest.revision + 1,
+            format_version=schema.FORMAT_VERSION,
+            **changes,
         )
         self.change("DELETE FROM manifest")
         self.change("INSERT INTO manifest VALUES (?)", revised.to_json())
@@ -150,6 +143,30 @@ class Database:
     def verify(self) -> None:
         if self.rows("PRAGMA quick_check(1)") != [("ok",)]:
             raise damaged(self.folder, f"{DATABASE} fails SQLite's integrity check")
+
+    def _tables(self) -> set[str]:
+        return set(self.column("SELECT name FROM main.sqlite_master WHERE type = 'table'"))
+
+    def _update_views(self) -> bool:
+        """Let an old store read as a new one. Returns whether that took anything."""
+        views = set(self.column("SELECT name FROM sqlite_temp_master WHERE type = 'view'"))
+        statements = list(schema.view_statements(self._tables(), views))
+        for statement in statements:
+            self.change(statement)
+        return bool(statements)
+
+    def _migrate(self) -> None:
+        tables = self._tables()
+        # Reading the manifest refuses a store of a later release.
+        manifest = self.manifest() if "manifest" in tables and self.has_manifest() else None
+        if all(table.name in tables for table in schema.TABLES):
+            return
+        for statement in schema.migration_statements(tables):
+            self.change(statement)
+        if manifest:
+            self.revise(manifest)
+        for file in schema.outdated_files(self.folder):
+            file.unlink(missing_ok=True)
 
     def _file_at_path(self) -> tuple[int, int] | None:
         try:

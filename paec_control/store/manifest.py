@@ -6,22 +6,30 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from paec_control.errors import PaecError
-from paec_control.store.indexes import default_index
+from paec_control.store.schema import FORMAT_VERSION, migrated_manifest
 from paec_control.types import ModelSpec
 
-FORMAT_VERSION = 2
 DATABASE = "store.sqlite"
 MODEL_FILES = "model"
 UNFINISHED = "unfinished"
 """A file that is there while a build is, and holds a digest of what is being built."""
-CONTENTS = (
-    *(DATABASE, f"{DATABASE}-journal", "shards/*.npy", "model/dict.*.txt", "model/subwords"),
-    *("controllers/vanilla.json", "controllers/*.safetensors", "controllers/.*.partial"),
-    *("training/*/*.safetensors", "training/*/.*.partial", "training/lock"),
-    *("indexes/*.index", "indexes/*.faiss", "indexes/*.json", "indexes/*.safetensors"),
-    *("indexes/.*.partial", "**/.DS_Store"),
+BUILT = (
+    DATABASE,
+    f"{DATABASE}-journal",
+    "shards/*.npy",
+    "model/dict.*.txt",
+    "model/subwords",
+    "controllers/vanilla.json",
+    "controllers/risk.json",
+    "training/*/*.safetensors",
+    "training/lock",
+    "indexes/*",
+    "**/.*.partial",
+    "**/.DS_Store",
 )
-"""Patterns of the files that belong to a store."""
+"""Patterns of the files that a rebuild makes anew, or does without."""
+KEPT = ("controllers/*.safetensors", "controllers/calibration.json")
+"""Patterns of the files that hold people's work, which a rebuild carries over."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +73,8 @@ class Manifest:
         try:
             content = json.loads(text)
             check_version(store, content["format_version"], FORMAT_VERSION)
+            content = migrated_manifest(content)
             content["model"] = ModelSpec(**content["model"])
-            if content["format_version"] == 1:
-                (content["shard"],) = content.pop("shards")
-                if content["default_index"] == default_index(content["shard"]["entries"]):
-                    content["default_index"] = None
             content["shard"] = ShardInfo(**content["shard"])
             return cls(**content)
         except (ValueError, KeyError, TypeError) as error:
@@ -92,7 +97,11 @@ def check_version(path: Path, found: int, supported: int) -> None:
         )
 
 
-def damaged(store: Path, reason: str) -> PaecError:
-    return PaecError(
+class DamagedStore(PaecError):
+    pass
+
+
+def damaged(store: Path, reason: str) -> DamagedStore:
+    return DamagedStore(
         f"the store {store} is damaged ({reason}); restore a copy, or run paec build --overwrite"
     )

@@ -1,108 +1,145 @@
-"""Taking segments out. Their text goes at once, and their keys at the next compaction."""
+"""Taking segments out. The history keeps their text, unless they are purged."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
+from typing import NamedTuple
 
 from paec_control.errors import PaecError, require_decoded
-from paec_control.store.segments import LAST_ID, Numbered, SegmentDatabase, identity, loose_hash
+from paec_control.store.changes import Draft
+from paec_control.store.purge import erase
+from paec_control.store.schema import folded
+from paec_control.store.segments import CONTAINS, FIELDS, LAST_ID, SegmentDatabase, loose_hash
 from paec_control.text.normal_forms import normalise
 from paec_control.types import Segment
 
 
+@dataclass(frozen=True)
+class Selection:
+    """The segments that meet every condition given."""
+
+    ids: Sequence[int] = ()
+    source: str | None = None
+    target: str | None = None
+    context: str | None = None
+    containing: str | None = None
+    """A part of the source or the target, in any case."""
+    origin: str | None = None
+    """The file that they came from, as it was named then, or another path to that."""
+    listed: Iterable[Segment] | None = None
+    """Segments whose source and target they must have, and context, if one is named."""
+
+    def __post_init__(self) -> None:
+        texts = self.source, self.target, self.containing, self.origin
+        if not self.ids and self.listed is None and all(text is None for text in texts):
+            raise PaecError("say which segments to remove: by source, target, origin, id or file")
+        if not all(isinstance(text, str | None) for text in (*texts, self.context)):
+            raise PaecError("a source, a target and a context must each be one string")
+        if not (
+            isinstance(self.ids, Collection) and all(isinstance(n, Integral) for n in self.ids)
+        ):
+            raise PaecError(f"ids must be a list of numbers, got {self.ids!r:.60}")
+        require_decoded("a condition", "".join(text or "" for text in (*texts, self.context)))
+        if self.containing is not None and not self.containing.strip():
+            raise PaecError("the text that the segments must contain is blank")
+
+
+class Removal(NamedTuple):
+    change: int | None
+    segments: list[tuple[int | None, Segment]]
+    """With their ids. One that is purged from the history alone has none."""
+
+
+class _Found(NamedTuple):
+    event: int
+    id: int | None
+    identity: bytes
+    segment: Segment
+
+
 def remove(
     database: SegmentDatabase,
+    selection: Selection,
+    by: str,
     *,
-    ids: Sequence[int] = (),
-    source: str | None = None,
-    target: str | None = None,
-    context: str | None = None,
-    origin: str | None = None,
-    listed: Iterable[Segment] | None = None,
+    purge: bool = False,
     dry_run: bool = False,
-) -> list[Numbered]:
-    """Remove for good the segments that meet every condition given, and return them.
+) -> Removal:
+    """They stay out, whichever file brings them again.
 
     Args:
-        origin: the file that they came from, as it was named then, or another path to that.
-        listed: segments whose source and target they must have, and context, if one is named.
+        purge: also match translations that are no longer in use, and erase the text of all that
+            match from the history. `compact` must follow.
     """
-    conditions = source, target, origin, listed
-    if not ids and all(condition is None for condition in conditions):
-        raise PaecError("say which segments to remove: by source, target, origin, id or file")
-    if not all(isinstance(text, str | None) for text in (source, target, context, origin)):
-        raise PaecError("a source, a target and a context must each be one string")
-    if not (isinstance(ids, Collection) and all(isinstance(n, Integral) for n in ids)):
-        raise PaecError(f"ids must be a list of numbers, got {ids!r:.60}")
-    require_decoded(
-        "a condition", "".join(text or "" for text in (source, target, context, origin))
-    )
-    named = None if listed is None else {n for each in listed for n in _named(database, each)}
+    named = None
+    if selection.listed is not None:
+        named = {found.event for row in selection.listed for found in _named(database, row)}
     with database.transaction() if dry_run else database.writing():
-        manifest, origins = database.manifest(), _names_of(database, origin)
-        chosen = [
-            (number, segment)
-            for number, segment in _candidates(database, ids, named, source, target, origins)
-            if (named is None or number in named)
-            and _has(segment, source, target, context)
-            and (origin is None or segment.origin in origins)
-        ]
-        if chosen and not dry_run:
-            identities = ([identity(segment)] for _, segment in chosen)
-            database.change_each("INSERT OR IGNORE INTO removed VALUES (?)", identities)
-            removed = tombstone(database, [number for number, _ in chosen])
-            database.revise(manifest, segments=manifest.segments - removed)
-    return chosen
-
-
-def tombstone(database: SegmentDatabase, ids: Sequence[int]) -> int:
-    """Within `writing`: delete segments, and leave tombstones that hide their keys."""
-    if not ids:
-        return 0
-    spellings = database.rows("SELECT rowid, letters_before, piece, letters_after FROM spellings")
-    fragments = [(row, "".join(parts).replace("▁", "")) for row, *parts in spellings]
-    for number in ids:
-        target = normalise(database.value("SELECT target FROM segments WHERE id = ?", number))
-        uses = ((target.count(part), row) for row, part in fragments if part in target)
-        database.change_each("UPDATE spellings SET count = count - ? WHERE rowid = ?", uses)
-        database.change("DELETE FROM segments WHERE id = ?", number)
-        database.change("DELETE FROM unkeyed WHERE segment = ?", number)
-        database.change("INSERT INTO tombstones VALUES (?)", number)
-    database.change("DELETE FROM spellings WHERE count <= 0")
-    return len(ids)
+        database.manifest()
+        origins, chosen = _names_of(database, selection.origin), dict[bytes, _Found]()
+        for found in _candidates(database, selection, named, origins):
+            if (
+                (found.id or purge)
+                and (named is None or found.event in named)
+                and _has(found.segment, selection.source, selection.target, selection.context)
+                and _contains(found.segment, selection.containing)
+                and (selection.origin is None or found.segment.origin in origins)
+                and (found.id or found.identity not in chosen)
+            ):
+                chosen[found.identity] = found
+        events, change = [found.event for found in chosen.values()], None
+        if not dry_run:
+            draft = Draft(database, "purge" if purge else "removal", by)
+            draft.repeat(events, "remove")
+            change = draft.apply()
+            erase(database, events if purge else ())
+    return Removal(change, [(found.id, found.segment) for found in chosen.values()])
 
 
 def _candidates(
-    database: SegmentDatabase,
-    ids: Sequence[int],
-    named: set[int] | None,
-    source: str | None,
-    target: str | None,
-    origins: Sequence[str],
-) -> list[Numbered]:
-    if ids or named is not None:
-        numbers = (n for n in sorted(set(ids) or named or ()) if 0 < n <= LAST_ID)
-        return [found for number in numbers for found in database.select("id = ?", number)]
-    if source is not None:
-        return database.with_source(source)
-    if target is not None:
-        return database.select("target_hash = ?", loose_hash(target))
-    return [found for origin in origins for found in database.select("origin = ?", origin)]
+    database: SegmentDatabase, selection: Selection, named: set[int] | None, origins: Sequence[str]
+) -> Iterator[_Found]:
+    """By the condition that narrows them most."""
+    values: Iterable[object]
+    if selection.ids:
+        condition = "segment = ?"
+        values = sorted({int(n) for n in selection.ids if 0 < n <= LAST_ID})
+    elif named is not None:
+        condition, values = "id = ?", sorted(named)
+    elif selection.source is not None:
+        condition, values = "source_hash = ?", [loose_hash(selection.source)]
+    elif selection.target is not None:
+        condition, values = "target_hash = ?", [loose_hash(selection.target)]
+    elif selection.containing is not None:
+        condition, values = CONTAINS, [folded(selection.containing)]
+    else:
+        condition, values = "origin = ?", origins
+    return (found for value in values for found in _select(database, condition, value))
+
+
+def _select(database: SegmentDatabase, condition: str, value: object) -> list[_Found]:
+    rows = database.rows(
+        f"""SELECT id, segment, identity, {FIELDS} FROM history
+        WHERE source IS NOT NULL AND {condition} ORDER BY id""",
+        value,
+    )
+    return [_Found(row[0], row[1], row[2], Segment(*row[3:])) for row in rows]
 
 
 def _names_of(database: SegmentDatabase, origin: str | None) -> list[str]:
     if not origin:
         return []
-    names = database.column("SELECT DISTINCT origin FROM segments")
+    names = database.column("SELECT DISTINCT origin FROM history")
     return [name for name in names if Path(name).absolute() == Path(origin).absolute()]
 
 
-def _named(database: SegmentDatabase, listed: Segment) -> list[int]:
+def _named(database: SegmentDatabase, listed: Segment) -> list[_Found]:
     return [
-        number
-        for number, segment in database.with_source(listed.source)
-        if _has(segment, None, listed.target, listed.context)
-        and listed.plural in (None, segment.plural)
+        found
+        for found in _select(database, "source_hash = ?", loose_hash(listed.source))
+        if _has(found.segment, listed.source, listed.target, listed.context)
+        and listed.plural in (None, found.segment.plural)
     ]
 
 
@@ -111,3 +148,8 @@ def _has(segment: Segment, source: str | None, target: str | None, context: str 
     return context in (None, segment.context or "") and all(
         wanted is None or normalise(wanted) == normalise(text) for wanted, text in texts
     )
+
+
+def _contains(segment: Segment, part: str | None) -> bool:
+    sides = segment.source, segment.target
+    return part is None or any(folded(part) in folded(side) for side in sides)

@@ -3,16 +3,20 @@
 import hashlib
 import random
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from paec_control.errors import require_count, require_decoded
 from paec_control.store.database import Database
+from paec_control.store.schema import folded
 from paec_control.text.normal_forms import normalise, skeleton, text_hash
 from paec_control.text.oov.spellings import Spellings
 from paec_control.types import Segment
 
 FIELDS = ", ".join(Segment._fields)
 LAST_ID = 2**31 - 1
+CONTAINS = "(instr(folded(source), ?1) OR instr(folded(target), ?1))"
 Numbered = tuple[int, Segment]
 """A segment with its id."""
 
@@ -68,10 +72,17 @@ class SegmentDatabase(Database):
             number, segment = found
             in_context = segment.context == (context or None), segment.context is None
             form = segment.plural == plural, -(segment.plural or 0)
-            return *in_context, *form, segment.date or "", number
+            return *in_context, *form, segment.date or "", self._arrival(number)
 
-        candidates = (found for found in self.with_source(source) if fits(found[1]))
-        return max(candidates, key=rank, default=None)
+        candidates = [found for found in self.with_source(source) if fits(found[1])]
+        return max(candidates, key=rank) if len(candidates) > 1 else next(iter(candidates), None)
+
+    def search(self, text: str, limit: int, offset: int = 0) -> list[Numbered]:
+        """Those whose source or target contains `text`, in any case. The newest come first."""
+        require_count("limit", limit)
+        require_decoded("the text", text)
+        page = min(limit, LAST_ID), min(offset, LAST_ID)
+        return self.select(f"{CONTAINS} ORDER BY id DESC LIMIT ?2 OFFSET ?3", folded(text), *page)
 
     def duplicates_of(self, segment: Segment) -> np.ndarray:
         """The ids of those with its source or its target, case and punctuation aside."""
@@ -84,6 +95,16 @@ class SegmentDatabase(Database):
     def select(self, condition: str, *values: object) -> list[Numbered]:
         rows = self.rows(f"SELECT id, {FIELDS} FROM segments WHERE {condition}", *values)
         return [(row[0], Segment(*row[1:])) for row in rows]
+
+    def _arrival(self, number: int) -> int:
+        """A segment's place in the history. Unlike its id, that outlasts a removal and an undo."""
+        return self.value("SELECT coalesce(max(id), 0) FROM history WHERE segment = ?", number)
+
+
+def as_json(number: int | None, segment: Segment) -> dict[str, Any]:
+    """As users see it, and as `paec add` reads it."""
+    fields = {"id": number, **segment._asdict()}
+    return {n: value for n, value in fields.items() if value is not None and "pieces" not in n}
 
 
 def loose_hash(text: str) -> int:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,8 +11,8 @@ from paec_control.errors import PaecError
 from paec_control.files import exchange, sync_folder, write_text
 from paec_control.progress import log
 from paec_control.store.database import Database
-from paec_control.store.manifest import CONTENTS, DATABASE, UNFINISHED
-from paec_control.store.tensor_files import UNREADABLE, load
+from paec_control.store.input_files import require_outside_stores
+from paec_control.store.manifest import BUILT, DATABASE, KEPT, UNFINISHED
 
 
 class StagingArea:
@@ -42,15 +42,13 @@ class StagingArea:
 
 
 @contextmanager
-def staged_store(path: Path, overwrite: bool, is_locked: bool = False) -> Iterator[StagingArea]:
-    """The staging's `work` becomes `path` when the block ends without an error.
-
-    Args:
-        is_locked: the caller is the writer of the store at `path`.
-    """
+def staged_store(path: Path, overwrite: bool) -> Iterator[StagingArea]:
+    """The area's `work` becomes `path` when the block ends without an error. Meanwhile the writers
+    of a store at `path` wait, as what they added would be lost."""
     target = path.resolve()
+    require_outside_stores(path)
     _check_replaceable(path, overwrite)
-    folder = target.with_name(f".{target.name}.partial")
+    folder = _folder_beside(target)
     staging = StagingArea(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -66,10 +64,9 @@ def staged_store(path: Path, overwrite: bool, is_locked: bool = False) -> Iterat
             for leftover in (staging.intake, staging.old):
                 shutil.rmtree(leftover, ignore_errors=True)
             staging.intake.mkdir()
-            yield staging
-            _check_replaceable(path, overwrite)
-            _carry_controllers(target, staging.work)
-            with nullcontext() if is_locked else _no_writer(target):
+            with _no_writer(target):
+                yield staging
+                _check_replaceable(path, overwrite)
                 (staging.work / UNFINISHED).unlink()
                 _swap(staging, target)
         finally:
@@ -81,9 +78,18 @@ def staged_store(path: Path, overwrite: bool, is_locked: bool = False) -> Iterat
                 shutil.rmtree(folder, ignore_errors=True)
 
 
+def discard_staged(store: Path) -> None:
+    """For the store's writer: delete what a stopped rebuild has left."""
+    with suppress(FileNotFoundError):
+        shutil.rmtree(_folder_beside(store.resolve()))
+
+
+def _folder_beside(store: Path) -> Path:
+    return store.with_name(f".{store.name}.partial")
+
+
 @contextmanager
 def _no_writer(store: Path) -> Iterator[None]:
-    """One that was at work would write the old store's rows into the new one's files."""
     with ExitStack() as stack:
         with suppress(PaecError):  # there is none, or it is damaged
             database = stack.enter_context(closing(Database.open(store)))
@@ -100,24 +106,6 @@ def _swap(staging: StagingArea, target: Path) -> None:
     else:
         staging.work.rename(staging.old)
     sync_folder(target.parent)
-
-
-def _carry_controllers(old: Path, new: Path) -> None:
-    """Trained controllers are the user's, and outlive a rebuild. Where the build has fitted one of
-    the same name, an old one that had learned from a dev set is kept beside it."""
-    for file in sorted(old.glob("controllers/*.safetensors"), reverse=True):
-        if not (copy := new / "controllers" / file.name).exists():
-            shutil.copy2(file, copy)
-        elif _learned_from_dev(file):
-            shutil.copy2(file, kept := copy.with_suffix(".old.safetensors"))
-            log.warning("%s is new; the one trained with --dev is kept as %s", file.name, kept.name)
-
-
-def _learned_from_dev(file: Path) -> bool:
-    try:
-        return bool(load(file).facts.get("dev")) and ".old." not in file.name
-    except (*UNREADABLE, PaecError):
-        return False
 
 
 def _recover(old: Path, target: Path) -> None:
@@ -138,6 +126,6 @@ def _check_replaceable(path: Path, overwrite: bool) -> None:
         raise PaecError(f"{path} is not empty and is not a store; choose another folder")
     if not overwrite:
         raise PaecError(f"{path} already holds a store; pass --overwrite to replace it")
-    own = {file for pattern in CONTENTS for file in path.glob(pattern)}
+    own = {file for pattern in (*BUILT, *KEPT) for file in path.glob(pattern)}
     if foreign := sorted(file for file in path.rglob("*") if not file.is_dir() and file not in own):
         raise PaecError(f"replacing {path} would delete {foreign[0]}; move that away first")

@@ -83,11 +83,9 @@ class Store:
 
     def tombstoned_entries(self) -> int:
         """Those of removed segments, which wait for compaction."""
-        return (
-            0
-            if self._tombstoned is None
-            else int(self._tombstoned[self.shard.entries["segment"]].sum())
-        )
+        if self._tombstoned is None:
+            return 0
+        return int(self._tombstoned[self.shard.entries["segment"]].sum())
 
     def index(self, name: str | None = None) -> Index:
         return self.searcher(name).index
@@ -148,10 +146,7 @@ class Store:
             manifest = segments.manifest()
             shard = Shard(self.path, manifest.shard, manifest.key_width)
             last, pieces = segments.last_id(), segments.extra_pieces()
-            has_tombstones = manifest.format_version > 1
-            tombstoned = list(
-                segments.column("SELECT segment FROM tombstones") if has_tombstones else ()
-            )
+            tombstoned = list(segments.column("SELECT segment FROM tombstones"))
         grown_from = before.shard if before and before.shard.name == shard.name else None
         shard.verify_entries(grown_from)
         if not grown_from:
@@ -159,9 +154,7 @@ class Store:
             self._derived.clear()
         self._searchers.clear()
         self.manifest, self.shard, self.extra_pieces = manifest, shard, pieces
-        self._last_segment, self._tombstoned = (
-            last,
-            np.zeros(last + 1, bool) if tombstoned else None,
-        )
+        self._last_segment = last
+        self._tombstoned = np.zeros(last + 1, bool) if tombstoned else None
         if self._tombstoned is not None:
             self._tombstoned[tombstoned] = True

@@ -47,7 +47,7 @@ def tune(index: FaissIndex, shard: Shard) -> None:
 def _least(index: FaissIndex) -> tuple[int, int]:
     """The effort and surplus to start from.
 
-    In a store of millions most keys have fuzzy matches, so they are easier to answer than new text.
+    In a store of millions most keys have near duplicates, so they are easier than new text.
     """
     if "IVF" not in index.layout:
         return 32, 16

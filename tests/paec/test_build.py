@@ -11,9 +11,9 @@ from tiny_models import make_model
 from paec import PaecError, Translator, build_store
 from paec._hosts import host_of
 from paec_control.store import keys
-from paec_control.store.additions import add_segments
+from paec_control.store.additions import Options, add_segments
 from paec_control.store.backfill import fill_keys, local_keyer
-from paec_control.store.intake import Delivery
+from paec_control.store.intake import Delivery, Intake
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.store import Store
 from paec_control.types import Segment
@@ -42,7 +42,7 @@ def test_one_sentence_is_enough(build, cli, tmp_path):
     assert result.err.index("Estimate for 1 segment") < result.err.index("Keys: 100%")
     facts = json.loads(cli("info", tmp_path / "store", "--json").out)
     pieces = host_of(Store.open(tmp_path / "store")).tokenizer.split_target("Sichern")
-    assert (facts["segments"], facts["entries"], facts["format_version"]) == (1, len(pieces) + 1, 2)
+    assert (facts["segments"], facts["entries"], facts["format_version"]) == (1, len(pieces) + 1, 3)
     for index in ("exact", "hnsw", "ivfpq"):
         saved, other = Translator(tmp_path / "store", index=index).translate(["Save", "Save it"])
         assert saved == "Sichern"
@@ -79,7 +79,7 @@ def test_keys_are_streamed_not_held(tmp_path, tiny_store, monkeypatch):
     for copies in (1, 12):
         database = SegmentDatabase.open(shutil.copytree(tiny_store, tmp_path / str(copies)))
         new = (Segment(f"{s} {n}", t) for n in range(copies) for s, t in demo_pairs()[:100])
-        add_segments(database, [Delivery(new)], "", restore=False)
+        add_segments(Intake(database, [Delivery(new)], ""), Options())
         tracemalloc.start()
         fill_keys(database, host, local_keyer(host))
         peaks.append(tracemalloc.get_traced_memory()[1])

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from tiny_models import make_model
 
 from paec import PaecError, Translator, build_store, compact_store, export_store, rekey_store
+from paec_control.store.additions import Options, add_segments
 from paec_control.store.intake import Delivery, Intake
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.store import Store
@@ -100,7 +101,7 @@ def test_a_faulty_file_adds_nothing_of_any(cli, store, tmp_path):
     assert files_of(store) == before
 
 
-def test_compaction_erases_every_trace_and_nothing_comes_back(cli, store, tmp_path):
+def test_a_purge_erases_every_trace_and_nothing_comes_back(cli, store, tmp_path):
     file = write_lines(tmp_path / "secret.tsv", ["\t".join(SECRET)])
     cli("add", store, file)
     opened = Store.open(store)
@@ -110,6 +111,8 @@ def test_compaction_erases_every_trace_and_nothing_comes_back(cli, store, tmp_pa
     assert cli("remove", store, file).status == 0
     assert "that paec compact would erase" in cli("info", store).out
     assert cli("compact", store).out.startswith("Erased")
+    assert SECRET[1] in cli("history", store, SECRET[0]).out
+    assert cli("compact", store, "--purge").status == 0
     assert not any(trace in data for data in files_of(store).values() for trace in traces)
     other = write_lines(tmp_path / "other.tsv", ["\t".join(SECRET), "\t".join(kept[0][:2])])
     assert "1 left out as removed" in cli("add", store, other).out
@@ -154,13 +157,12 @@ def test_the_newer_delivery_wins_each_source_context_and_form(tmp_path_factory, 
                 expected[slot] = {t: max(date, old.get(t, "")) for t, date in new.items()}
     with closing(SegmentDatabase.create(tmp_path_factory.mktemp("merge"))) as database:
         intake = Intake(database, [Delivery(each, is_file=False) for each in deliveries], "")
-        with database.writing():
-            counts = intake.merge()
+        counts = add_segments(intake, Options()).counts
         found = {}
         for _, s in database.select("1"):
             found.setdefault((s.source, s.context, s.plural), {})[s.target] = s.date or ""
         assert found == expected
-        assert counts.added - counts.replaced == database.size()
+        assert counts["added"] - counts["replaced"] == database.size()
 
 
 def test_an_exact_match_minds_context_form_and_date(tmp_path):
@@ -173,8 +175,7 @@ def test_an_exact_match_minds_context_form_and_date(tmp_path):
     ]
     database = SegmentDatabase.create(tmp_path)
     intake = Intake(database, [Delivery(stored)], "")
-    with database.writing():
-        intake.merge()
+    add_segments(intake, Options())
     asked = [("Up",), ("Up", "Network"), ("Up", "Other"), ("files",), ("files", None, 2)]
     found = [database.match(*each)[1].target for each in asked]
     assert found == ["Hoch", "Ausgehend", "Hoch", "pliki", "plików"]
@@ -186,7 +187,7 @@ def test_an_export_builds_the_same_store(cli, tiny_model, tmp_path, suffix):
     options = {"model": tiny_model, "source_language": "en", "target_language": "de"}
     build_store(tmp_path / "a", [*demo_pairs()[:20], ("Up", "Hoch"), ("Up", "Oben")], **options)
     with Translator(tmp_path / "a") as translator:
-        translator.add([("Up", "=Aus\tgehend\n<b>")], context="Network")
+        translator.add([("Up", "=Aus\tgehend\n<b>")], context="Network", force=True)
         translator.remove(ids=[2])
     assert cli("export", tmp_path / "a", tmp_path / f"m.{suffix}").out.startswith("Wrote 22")
     build_store(tmp_path / "b", tmp_path / f"m.{suffix}", **options)
@@ -245,7 +246,7 @@ def test_a_plural_form_is_corrected_and_reviewed_work_is_not_overwritten(
     cli("add", store, "de.po")
     cli("add", store, "--pair", "%d boxes", "%d Kisten", "--plural", 1)
     with Translator(store) as translator:
-        with pytest.raises(PaecError, match=r"de\.po has 1 reviewed translation that a\.pot lacks"):
+        with pytest.raises(PaecError, match=r"de\.po is an input of the store"):
             translator.translate_file("a.pot", "de.po")
         assert "Kisten" not in reviewed.read_text()
         for _ in range(2):  # its own output may be replaced

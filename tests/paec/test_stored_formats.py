@@ -3,17 +3,20 @@
 import json
 import shlex
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from helpers import ROOT, fairseq_texts, write_lines
 
-from paec import Translator
+from paec import Translator, store_history
 from paec._hosts import host_of
 from paec_control.controllers.registry import make_controller
 from paec_control.pipeline.pipeline import TextPipeline
+from paec_control.store.segments import identity
 from paec_control.store.store import Store
-from paec_control.types import Unit
+from paec_control.types import Segment, Unit
 
 ONLY_THE_KEYS = {"k": 1, "mix_weight": 1, "exact_matches": False}
 
@@ -41,7 +44,7 @@ def test_a_version_1_store_is_migrated_by_its_first_change(cli, memory, store):
     assert cli("add", store, "--pair", first, memory[others[0]]).out.startswith("Added 1")
     assert cli("compact", store).status == 0
     facts = json.loads(cli("info", store, "--json").out)
-    assert (facts["format_version"], facts["segments"]) == (2, 3)
+    assert (facts["format_version"], facts["segments"]) == (3, 3)
     expected = [memory[source] for source in (others[0], *others)]
     for options in ({}, ONLY_THE_KEYS):
         assert Translator(store, **options).translate(memory) == expected
@@ -59,6 +62,75 @@ def test_a_version_2_store(cli, memory):
         assert translator.translate(kept) == [memory[source] for source in kept]
         assert translator.add("memory.tsv")["removed_before"] == 1
     assert Translator(store, **ONLY_THE_KEYS).translate(f"{removed} {removed}") == memory[removed]
+
+
+def test_a_version_3_store(cli, memory):
+    """Its changes: a build, a correction, a removal, a correction and its undo, a correction and
+    its purge, a sync with a conflict, and a forced correction."""
+    store = shutil.copytree(ROOT / "tests/fixtures/paec_v3/t5-store", "v3")
+    facts = json.loads(cli("info", store, "--json").out)
+    assert (facts["format_version"], facts["segments"]) == (3, 3)
+    removed, corrected, restored = memory
+    with Translator(store) as translator:
+        assert translator.translate([corrected, restored]) == [memory[restored]] * 2
+        assert len(translator.history()) == 9 and translator.history("Secret") == []
+        states = [version["state"] for version in translator.history(corrected)]
+        assert states == ["not taken", "in use", "replaced"]
+        assert translator.add("memory.tsv")["removed_before"] == 1
+        for change in (2, 3):
+            translator.undo(change)
+        assert translator.history(removed)[0]["state"] == "in use"
+    assert Translator(store, **ONLY_THE_KEYS).translate(memory) == list(memory.values())
+
+
+@pytest.fixture(params=["paec_v1", "paec_v2"])
+def old_store(request, memory):
+    """With the translation of memory.tsv's last row replaced, as that version's server did it."""
+    store = shutil.copytree(ROOT / "tests/fixtures" / request.param / "t5-store", Path("old"))
+    segment = Segment("Delete the image", "Weg damit")
+    with closing(sqlite3.connect(store / "store.sqlite")) as database, database:
+        database.execute(
+            "UPDATE segments SET target = ?, identity = ?, origin = 'server' WHERE source = ?",
+            (segment.target, identity(segment), segment.source),
+        )
+    return store
+
+
+def test_reading_an_old_store_writes_nothing_so_its_disk_may_be_read_only(cli, old_store):
+    before = (old_store / "store.sqlite").read_bytes()
+    with closing(sqlite3.connect(old_store / "store.sqlite")) as lock:
+        lock.execute("BEGIN IMMEDIATE")
+        assert Translator(old_store).translate("Delete the image") == "Weg damit"
+        (version,) = store_history(old_store, "Delete the image")
+        assert (version["origin"], version["time"], version["state"]) == ("server", None, "in use")
+        assert "correction (server): 1 added" in cli("history", old_store).out
+        assert cli("remove", old_store, "--origin", "server", "--dry-run").status == 0
+        cli("export", old_store, "memory.tsv").assert_refused("an input")
+    assert (old_store / "store.sqlite").read_bytes() == before
+
+
+def test_the_migration_keeps_what_a_reader_saw_and_the_reader_follows_it(cli, old_store):
+    history = store_history(old_store)
+    (old_store / "indexes").mkdir()
+    (outdated := old_store / "indexes/000000.hnsw.faiss").touch()
+    with Translator(old_store) as reader:
+        assert cli("add", old_store, "--pair", "Open the page", "Bild löschen").status == 0
+        assert reader.translate("Open the page") == "Bild löschen"
+        assert reader.history()[1:] == history and not outdated.exists()
+        reader.undo()
+        assert reader.translate("Open the page") == "Seite öffnen"
+
+
+@pytest.mark.parametrize("command", ["add", "build"])
+def test_an_old_store_s_corrections_outlast_its_file_s_return(cli, memory, old_store, command):
+    memory["Open the page"] = "Seite speichern"
+    write_lines(Path("memory.tsv"), map("\t".join, memory.items()))
+    flags = ["--model", "t5", "--from", "en", "--to", "de", "--overwrite"] * (command == "build")
+    was_removed = not store_history(old_store, "Save your changes")
+    assert cli(command, old_store, "memory.tsv", *flags).status == 0
+    with Translator(old_store) as translator:
+        assert translator.translate(list(memory)[1:]) == ["Seite speichern", "Weg damit"]
+        assert (not translator.history("Save your changes")) == was_removed
 
 
 def test_a_version_1_wrapping_checkpoint(cli, generate, memory, tmp_path):
