@@ -32,7 +32,7 @@ class FairseqHost:
     """The first checkpoint of an ensemble makes the keys. `folder` is what `collect` filled."""
 
     def __init__(self, spec: ModelSpec, folder: Path, device: torch.device = CPU) -> None:
-        self.device = device
+        self.device, self.precision = device, "float32"
         # fairseq's attention passes PyTorch two kinds of mask, which still works.
         warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
         self._source = load_dictionary(folder / dictionary_name(spec.source_language))

@@ -22,7 +22,6 @@ from paec_control.formats.lines import read_line_blocks, read_lines
 from paec_control.formats.output import writing
 from paec_control.formats.po_document import PoDocument, require_nothing_lost
 from paec_control.formats.xliff_document import XliffDocument
-from paec_control.pipeline.fuzzy_matches import nearest_matches
 from paec_control.progress import counted, log, progress_bar
 from paec_control.store.input_files import require_safe_output, require_safe_outputs
 from paec_control.types import Translation, Unit
@@ -182,12 +181,12 @@ def _fill(
     for start in range(0, len(distinct), _UNITS_AT_ONCE):
         units = distinct[start : start + _UNITS_AT_ONCE]
         found.update(zip(units, engine.translate(units, bar.update), strict=True))
-    notes = dict.fromkeys(distinct, "exact match")
-    if not isinstance(document, _HtmlFile):  # a page has no place for notes
-        inexact = [unit for unit in distinct if not found[unit].exact]
-        matches = nearest_matches(engine.store, [unit.text for unit in inexact])
-        for unit, match in zip(inexact, matches, strict=True):
-            notes[unit] = f"machine translation, nearest match {match.percent if match else 0}%"
+    notes = {
+        unit: "exact match"
+        if t.exact
+        else f"machine translation, nearest match {t.match.percent if t.match else 0}%"
+        for unit, t in found.items()
+    }
     translations = [found[unit] for unit in document.units]
     data, refused = document.filled(translations, [notes[unit] for unit in document.units])
     sink.write(data)

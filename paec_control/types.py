@@ -102,6 +102,29 @@ class Finding(NamedTuple):
     """What remedies know it by."""
     reason: str
     """For the user, as a phrase such as "it has no words"."""
+    fatal: bool = False
+    """If no remedy removes it, the segment fails. Any other that is left calls for review."""
+
+
+class Confidence(NamedTuple):
+    """The log-probability of each token that the model wrote, and of the end mark."""
+
+    own: tuple[float, ...]
+    mixed: tuple[float, ...]
+    """After retrieval."""
+    weakest_word: str
+    """The one with the least likely token. Empty if that is the end mark."""
+
+
+Status = Literal["ok", "review", "failed"]
+
+
+class Match(NamedTuple):
+    """The memory's nearest segment."""
+
+    source: str
+    target: str
+    percent: int
 
 
 class Passage(NamedTuple):
@@ -117,12 +140,38 @@ class Passage(NamedTuple):
     pieces: tuple[str, ...] = ()
     """For each of `traced.tokens`, its text as a reader should see it, with the space before it.
     The first token of a mask shows the markup that it stands for, and the others are empty."""
+    confidence: Confidence | None = None
+    findings: tuple[Finding, ...] = ()
+    """Those that no remedy removed."""
+    status: Status = "review"
+    risk: float = 1.0
+    reasons: tuple[str, ...] = ()
 
 
 class Translation(NamedTuple):
     text: str
+    """A line that failed keeps its source."""
     exact: bool = False
     """The memory has the unit as a whole."""
     codes: tuple[tuple[int, int], ...] = ()
     """For each of the unit's codes, its start and end in `text`."""
     passages: tuple[Passage, ...] = ()
+    status: Status = "review"
+    risk: float = 1.0
+    """The estimated chance that it is bad."""
+    reasons: tuple[str, ...] = ()
+    """Why it is not ok, in words."""
+    match: Match | None = None
+    features: dict[str, float] | None = None
+    """What the risk follows from. None for a person's translation, and for a failure."""
+
+    def record(self, source: str) -> dict[str, Any]:
+        """As `paec translate --json` prints it."""
+        return {
+            "source": source,
+            "translation": self.text,
+            "status": self.status,
+            "risk": self.risk,
+            "reasons": list(self.reasons),
+            "match": self.match and self.match._asdict(),
+        }

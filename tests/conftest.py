@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -64,6 +65,8 @@ def generate(monkeypatch, capfd):
 def made_once(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    if cache := os.environ.get("PAEC_TEST_CACHE"):  # keeps them from run to run
+        (base := Path(cache)).mkdir(parents=True, exist_ok=True)
 
     def folder(name, make):
         with FileLock(base / f"{name}.lock"):

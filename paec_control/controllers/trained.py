@@ -41,6 +41,7 @@ class TrainedController(Controller):
             saved = load(path)
             controller = cls.from_saved(settings, saved)
             controller._key_space = saved.facts["key_space"]
+            controller.weights_id = str(saved.facts["crc32"])
         return controller
 
     def suits(self, key_space: str) -> bool:

@@ -97,6 +97,8 @@ class Controller:
     """True fills `Observation.attention` and `Observation.context`."""
     repairs_fuzzy_matches: bool = False
     """True lets a fuzzy match's stored translation be used, with the parts that differ replaced."""
+    weights_id: str = ""
+    """Tells one version of its weights or rules from another. A calibration holds for one only."""
     published_pressure: bool = False
     """True computes `Observation.pressure` with the paper's weights."""
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from paec_control.decoding.confidence import TokenScores
 from paec_control.decoding.controller import Controller
 from paec_control.decoding.gauges import Gauge, MeasuredGauge
 from paec_control.decoding.step import RetrievalStep, SearchCounts
@@ -37,7 +38,16 @@ class Retrieval:
         beam: int = 1,
         hidden: Sequence[np.ndarray] | None = None,
         trace: Trace | None = None,
+        scores: TokenScores | None = None,
     ) -> RetrievalStep:
         return RetrievalStep(
-            self._store, self._controller, sources, beam, self.counts, hidden, self.gauge, trace
+            self._store,
+            self._controller,
+            sources,
+            beam,
+            counts=self.counts,
+            hidden=hidden,
+            gauge=self.gauge,
+            trace=trace,
+            scores=scores,
         )

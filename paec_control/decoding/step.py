@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from paec_control.decoding.confidence import TokenScores
 from paec_control.decoding.controller import MAX_K, Controller, Decision, Observation
 from paec_control.decoding.gauges import Gauge
 from paec_control.decoding.mixture import mix, widen
@@ -38,6 +39,7 @@ class RetrievalStep:
         hidden: for each source, the segments that it must not retrieve.
         gauge: the source of pressure. Its safety valve overrides the controller.
         trace: receives what is done at each step.
+        scores: receives the log-probabilities of each step.
     """
 
     def __init__(
@@ -50,9 +52,10 @@ class RetrievalStep:
         hidden: Sequence[np.ndarray] | None = None,
         gauge: Gauge | None = None,
         trace: Trace | None = None,
+        scores: TokenScores | None = None,
     ) -> None:
         self._store, self._controller, self._hidden = store, controller, hidden
-        self._gauge, self._trace = gauge or Gauge(), trace
+        self._gauge, self._trace, self._scores = gauge or Gauge(), trace, scores
         self._gauge.start_batch()
         self._searched = 0.0
         self._counts = counts or SearchCounts()
@@ -84,6 +87,14 @@ class RetrievalStep:
             keys: [rows, key width].
             log_probs: [rows, vocabulary], the model's own.
         """
+        mixed = self._mixed(tokens, keys, log_probs, attended)
+        if self._scores:
+            self._scores.record(self._sentences, tokens, log_probs, mixed)
+        return mixed
+
+    def _mixed(
+        self, tokens: Tensor, keys: Tensor, log_probs: Tensor, attended: Attended | None
+    ) -> Tensor:
         self._counts.steps += len(keys)
         if not self._controller.uses_memory:
             self._record(tokens, log_probs, {}, None)
@@ -132,6 +143,8 @@ class RetrievalStep:
         order = order.cpu()
         self._check_state(self._state, len(self._sentences))
         self._sentences = self._sentences[order]
+        if self._scores:
+            self._scores.reorder(order)
         self._state = {name: value[order] for name, value in self._state.items()}
 
     def _record(

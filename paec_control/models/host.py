@@ -67,6 +67,7 @@ class Host(ModelView, Protocol):
     fingerprint: str
     """Of the weights and the vocabularies."""
     device: torch.device
+    precision: str
     key_layer: int
     max_source_length: int
     max_target_length: int

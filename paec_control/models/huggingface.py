@@ -41,6 +41,7 @@ class TransformersHost:
         self, spec: ModelSpec, precision: str = "float32", device: torch.device = CPU
     ) -> None:
         self.device, kernel = device, kernel_of(precision, device)
+        self.precision = precision
         config, tokenizer = load_config_and_tokenizer(spec.name)
         self.prompt = prompt_for(config, tokenizer, spec)
         model = load_weights(spec.name)
@@ -110,7 +111,7 @@ class TransformersHost:
     def decode(self, sources: Sequences, step: Step, beam: int) -> list[list[int]]:
         limits = [length_limit(source, self.max_target_length) for source in sources]
         run = self.start(sources, max(limits) * 2 // 3, step.needs_attention)
-        scorer = _Scorer(self, run, step, beam)
+        scorer = _Scorer(self, run, step)
         return search(scorer, limits, beam, self.tokenizer.target_vocabulary.eos, step.uses_memory)
 
     @torch.inference_mode()
@@ -134,17 +135,15 @@ class TransformersHost:
 class _Scorer:
     """The model and the retrieval step, as the search sees them."""
 
-    def __init__(self, host: TransformersHost, run: DecoderRun, step: Step, beam: int) -> None:
+    def __init__(self, host: TransformersHost, run: DecoderRun, step: Step) -> None:
         self._host, self._run, self._step = host, run, step
-        self._normalise = beam > 1 or step.uses_memory  # else only the highest score matters
         self._ahead: deque[tuple[int, Tensor, Tensor]] = deque()
         """Drafted tokens, each with the logits and the key that follow it."""
 
     def next_log_probs(self, tokens: Tensor) -> Tensor:
         logits, keys = self._predict(tokens)
         attended = self._host.attended(self._run) if self._step.needs_attention else None
-        scores = logits.log_softmax(1) if self._normalise else logits
-        log_probs = self._step.mix(tokens, keys, scores, attended)
+        log_probs = self._step.mix(tokens, keys, logits.log_softmax(1), attended)
         log_probs[:, self._host.pad] = -math.inf
         return log_probs
 

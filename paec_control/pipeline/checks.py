@@ -34,7 +34,8 @@ def negation(hypothesis: Hypothesis, job: Job) -> Finding | None:
 
 def copied_match(hypothesis: Hypothesis, job: Job) -> Finding | None:
     """A fuzzy match's translation, word for word, has missed the words in which we differ."""
-    if hypothesis.fuzzy_match and job.repairs_fuzzy_matches and not hypothesis.adapted:
+    is_decoded = hypothesis.how == "model" and not hypothesis.adapted
+    if hypothesis.fuzzy_match and job.repairs_fuzzy_matches and is_decoded:
         source, target = keyed_texts(hypothesis.fuzzy_match[1])
         if not changed_words(target, hypothesis.text) and is_small_change(
             source, hypothesis.source
@@ -63,7 +64,7 @@ def no_words(hypothesis: Hypothesis, job: Job) -> Finding | None:
 
 def new_names(hypothesis: Hypothesis, job: Job) -> Finding | None:
     """A fuzzy match that differs only in names can be used if the model leaves them as they are."""
-    if hypothesis.pieces and hypothesis.adapted and hypothesis.how != "adapted":
+    if hypothesis.pieces and hypothesis.adapted:
         return Finding("new names", "a name differs from the fuzzy match's")
     return None
 

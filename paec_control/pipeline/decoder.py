@@ -1,7 +1,9 @@
 """Running the model on hypotheses, in batches."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from paec_control.decoding.confidence import TokenScores
 from paec_control.decoding.controller import Controller, NoRetrieval
 from paec_control.decoding.gauges import Gauge
 from paec_control.decoding.retrieval import Retrieval
@@ -15,6 +17,7 @@ from paec_control.store.store import Store
 from paec_control.text.oov.restoration import restore
 from paec_control.text.oov.spellings import Spellings
 from paec_control.text.oov.splitter import STAND_IN
+from paec_control.text.vocabulary import speller
 
 Progress = Callable[[float], object]
 """Hears the share of the work that is done."""
@@ -60,22 +63,26 @@ class Decoder:
             if hypothesis.budget:
                 hypothesis.budget.pieces -= len(hypothesis.pieces or ())
         done, total = 0, sum(len(each.pieces or ()) for each in hypotheses)
-        for uses_memory in (True, False):
-            group = [h for h in hypotheses if h.pieces and h.uses_memory == uses_memory]
+        groups = defaultdict[tuple[bool, int], list[Hypothesis]](list)
+        for each in hypotheses:
+            if each.pieces:
+                groups[each.uses_memory, max(each.beam, self._beam)].append(each)
+        for (uses_memory, beam), group in groups.items():
             lengths = [len(each.pieces or ()) for each in group]
             for places in length_sorted_batches(lengths, max_size=self._batch_size):
-                self._decode_batch([group[place] for place in places], uses_memory)
+                self._decode_batch([group[place] for place in places], uses_memory, beam)
                 done += sum(lengths[place] for place in places)
                 if progress:
                     progress(done / total)
 
-    def _decode_batch(self, batch: list[Hypothesis], uses_memory: bool) -> None:
+    def _decode_batch(self, batch: list[Hypothesis], uses_memory: bool, beam: int) -> None:
         tokenizer = self._host.tokenizer
         sources = [tokenizer.source_vocabulary.ids(each.pieces or ()) for each in batch]
         retrieval = self.retrieval if uses_memory else self._model_alone
         trace = Trace() if self.tracing else None
-        step = retrieval.step(sources, self._beam, trace=trace)
-        outputs = self._host.decode(sources, step, self._beam)
+        scores = TokenScores(tokenizer.target_vocabulary)
+        step = retrieval.step(sources, beam, trace=trace, scores=scores)
+        outputs = self._host.decode(sources, step, beam)
         if trace:
             for hypothesis, traced in zip(batch, trace.sentences(outputs), strict=True):
                 hypothesis.traced = traced
@@ -83,12 +90,14 @@ class Decoder:
         for place, number in step.fuzzy_matches().items():
             if segment := self._store.segments.find(number):
                 batch[place].fuzzy_match = number, segment
-        for hypothesis, source, tokens in zip(batch, sources, outputs, strict=True):
+        spell = speller(tokenizer, self.output_pieces)
+        for place, (hypothesis, tokens) in enumerate(zip(batch, outputs, strict=True)):
+            hypothesis.confidence = scores.confidence(place, tokens, spell)
             pieces = [piece for token in tokens if (piece := self.output_pieces[token])]
             hypothesis.text = restore(hypothesis.pieces or (), pieces, tokenizer, self._spellings)
             hypothesis.how = "model"
             self.statistics.tokens += len(tokens) + 1
-            if len(tokens) >= length_limit(source, self._host.max_target_length):
+            if len(tokens) >= length_limit(sources[place], self._host.max_target_length):
                 log.warning(
                     "The translation of %.60r ran on to the length limit", hypothesis.source
                 )

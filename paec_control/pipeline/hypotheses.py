@@ -5,7 +5,7 @@ from typing import Literal
 
 from paec_control.text.markup.masking import Masked
 from paec_control.text.substitution import Adapted
-from paec_control.types import Finding, Segment, Term, TracedSentence, Unit
+from paec_control.types import Confidence, Finding, Segment, Term, TracedSentence, Unit
 
 
 @dataclass
@@ -29,12 +29,16 @@ class Hypothesis:
     """Of the source, if the model is to translate it."""
     uses_memory: bool = False
     """Whether it is decoded with retrieval."""
+    beam: int = 1
+    """It is decoded with this beam, or with the user's if that is wider."""
     terms: frozenset[Term] = frozenset()
     """The glossary's terms that it must honour."""
     adapted: Adapted | None = None
     """A stored translation that fits, if the model agrees that its new names stay as they are."""
     fuzzy_match: tuple[int, Segment] | None = None
-    """A segment with nearly this source that retrieval met, and its id."""
+    """The id of a segment with nearly this source, and that segment."""
+    confidence: Confidence | None = None
+    """Of the model, if it wrote the text."""
     traced: TracedSentence | None = None
     sentences: list["Hypothesis"] = field(default_factory=list)
     """If it was translated again, one sentence at a time."""
@@ -42,10 +46,15 @@ class Hypothesis:
     """What the checks say of `text`."""
     budget: Budget | None = None
 
+    @property
+    def has_failed(self) -> bool:
+        return any(finding.fatal for finding in self.findings)
+
     def adopt(self, other: "Hypothesis") -> None:
         """Take the translation of a retry."""
         self.text, self.how, self.segment = other.text, other.how, other.segment
         self.traced, self.sentences = other.traced, other.sentences
+        self.confidence = other.confidence
 
     def adopt_stored(self, text: str, segment: int | None) -> None:
         """Take a stored translation, with the parts that differ replaced."""

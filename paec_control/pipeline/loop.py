@@ -7,15 +7,18 @@ from paec_control.pipeline.decoder import Decoder, Progress
 from paec_control.pipeline.hypotheses import Budget, Hypothesis, Span
 from paec_control.pipeline.lookup import NO_MARKUP, MemoryLookup
 from paec_control.pipeline.remedies import REMEDIES
+from paec_control.pipeline.word_index import WordIndex
 from paec_control.text.markup.masking import Masked
 from paec_control.types import Unit
 
+_FUZZY_PERCENT = 60
 MOST_PASSES = 12
 """No remedy starts once a span's retries have decoded this many times its length."""
 
 
 class Loop:
-    def __init__(self, job: Job, memory: MemoryLookup, decoder: Decoder) -> None:
+    def __init__(self, job: Job, memory: MemoryLookup, index: WordIndex, decoder: Decoder) -> None:
+        self._index = index
         self.job, self.memory, self.decoder = job, memory, decoder
 
     def run(self, hypotheses: Sequence[Hypothesis], progress: Progress | None = None) -> None:
@@ -69,6 +72,10 @@ class Loop:
             hypothesis.adopt_stored(adapted.text, adapted.segment)
         else:
             hypothesis.pieces, hypothesis.adapted = self.decoder.pieces_of(source), adapted
+        if uses_memory and hypothesis.pieces:
+            nearest = self._index.nearest(source)
+            if nearest and nearest.percent >= _FUZZY_PERCENT:
+                hypothesis.fuzzy_match = nearest.id, nearest.segment
 
     def _check(self, hypotheses: Sequence[Hypothesis]) -> None:
         for hypothesis in hypotheses:

@@ -18,7 +18,12 @@ def passages_of(span: Span, spell: Spell) -> list[Passage]:
     masked, passages = span.masked, []
     markup = {mask: mark.text for mark, mask in masked.masks.items() if is_mask(mask)}
     masks = re.compile(rf"(?:{'|'.join(markup) or '(?!)'})(?!\d)")  # X1, but not in X12
-    for part in span.sentences or [span]:
+    parts = span.sentences or [span]
+    # The span's own checks have the last word. Its sentences only tell where a finding is.
+    remaining = {finding.kind for finding in span.findings}
+    placed = {finding.kind for part in parts for finding in part.findings}
+    unplaced = [finding for finding in span.findings if finding.kind not in placed]
+    for part in parts:
         if part is span:
             source, text = map(masked.marked.reveal, (masked.source, span.unmasked or ""))
         else:
@@ -30,7 +35,22 @@ def passages_of(span: Span, spell: Spell) -> list[Passage]:
                 shown[match.start() : match.end()] = markup[match[0]], *[""] * (len(match[0]) - 1)
             ends = _ends(part.traced.tokens, spell, part.text)
             pieces = tuple("".join(shown[a:b]) for a, b in itertools.pairwise([0, *ends]))
-        passages.append(Passage(source, text, part.how, part.segment, part.traced, pieces))
+        own = [finding for finding in part.findings if finding.kind in remaining]
+        findings = (*own, *unplaced)
+        if any(finding.fatal for finding in findings):
+            text = source
+        passages.append(
+            Passage(
+                source,
+                text,
+                part.how,
+                segment=part.segment,
+                traced=part.traced,
+                pieces=pieces,
+                confidence=part.confidence,
+                findings=findings,
+            )
+        )
     return passages
 
 

@@ -1,5 +1,6 @@
 """Units in, translations out. `TextPipeline.translate_units` is a segment's whole way."""
 
+import dataclasses
 import time
 from collections.abc import Callable, Sequence
 
@@ -12,16 +13,18 @@ from paec_control.pipeline.hypotheses import Span
 from paec_control.pipeline.lookup import MemoryLookup
 from paec_control.pipeline.loop import Loop
 from paec_control.pipeline.passages import passages_of
+from paec_control.pipeline.risk.assessor import Assessor
 from paec_control.pipeline.segmentation import LINE_BREAK, Layout, Segmenter
-from paec_control.progress import log
+from paec_control.pipeline.word_index import WordIndex
 from paec_control.store.store import Store
+from paec_control.store.tensor_files import digest
 from paec_control.text.markup.masking import Masked
 from paec_control.text.markup.projection import phrases, project
 from paec_control.text.markup.unmasking import unmask
 from paec_control.text.term_masks import count_terms
 from paec_control.text.terms import Glossary
 from paec_control.text.vocabulary import speller
-from paec_control.types import Passage, Term, Translation, Unit
+from paec_control.types import Finding, Passage, Term, Translation, Unit
 
 Advance = Callable[[int], object]
 """Hears how many more units' worth of work is done."""
@@ -48,6 +51,15 @@ class TextPipeline:
         languages = store.manifest.model.languages
         repairs = exact_matches and controller.repairs_fuzzy_matches
         self._job = Job(languages, Glossary(glossary, *languages), repairs)
+        settings = {
+            "controller": f"{type(controller).__name__} {controller.weights_id}".strip(),
+            **dataclasses.asdict(controller.settings),
+            "beam": beam,
+            "precision": host.precision,
+            "exact matches": exact_matches,
+            "glossary": digest(sorted(glossary))[:16],
+        }
+        self.assessor = Assessor(store, settings)
         self._load()
 
     def translate_units(
@@ -67,7 +79,12 @@ class TextPipeline:
         # Put the markup back, and join the spans.
         for span, own in zip(spans, tagged, strict=True):
             _put_markup_back(span, own)
-        translations = [self._assemble(layout) for layout in layouts]
+        assembled = [self._assemble(layout) for layout in layouts]
+        # Score the risk.
+        translations = [
+            self.assessor.assess(u.text, t) for u, t in zip(units, assembled, strict=True)
+        ]
+        self.assessor.warn_of_drift()
 
         progress(1)
         self._count(units, translations)
@@ -86,9 +103,11 @@ class TextPipeline:
         self._load()
 
     def _load(self) -> None:
+        index = WordIndex(self._store)
+        self.assessor.load(index)
         self._decoder.load()
         memory = MemoryLookup(self._store, self._matches, self._job.repairs_fuzzy_matches)
-        self._loop = Loop(self._job, memory, self._decoder)
+        self._loop = Loop(self._job, memory, index, self._decoder)
         self._segmenter = Segmenter(self._loop, self._host)
 
     def _tagged_phrases(self, span: Span) -> dict[str, Span]:
@@ -104,8 +123,8 @@ class TextPipeline:
         passages = [passage for span in layout.spans for passage in passages_of(span, spell)]
         if text is None:
             source, text = layout.unit.text, marked.text
-            passages = [Passage(source, source, "copied")]
-            log.warning("%.60r is left untranslated, as its markup would have been damaged", source)
+            damage = Finding("markup", "its markup would have been damaged", fatal=True)
+            passages = [Passage(source, source, "copied", findings=(damage,))]
         places = marked.spans(text)
         codes = tuple(places[mark] for mark in marked.marks if mark.is_code)
         return Translation(marked.reveal(text), layout.exact, codes, tuple(passages))

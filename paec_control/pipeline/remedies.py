@@ -91,6 +91,7 @@ def substitute_names(failing: list[Hypothesis], loop: Retrier) -> None:
     for hypothesis in failing:
         if (adapted := hypothesis.adapted) and adapted.fits(hypothesis.text):
             hypothesis.adopt_stored(adapted.text, adapted.segment)
+        hypothesis.adapted = None  # it is settled
 
 
 def with_terms(

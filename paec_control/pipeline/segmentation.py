@@ -36,10 +36,13 @@ class Layout(NamedTuple):
         return [span for _, own in self.cells for span in own]
 
     def joined(self, language: str) -> str | None:
-        """The translation, with tokens for its markup. None if that would be damaged."""
+        """The translation, with tokens for its markup. None if that would be damaged.
+
+        A cell with a span that failed keeps its source.
+        """
         cells = []
         for cell, spans in self.cells:
-            if spans:
+            if spans and not any(span.has_failed for span in spans):
                 text = join_parts([span.unmasked or "" for span in spans], language)
                 if not self.exact:
                     text = with_mnemonic(with_hard_spaces(text, cell), without_mnemonic(cell)[1])

@@ -3,7 +3,6 @@
 import difflib
 import re
 import shutil
-from types import SimpleNamespace
 
 import polib
 import pytest
@@ -17,8 +16,7 @@ from paec_control.formats.html import HtmlDocument
 from paec_control.formats.inputs import read_memories
 from paec_control.formats.po_document import PoDocument
 from paec_control.formats.xliff_document import XliffDocument
-from paec_control.pipeline.fuzzy_matches import nearest_matches
-from paec_control.types import Segment, Translation
+from paec_control.types import Translation
 
 EN_DE = "en", "de"
 
@@ -299,12 +297,3 @@ def test_any_html_keeps_its_markup(text):
     assert bare(page(text)) == bare(text)
     document = HtmlDocument.from_text(text)
     assert document.filled([Translation(unit.text) for unit in document.units]) == text
-
-
-def test_the_nearest_match_counts_word_edits():
-    sources = ["Save the file.", "Open <b>it</b>", "Save the game.", "保存文件"]
-    chunks = [[(number, Segment(source, ""))] for number, source in enumerate(sources, 1)]
-    store = SimpleNamespace(segments=SimpleNamespace(chunks=lambda size: chunks))
-    asked = ["Save  the file.", "save the file.", "Save the page.", "Open it", "保存", "Quit", ""]
-    expected = [(1, 100), (1, 99), (3, 75), (2, 50), (4, 50), None, None]
-    assert nearest_matches(store, asked) == expected

@@ -1,0 +1,113 @@
+"""What tells a bad translation from a good one, with no reference."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.fuzz import ratio
+
+from paec_control.pipeline.word_index import FuzzyMatch, WordIndex, stems_of, words_of
+from paec_control.types import Passage
+
+_UNSURE = math.log(0.25)
+_SETTLED, _ABSENT = 0.4, 0.15  # strengths of a translation of a word
+_NAMED_WORDS = 3
+_FLOOR = -6.0  # log-probabilities below it say no more
+
+
+class Evidence(NamedTuple):
+    features: dict[str, float]
+    doubts: list[str]
+    """What a reviewer may look at first, in words."""
+
+
+def evidence_of(
+    passages: Sequence[Passage], match: FuzzyMatch | None, index: WordIndex
+) -> Evidence:
+    """Of the passages as one text. `match` is the nearest to that text."""
+    source, text = " ".join(p.source for p in passages), " ".join(p.text for p in passages)
+    parts = _of_decoding(passages), _of_texts(source, text, match), _of_words(source, text, index)
+    return Evidence(
+        {name: float(value) for part in parts for name, value in part.features.items()},
+        [doubt for part in parts for doubt in part.doubts],
+    )
+
+
+def _of_decoding(passages: Sequence[Passage]) -> Evidence:
+    """A passage that the model did not write counts as one sure token."""
+    scored = [passage.confidence for passage in passages if passage.confidence]
+    unscored = [0.0] * (len(passages) - len(scored))
+    own = np.array([*unscored, *(score for each in scored for score in each.own)]).clip(_FLOOR)
+    mixed = np.array([*unscored, *(score for each in scored for score in each.mixed)]).clip(_FLOOR)
+    characters = sum(len(passage.source) for passage in passages) + 1
+    features = {
+        "mean_probability": np.exp(mixed).mean(),
+        "mean_log_probability": mixed.mean(),
+        "lowest_log_probability": mixed.min(),
+        "total_surprisal": math.log(0.1 - mixed.sum()),
+        "own_mean_probability": np.exp(own).mean(),
+        "own_mean_log_probability": own.mean(),
+        "copied": sum(len(p.source) for p in passages if p.how == "copied") / characters,
+        "adapted": sum(len(p.source) for p in passages if p.how == "adapted") / characters,
+        "findings": any(passage.findings for passage in passages),
+    }
+    weakest = min(scored, key=lambda each: min(each.mixed), default=None)
+    is_unsure = weakest and weakest.weakest_word and min(weakest.mixed) < _UNSURE
+    doubts = [f"the model was unsure of “{weakest.weakest_word}”"] if weakest and is_unsure else []
+    return Evidence(features, doubts)
+
+
+def _of_texts(source: str, text: str, match: FuzzyMatch | None) -> Evidence:
+    growth = math.log((len(text) + 5) / (len(source) + 5))
+    fuzzy = match.percent / 100 if match else 0.0
+    likeness = ratio(text.casefold(), match.segment.target.casefold()) / 100 if match else 0.0
+    features = {
+        "length": math.log(min(len(source), 400) + 5),
+        "shorter": min(max(0.1 - growth, 0), 1),
+        "longer": min(max(growth - 0.3, 0), 1),
+        "like_source": ratio(source.casefold(), text.casefold()) / 100,
+        "fuzzy_score": fuzzy,
+        "like_match": likeness,
+        "fuzzy_and_like_match": fuzzy * likeness,
+    }
+    return Evidence(features, [])
+
+
+def _of_words(source: str, text: str, index: WordIndex) -> Evidence:
+    """How well the memory's own translations of the source's words bear the output out. Words
+    count by their letters, as they do in chrF."""
+    ours, theirs = ([w for w in dict.fromkeys(words_of(t)) if w.isalpha()] for t in (source, text))
+    ours, theirs = ours or [" "], theirs or [" "]
+    source_stems, target_stems = stems_of(ours), stems_of(theirs)
+    strengths, best = np.zeros((len(ours), len(theirs))), np.zeros(len(ours))
+    for row, stem in enumerate(source_stems.tolist()):
+        stems, own = index.translations(stem)
+        if len(stems):
+            places = stems.searchsorted(target_stems).clip(max=len(stems) - 1)
+            strengths[row], best[row] = own[places] * (stems[places] == target_stems), own.max()
+    source_letters, target_letters = ([len(word) for word in side] for side in (ours, theirs))
+    is_new, found = index.source_counts(source_stems) == 0, strengths.max(1)
+    is_kept = np.isin(source_stems, target_stems)
+    features = {
+        "new_source_words": np.average(is_new, weights=source_letters),
+        "new_target_words": np.average(
+            index.target_counts(target_stems) == 0, weights=target_letters
+        ),
+        "kept_new_words": np.average(is_new & is_kept, weights=source_letters),
+        "source_support": np.average(found, weights=source_letters),
+        "target_support": np.average(strengths.max(0), weights=target_letters),
+        "missed_translations": np.average(best - found, weights=source_letters),
+    }
+    doubts = []
+    if differing := _named(ours, (best > _SETTLED) & (found < _ABSENT)):
+        doubts.append(f"the memory translates {differing} differently")
+    if new := _named(ours, is_new & ~is_kept):
+        doubts.append(f"the memory has no source with {new}")
+    return Evidence(features, doubts)
+
+
+def _named(words: list[str], chosen: np.ndarray) -> str:
+    """The longest few."""
+    named = [word for word, wanted in zip(words, chosen, strict=True) if wanted and word.strip()]
+    return ", ".join(f"“{word}”" for word in sorted(named, key=len, reverse=True)[:_NAMED_WORDS])

@@ -1,0 +1,157 @@
+"""An inverted index of the memory's words. It finds fuzzy matches, and tells how the memory
+translates a word, at a cost that does not grow with the memory.
+
+Words are kept as hashes. A *stem* is a word's first letters, which most of its inflections share.
+"""
+
+import functools
+import re
+import zlib
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from paec_control.store.derived import Arrays
+from paec_control.store.store import Store
+from paec_control.text.normal_forms import normalise
+from paec_control.types import Segment
+
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han: a word a character
+# A tag, a word, or any other sign.
+_WORD = re.compile(rf"</?[a-z][^<>]{{0,200}}>|[^\W{_UNSPACED}]+|\S")
+_STEM_LETTERS = 6
+_SEGMENTS_AT_ONCE = 4096
+_MOST_POSTINGS = 8192  # read for one fuzzy match, those of the rarest words first
+_MOST_CANDIDATES = 48
+_SAMPLED_SEGMENTS = 64  # for the translations of one word
+_ID_BITS = 32
+
+
+class FuzzyMatch(NamedTuple):
+    id: int
+    segment: Segment
+    percent: int
+    """100 × (1 − word edits ÷ words of the longer text). Only equal texts reach 100."""
+
+
+class Translations(NamedTuple):
+    """The stems that the memory's translations have where their sources have one word."""
+
+    stems: np.ndarray
+    """Sorted."""
+    strengths: np.ndarray
+    """From 0 to 1: Dice's coefficient of the two words, lowered for rare ones."""
+
+
+def words_of(text: str) -> list[str]:
+    """As translators' tools count them for a fuzzy match: a tag or a punctuation mark is one."""
+    return _WORD.findall(normalise(text).casefold())
+
+
+def stems_of(words: Iterable[str]) -> np.ndarray:
+    return _hashes(word[:_STEM_LETTERS] for word in words)
+
+
+class WordIndex:
+    """Of a store as it is now. Removed segments count in its statistics until compaction."""
+
+    def __init__(self, store: Store) -> None:
+        self._segments = store.segments
+        self._arrays = store.derived("words", self._extend)
+        self.size = store.manifest.segments
+        self.nearest = functools.lru_cache(4096)(self._nearest)
+        self.translations = functools.lru_cache(16_384)(self._translations)
+
+    def source_counts(self, stems: np.ndarray) -> np.ndarray:
+        """How many sources have each."""
+        starts, ends = self._ranges(stems)
+        return ends - starts
+
+    def target_counts(self, stems: np.ndarray) -> np.ndarray:
+        known = self._arrays["sorted_targets"]
+        return known.searchsorted(stems, "right") - known.searchsorted(stems)
+
+    def _nearest(self, source: str) -> FuzzyMatch | None:
+        """The most similar segment, the newest among equals. None if none shares a word."""
+        words = words_of(source)
+        ours = _hashes(words).tolist()
+        scored = [
+            (Levenshtein.normalized_similarity(ours, self._row("sources", n).tolist()), n)
+            for n in self._candidates(words).tolist()
+        ]
+        if equal := self._segments.with_source(source):
+            return FuzzyMatch(*max(equal, key=lambda found: found[0]), percent=100)
+        for score, number in sorted(scored, reverse=True):
+            if score and (segment := self._segments.find(number)):
+                return FuzzyMatch(number, segment, min(round(100 * score), 99))
+        return None
+
+    def _candidates(self, words: list[str]) -> np.ndarray:
+        """The segments that share the most of its rarer stems, for their length."""
+        starts, ends = self._ranges(np.unique(stems_of(words)))
+        postings, room = [np.empty(0, np.int64)], _MOST_POSTINGS
+        for place in np.argsort(ends - starts, kind="stable").tolist():
+            start, end = max(starts[place], ends[place] - room), ends[place]
+            postings.append(self._arrays["postings"][start:end])
+            room -= end - start
+        numbers, shared = np.unique(np.concatenate(postings) % (1 << _ID_BITS), return_counts=True)
+        offsets = self._arrays["sources_starts"]
+        longer = np.maximum(offsets[numbers + 1] - offsets[numbers], len(words))
+        return numbers[np.argsort(shared / longer, kind="stable")[-_MOST_CANDIDATES:]]
+
+    def _translations(self, stem: int) -> Translations:
+        (start,), (end,) = self._ranges(np.array([stem]))
+        step = max(-(-(end - start) // _SAMPLED_SEGMENTS), 1)
+        numbers = (self._arrays["postings"][start:end:step] % (1 << _ID_BITS)).tolist()
+        rows = [np.empty(0, np.int32), *(self._row("targets", number) for number in numbers)]
+        stems, counts = np.unique(np.concatenate(rows), return_counts=True)
+        theirs = self.target_counts(stems)
+        together = np.minimum(counts * (end - start) / max(len(numbers), 1), theirs)
+        return Translations(stems, 2 * together / (end - start + theirs + 1))
+
+    def _ranges(self, stems: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of each source stem's postings."""
+        postings, wide = self._arrays["postings"], stems.astype(np.int64)
+        return postings.searchsorted(wide << _ID_BITS), postings.searchsorted(wide + 1 << _ID_BITS)
+
+    def _row(self, side: str, number: int) -> np.ndarray:
+        starts = self._arrays[f"{side}_starts"]
+        return self._arrays[side][starts[number] : starts[number + 1]]
+
+    def _extend(self, known: Arrays | None, after: int, last: int) -> Arrays:
+        """`sources` has each segment's words and `targets` its distinct stems, from `*_starts[id]`
+        on. A posting is a source's stem in the high bits, and its segment's id in the low."""
+        nothing, no_starts = np.empty(0, np.int32), np.zeros(2, np.int64)
+        old = known or {
+            "sources": nothing,
+            "targets": nothing,
+            "sorted_targets": nothing,
+            "postings": np.empty(0, np.int64),
+            "sources_starts": no_starts,
+            "targets_starts": no_starts,
+        }
+        rows = {side: [nothing] * (last - after) for side in ("sources", "targets")}
+        postings = [old["postings"]]
+        for chunk in self._segments.chunks(_SEGMENTS_AT_ONCE, after, last):
+            for number, segment in chunk:
+                words = words_of(segment.source)
+                rows["sources"][number - after - 1] = _hashes(words)
+                rows["targets"][number - after - 1] = np.unique(stems_of(words_of(segment.target)))
+                postings.append(np.unique(stems_of(words)).astype(np.int64) << _ID_BITS | number)
+        new = {
+            "postings": np.concatenate(postings),
+            "sorted_targets": np.concatenate([old["sorted_targets"], *rows["targets"]]),
+        }
+        for array in new.values():
+            array.sort(kind="stable")  # quick on what is nearly sorted
+        for side, own in rows.items():
+            starts, lengths = old[f"{side}_starts"], np.fromiter(map(len, own), np.int64)
+            new[side] = np.concatenate([old[side], *own])
+            new[f"{side}_starts"] = np.append(starts, starts[-1] + lengths.cumsum())
+        return new
+
+
+def _hashes(words: Iterable[str]) -> np.ndarray:
+    return np.array([zlib.crc32(word.encode(errors="replace")) >> 2 for word in words], np.int32)
