@@ -4,15 +4,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from paec_control.pipeline.corrections import Corrections
 from paec_control.pipeline.templates import Templates
 from paec_control.store.derived import Arrays
 from paec_control.store.keys import CHUNK_SEGMENTS
+from paec_control.store.provenance import provenance_of
 from paec_control.store.store import Store
 from paec_control.text.markup.marked import Marked, same_arguments, token
 from paec_control.text.markup.patterns import ENTITY, TOKEN
 from paec_control.text.normal_forms import normalise, one_line, text_hash
+from paec_control.text.sentence_alignment import cut_around, without_tags
 from paec_control.text.substitution import Adapted
-from paec_control.types import Unit
+from paec_control.types import Segment, Unit
 
 NO_MARKUP = Marked("")
 _MOST_CANDIDATES = 16
@@ -30,21 +33,39 @@ class MemoryLookup:
     def __init__(self, store: Store, matches: bool, adapts: bool) -> None:
         self._store, self._matches = store, matches
         self._templates = Templates(store) if adapts else None
+        self._corrections = Corrections(store) if matches else None
 
     def exact(self, unit: Unit, marked: Marked, text: str) -> MemoryMatch | None:
         source = marked.reveal(text)
         if not (self._matches and source.strip()):
             return None
-        if not (found := self._store.segments.match(source, unit.context, unit.plural)):
+        if not (found := self._stored(unit, source)):
             return None
-        number, segment = found
+        number, segment, stored = found
         has_lines = "\n" in text or "\r" in text
-        target = segment.target.strip() if has_lines else one_line(segment.target)
+        target = stored.strip() if has_lines else one_line(stored)
         adopted = marked.adopt(text, target)
         if adopted is None and text == marked.text and not unit.codes and not TOKEN.search(target):
             plural = unit.plural is not None and unit.plural == segment.plural
-            adopted = target if same_arguments(source, target, plural) else None
-        return MemoryMatch(adopted, "exact", number) if adopted else None
+            if (
+                same_arguments(source, target, plural)
+                or provenance_of(self._store.segments, number).is_forced
+            ):
+                adopted = target
+        is_verbatim = stored == segment.target and normalise(source) == normalise(segment.source)
+        how: Literal["exact", "adapted"] = "exact" if is_verbatim else "adapted"
+        return MemoryMatch(adopted, how, number) if adopted else None
+
+    def parts(self, unit: Unit, marked: Marked, text: str) -> list[tuple[str, bool]]:
+        """`text`, cut around its corrected sentences unless the memory has it as a whole. With
+        each part, whether it is to be translated."""
+        runs = self._corrections.runs(unit, marked, text) if self._corrections else []
+        if not runs or any(
+            self._stored(unit, whole) for whole in (marked.reveal(text), without_tags(marked, text))
+        ):
+            return [(text, True)]
+        places = [run.place for run in runs]
+        return list(cut_around(marked, text, places, self._store.manifest.model.languages))
 
     def adapted(self, unit: Unit, source: str) -> Adapted | None:
         """For other numbers and names."""
@@ -70,6 +91,16 @@ class MemoryLookup:
             if marked.is_sound(text, ours):
                 return MemoryMatch(one_line(ours), "adapted", stored.segment)
         return None
+
+    def _stored(self, unit: Unit, source: str) -> tuple[int, Segment, str] | None:
+        """The segment that has the translation of `source`, and that translation."""
+        corrections = self._corrections
+        if corrections and (taught := corrections.of(unit, source)) and not taught.is_whole:
+            return taught.number, taught.segment, taught.target
+        if not (found := self._store.segments.match(source, unit.context, unit.plural)):
+            return None
+        target = corrections.updated(unit, found) if corrections else found[1].target
+        return (*found, target) if target else None
 
     def _extend(self, known: Arrays | None, after: int, last: int) -> Arrays:
         chunks = self._store.segments.chunks(CHUNK_SEGMENTS, after, last)

@@ -60,7 +60,7 @@ class Segmenter:
         marked = Marked(unit.text, unit.codes, unit.plural)
         if stored := self._memory.exact(unit, marked, marked.text):
             cell = marked.text, [_matched(unit, marked, marked.text, stored)]
-            return Layout(unit, marked, [cell], exact=True)
+            return Layout(unit, marked, [cell], exact=stored.how == "exact")
         return Layout(unit, marked, list(self._cells(unit, marked)))
 
     def _cells(self, unit: Unit, marked: Marked) -> Iterator[tuple[str, list[Span]]]:
@@ -73,8 +73,10 @@ class Segmenter:
                 yield line, [_matched(unit, marked, line, stored)]
                 continue
             for place, cell in enumerate(cells):
-                text = "" if place % 2 else normalise(without_mnemonic(cell)[0])
-                yield cell, self._split(unit, marked, text) if text else []
+                parts = [(cell, False)] if place % 2 else self._memory.parts(unit, marked, cell)
+                for part, has_text in parts:
+                    text = normalise(without_mnemonic(part)[0]) if has_text else ""
+                    yield part, self._split(unit, marked, text) if text else []
 
     def _split(self, unit: Unit, marked: Marked, text: str) -> list[Span]:
         whole = self._span(unit, marked, text)
