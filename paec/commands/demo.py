@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
     from paec_control.controllers.registry import make_controller
     from paec_control.evaluation.comparison import compare, score_table
     from paec_control.files import write_text
-    from paec_control.formats.tables import read_table
+    from paec_control.formats.rows import read_table
     from paec_control.store.input_files import require_outside_stores
     from paec_control.store.store import Store
     from paec_control.text.normal_forms import skeleton

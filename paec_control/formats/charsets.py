@@ -26,13 +26,17 @@ class Text:
         self, path: Path, encoding: str = "utf-8", declaration: re.Pattern[bytes] | None = None
     ) -> None:
         self.name, blocks = display_name(path), read_blocks(path, eager=declaration is None)
-        head = next(blocks, b"")
+        self._head = head = next(blocks, b"")
         self._blocks = itertools.chain([head], blocks)
         found = declaration.search(head) if declaration else None
         self._declared = found[1].decode() if found and _extends_ascii(found[1].decode()) else None
         marked = json.detect_encoding(head)  # Unicode's rule for marks, and not JSON's alone
         self.encoding = marked if marked in MARKED_CHARSETS else self._declared or encoding
         """The codec in which to write the file back."""
+        try:
+            b"\n".decode(self.encoding, "ignore")  # refuses codecs that are not for text, as hex
+        except (LookupError, ValueError):
+            raise PaecError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
 
     def __iter__(self) -> Iterator[str]:
         # As in browsers, Latin-1 is read as its superset, whose dashes such files often hold.
@@ -40,7 +44,6 @@ class Text:
         codec = "cp1252" if self.encoding == self._declared and is_latin else self.encoding
         line, label = 1, self.encoding.upper().removesuffix("-SIG")
         try:
-            b"\n".decode(codec, "ignore")  # refuses codecs that are not for text, such as hex
             for text in codecs.iterdecode(self._blocks, codec):
                 before, nul, _ = text.partition("\0")
                 line += before.count("\n")
@@ -50,8 +53,6 @@ class Text:
                         "if it is UTF-16, pass --encoding utf-16-le"
                     )
                 yield text
-        except LookupError:
-            raise PaecError(f"unknown encoding {codec!r}; try cp1252 or utf-16") from None
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object[: error.start].count(b"\n")
@@ -61,6 +62,10 @@ class Text:
                 else "save the file as UTF-8, or name its encoding, as in --encoding cp1252"
             )
             raise PaecError(f"{self.name}, line {line}: not valid {label}; {fix}") from None
+
+    def beginning(self) -> str:
+        """Enough of it to tell its layout by."""
+        return self._head[:1024].decode(self.encoding, "ignore")
 
     def whole(self) -> str:
         parts, length, tags = [], 0, 0

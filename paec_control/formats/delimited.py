@@ -31,9 +31,17 @@ def csv_rows(
     reader = csv.reader(
         itertools.chain(top, lines), delimiter=separator, skipinitialspace=is_spaced, strict=True
     )
-    line = 1
+    line, width = 1, 2
     try:
         for cells in reader:
+            if reader.line_num == line:
+                width = max(len(cells), 2)
+            elif _holds_rows(cells, separator + " " * is_spaced, width):
+                raise PaecError(
+                    f"{path}, line {line}: a quotation mark here and one on line {reader.line_num} "
+                    'make one cell of what looks like several rows; write each as "" in a quoted '
+                    "cell, or save the table as xlsx"
+                )
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -46,6 +54,15 @@ def csv_rows(
             f"{path}, line {line}: {reason}a quoted cell does not end where it should; "
             'a quotation mark inside one is written ""'
         ) from None
+
+
+def _holds_rows(cells: list[str], separator: str, width: int) -> bool:
+    """Whether one cell has all the line breaks, and each line would be a row without its quotes."""
+    if sum("\n" in cell for cell in cells) != 1:
+        return False
+    lines = filter(str.strip, separator.join(cells).split("\n"))
+    # In prose, a space follows a comma or a semicolon.
+    return all(line.count(separator) - line.count(f"{separator} ") >= width - 1 for line in lines)
 
 
 def _separator(lines: list[str], languages: tuple[str, str], path: Path) -> str:

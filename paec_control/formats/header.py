@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from babel import Locale, UnknownLocaleError
 
-from paec_control.languages import base_language, match_pair
+from paec_control.languages import base_language, language_tag, match_pair
 
 _TITLES = {
     "source": ("source", "src", "original", "msgid", "term", "quelle", "ausgangstext"),
@@ -15,9 +15,14 @@ _TITLES = {
     "plural": ("plural", "plural form"),
     "date": ("date", "changedate", "changed", "modified", "last modified", "updated"),
     "fuzzy": ("fuzzy",),
-    "status": ("status",),
+    "status": ("status", "state", "approved", "review status", "translation status"),
+    "source language": ("source language", "source_language", "source_lang", "src_lang"),
+    "target language": ("target language", "target_language", "target_lang", "tgt_lang"),
     "escaped": ("escaped",),
 }
+# Titles that give a column's side only beside another title.
+_KEYS = ("key", "keys", "id", "identifier", "name", "string id", "string_id", "resource", "resname")
+_VALUES = ("value", "text", "string", "message", "translated")
 _ROLES = {title: role for role, titles in _TITLES.items() for title in titles}
 # What a title may have beside its meaning: "Source text", "text_de", "Target:".
 _FILLERS = re.compile(r"(?<=\w)[ _](text|segment|string|sentence|term)$|^text[ _]|[:*]$")
@@ -32,6 +37,45 @@ _LONGEST_TITLE = 60
 
 def find_columns(cells: Sequence[str], languages: tuple[str, str]) -> dict[str, int] | None:
     """The places of "source", "target", "context" and so on, if `cells` is a header."""
+    columns = _known_columns(cells, languages)
+    if "source" in columns and "target" in columns:
+        is_clear = _title(cells[columns["source"]]) != _title(cells[columns["target"]])
+        return columns if is_clear else None
+    return None
+
+
+def find_keyed_columns(cells: Sequence[str], languages: tuple[str, str]) -> dict[str, int] | None:
+    """For a header that leaves a side unnamed, such as "Key,Value", "key,de" or "Text,German".
+
+    If the source can only be a column of keys, "key" has that place too.
+    """
+    columns, titles = _known_columns(cells, languages), [_title(cell) for cell in cells]
+    values = [place for place, title in enumerate(titles) if title in _VALUES]
+    keys = [place for place, title in enumerate(titles) if title in _KEYS]
+    for side in ("target", "source"):
+        if side not in columns and values:
+            columns[side] = values.pop()
+    if "source" not in columns and keys:
+        columns["source"] = columns["key"] = keys[-1]
+    if "source" in columns and "target" in columns:
+        return columns if titles[columns["source"]] != titles[columns["target"]] else None
+    return None
+
+
+def rival_column(
+    cells: Sequence[str], languages: tuple[str, str], columns: dict[str, int], side: str
+) -> int | None:
+    """The place of another column whose title means the same as that of `side`."""
+    titles = [_title(cell) for cell in cells]
+    meanings = [
+        language_tag(code) if (code := _language(title, languages)) else _ROLES.get(title, title)
+        for title in titles
+    ]
+    others = (place for place in range(len(cells)) if place not in columns.values())
+    return next((place for place in others if meanings[place] == meanings[columns[side]]), None)
+
+
+def _known_columns(cells: Sequence[str], languages: tuple[str, str]) -> dict[str, int]:
     titles = [_title(cell) for cell in cells]
     codes = tuple(_language(title, languages) for title in titles)
     columns: dict[str, int] = {}
@@ -45,9 +89,7 @@ def find_columns(cells: Sequence[str], languages: tuple[str, str]) -> dict[str, 
             named = (place for place, code in enumerate(codes) if base_language(code) == language)
             if (found := next(named, None)) is not None:
                 columns[role] = found
-    if "source" in columns and "target" in columns:
-        return columns if titles[columns["source"]] != titles[columns["target"]] else None
-    return None
+    return columns
 
 
 def named_languages(cells: Sequence[str], languages: tuple[str, str]) -> list[str]:

@@ -28,6 +28,7 @@ _TEXT_METADATA = re.compile(r"keywords|((og|twitter):)?(title|description|image:
 # HTML's white space, which leaves out the non-breaking one.
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 _ENDLESS_REFERENCE = re.compile(r"&#\d{99,};?")  # int() refuses thousands of digits
+_ENDS_OPTION = "option", "optgroup", "select", "datalist"
 _LONGEST_CODE = 1000  # beyond it, as with an embedded image, a unit holds a stand-in
 
 Span = tuple[int, int]
@@ -78,6 +79,7 @@ class HtmlDocument:
         ]
         in_tags = sorted(
             self._language_edits
+            + self._option_values([slot.start for slot, _ in changed if not slot.quote])
             + [(s.start, s.end, _quoted(t.text, s.quote)) for s, t in changed if s.quote]
         )
 
@@ -101,6 +103,25 @@ class HtmlDocument:
             parts.append(_escaped(translation.text[done:]))
             position = slot.end
         return "".join([*parts, *original(position, len(self._text))])
+
+    def _option_values(self, changed: list[int]) -> list[tuple[int, int, str]]:
+        """An <option> without a value submits its text, so a translated one gets that as one."""
+        edits = []
+        for index, token in enumerate(self._tokens):
+            if (token.name, token.kind) != ("option", "start") or "value" in token.attributes:
+                continue
+            last = index
+            while last + 1 < len(self._tokens) and self._tokens[last + 1].name not in _ENDS_OPTION:
+                last += 1
+            first = bisect.bisect_left(changed, token.end)
+            if first < len(changed) and changed[first] < self._tokens[last].end:
+                texts = (
+                    self._plain(n) for n in range(index, last + 1) if self._tokens[n].kind == "text"
+                )
+                value = _quoted(_SPACES.sub(" ", "".join(texts)).strip(" "), '"')
+                place = token.start + len("<option")
+                edits.append((place, place, f" value={value}"))
+        return edits
 
     def _is_refused(self, token: Token, languages: tuple[str, str] | None) -> bool:
         if token.value("translate") in ("yes", ""):

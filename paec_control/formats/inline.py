@@ -6,7 +6,8 @@ or <g id="1"> and </g> for a pair, numbered within the segment so that ids do no
 
 import copy
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from lxml import etree
@@ -24,6 +25,8 @@ _ANNOTATIONS = {"mrk", "hi", "sm", "em"}
 _STAND_IN = re.compile(r'<g id="\d+">|</g>|<x id="\d+"/>')
 # A line break and the indentation after it, with the spaces before it.
 _INDENTATION = re.compile(r"(?<![ \t])[ \t]*+\n(?:\t|  )\s*+")
+# The id of a placeholder that Angular writes for one tag of a pair: START_LINK_1, CLOSE_LINK.
+_NAMED_PAIR = re.compile(r"(?:(?P<opens>START)|CLOSE)_(?P<name>\w+?)(?:_\d+)?")
 _DEEPEST = 100
 
 
@@ -32,6 +35,19 @@ class Rendered(NamedTuple):
     codes: tuple[Code, ...]
     elements: tuple[Element, ...]
     """One for each code. An element that wraps text stands here twice."""
+
+    @property
+    def words(self) -> str:
+        """The text outside the codes."""
+        starts, ends = [0, *(c.end for c in self.codes)], [*(c.start for c in self.codes), None]
+        return "".join(self.text[start:end] for start, end in zip(starts, ends, strict=True))
+
+
+def is_untranslated(source: Rendered, target: Rendered | None) -> bool:
+    """Whether the target is empty, or has only the tags with which editors prepare one."""
+    if target is None or not target.text.strip():
+        return True
+    return not target.words.strip() and any(map(str.isalnum, source.words))
 
 
 class Renderer:
@@ -79,6 +95,7 @@ class Renderer:
                 self._add_code(element, self._data.get(element.get("dataRefEnd")) or "</g>", opener)
             else:
                 native = self._data.get(element.get("dataRef")) or text_of(element)
+                native = native or (self._stand_in("x", element) if name == "x" else "")
                 if element in opened:
                     self._add_code(element, native or "</g>", opened[element])
                 elif element in partners:
@@ -109,56 +126,61 @@ class Renderer:
 
 def write_target(target: Element, source: Rendered, translation: Translation, version: int) -> None:
     """Give the empty `target` a translation, with a copy of the source's element for each code."""
+    literal = set(_STAND_IN.findall(source.words))
+    wrappers = {
+        c.opener
+        for n, c in enumerate(source.codes)
+        if c.opener is not None and source.elements[c.opener] is source.elements[n]
+    }
+
+    def append(parent: Element, text: str) -> None:
+        # A match from the memory may have tags that this source lacks.
+        _append(parent, _STAND_IN.sub(lambda tag: tag[0] * (tag[0] in literal), text), version)
+
     stack, done = [target], 0
     for (start, end), index in sorted(
         zip(translation.codes, range(len(source.codes)), strict=True)
     ):
-        _append(stack[-1], translation.text[done:start], source, version)
-        element, opener, done = source.elements[index], source.codes[index].opener, end
-        if opener is not None and source.elements[opener] is element:
+        append(stack[-1], translation.text[done:start])
+        element, done = source.elements[index], end
+        if source.codes[index].opener in wrappers:
             stack.pop()
-        elif _wraps(source.elements, index):
+        elif index in wrappers:
             stack.append(etree.SubElement(stack[-1], element.tag, element.attrib))
         else:
-            stack[-1].append(copy.deepcopy(element))
-            stack[-1][-1].tail = None
-    _append(target, translation.text[done:], source, version)
+            copied = copy.deepcopy(element)
+            copied.tail = None
+            stack[-1].append(copied)
+    append(target, translation.text[done:])
 
 
-def _wraps(elements: Sequence[Element], index: int) -> bool:
-    return name_of(elements[index]) in (*_WRAPPERS, "mrk") and elements.count(elements[index]) > 1
-
-
-def _append(parent: Element, text: str, source: Rendered, version: int) -> None:
-    # A match from the memory may have tags that this source lacks.
-    text = _STAND_IN.sub(lambda tag: tag[0] if _is_literal(tag[0], source) else "", text)
+def _append(parent: Element, text: str, version: int) -> None:
     for place, part in enumerate(FORBIDDEN.split(text)):
         if place % 2:
             if version == 2:
                 etree.SubElement(parent, tag_like(parent, "cp"), hex=f"{ord(part):04X}")
-        elif len(parent):
-            parent[-1].tail = (parent[-1].tail or "") + part
+        elif (last := next(parent.iterchildren(reversed=True), None)) is not None:
+            last.tail = (last.tail or "") + part
         else:
             parent.text = (parent.text or "") + part
-
-
-def _is_literal(tag: str, source: Rendered) -> bool:
-    return source.text.count(tag) > sum(source.text[c.start : c.end] == tag for c in source.codes)
 
 
 def _partners(parent: Element) -> dict[Element, Element]:
     """The closer of each opener among the children. Of pairs that overlap, only the first."""
     partners: dict[Element, Element] = {}
-    opened: dict[str | None, Element] = {}
+    opened: list[tuple[str | None, Element]] = []
+    waiting: Counter[str | None] = Counter()
     for element in parent:
-        if name_of(element) in _OPENERS:
-            opened[_pair_key(element)] = element
-        elif (
-            name_of(element) in _CLOSERS and (opener := opened.get(_pair_key(element))) is not None
-        ):
-            partners[opener] = element
-            while opened.popitem()[1] is not opener:
-                pass
+        named = _NAMED_PAIR.fullmatch(element.get("id", "")) if name_of(element) == "x" else None
+        key = named["name"] if named else _pair_key(element)
+        if name_of(element) in _OPENERS or (named and named["opens"]):
+            opened.append((key, element))
+            waiting[key] += 1
+        elif (name_of(element) in _CLOSERS or named) and waiting[key]:
+            while (last := opened.pop())[0] != key:
+                waiting[last[0]] -= 1
+            waiting[key] -= 1
+            partners[last[1]] = element
     return partners
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from paec_control.errors import PaecError
-from paec_control.formats import po, tables, xliff
+from paec_control.formats import po, rows, tables, xliff
 from paec_control.formats.blocks import suffix_of
 from paec_control.formats.pairs import read_pair
 from paec_control.formats.tmx import read_tmx
@@ -15,7 +15,7 @@ READERS = {
     "tmx": read_tmx,
     **dict.fromkeys(xliff.SUFFIXES, xliff.read_xliff),
     **dict.fromkeys(po.SUFFIXES, po.read_po),
-    **dict.fromkeys(tables.SUFFIXES, tables.read_table),
+    **dict.fromkeys(tables.SUFFIXES, rows.read_table),
 }
 UNREAD = ("xls", "ods", "sdltm", "mo", "tbx", "doc", "docx", "odt", "pptx", "pdf", "zip", "xml")
 
@@ -33,14 +33,14 @@ def read_memories(
         if suffix_of(path) in UNREAD and not _is_in(path, *languages):
             raise PaecError(
                 f"cannot read {path}: a memory is a pair of text files, or a file that ends in "
-                ".tmx, .xlf, .po, .csv, .tsv, .xlsx or .jsonl"
+                ".tmx, .xlf, .po, .csv, .tsv, .xlsx, .json or .jsonl"
             )
     readers = []
     waiting = list(paths)
     while waiting:
         path = waiting.pop(0)
         if suffix_of(path) in READERS or (len(paths) == 1 and not _is_in(path, *languages)):
-            read = READERS.get(suffix_of(path), tables.read_table)
+            read = READERS.get(suffix_of(path), rows.read_table)
             readers.append(read(path, languages, encoding))
             continue
         if not waiting or suffix_of(waiting[0]) in READERS:

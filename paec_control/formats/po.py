@@ -3,7 +3,7 @@ a large file streams and an entry can be written back as it was."""
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,9 +21,10 @@ from paec_control.types import Segment
 SUFFIXES = ("po", "pot")
 # The charset in the header's Content-Type.
 CHARSET = re.compile(rb'"Content-Type:[^"]*charset=([\w.-]+)', re.IGNORECASE)
-# A line of an entry: a keyword and a string, or a string that continues the last.
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+# A line of an entry: a keyword, strings, or both. A comment may follow them.
 _STATEMENT = re.compile(
-    r'(?:(msgctxt|msgid|msgid_plural|msgstr(?:\[\d\])?)\s*)?("(?:[^"\\]|\\.)*+")'
+    rf"(msgctxt|msgid_plural|msgid|msgstr(?:\s*\[\s*\d\s*\])?)?\s*((?:{_STRING}\s*)*+)(?:#.*)?"
 )
 # A run of octal, hexadecimal or \a escapes. An escaped backslash is matched to step over it.
 _BYTES = re.compile(r"\\\\|((?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2}|\\a)+)")
@@ -93,38 +94,43 @@ def language_of(header: Mapping[str, str], key: str = "language") -> str | None:
 
 
 def read_entries(text: Text) -> Iterator[Entry]:
+    return parse_entries(itertools.chain.from_iterable(split_lines(text)), text.name, text.encoding)
+
+
+def parse_entries(file: Iterable[str], name: str, encoding: str) -> Iterator[Entry]:
+    """`file` gives lines with their endings."""
     lines: list[str] = []
     statements: list[str] = []  # what polib is to read
     start, end, size, is_complete, is_obsolete = 0, 0, 0, False, False
-    for number, raw in enumerate(itertools.chain.from_iterable(split_lines(text)), 1):
+    for number, raw in enumerate(file, 1):
         raw = raw.lstrip("\ufeff")  # `cat` leaves byte-order marks inside
         line = raw.strip()
         bare = line[2:].lstrip() if line.startswith("#~") else line
         if is_complete and line and not bare.startswith(('"', "msgstr")):
-            yield _parsed(lines[:end], [] if is_obsolete else statements, start, text.name)
+            yield _parsed(lines[:end], [] if is_obsolete else statements, start, name)
             lines, statements, start, size, is_complete = lines[end:], [], 0, 0, False
         lines.append(raw)
         end = len(lines) if line else end  # blank lines after an entry go with the next
         if (size := size + len(raw)) > limits.UNIT_CHARACTERS:
-            place = f"{text.name}, line {number}"
+            place = f"{name}, line {number}"
             limits.require_length(place, "the entry", size, limits.UNIT_CHARACTERS)
         if bare.startswith("msgid") and not start:
             start, is_obsolete = number, bare != line
         is_complete = is_complete or bare.startswith("msgstr")
         if line.startswith("#,"):
             statements.append(f"#, {line[2:]}")
-        elif line and not line.startswith("#"):
+        elif line and not line.startswith(("#", "domain ")):
             if not (found := _STATEMENT.fullmatch(line)):
-                raise PaecError(
-                    f"{text.name}, line {number}: not a line of a PO file: {line!r:.50}"
-                )
-            statements.append(f"{found[1] or ''} {_with_plain_escapes(found[2], text.encoding)}")
+                raise PaecError(f"{name}, line {number}: not a line of a PO file: {line!r:.50}")
+            strings = (_with_plain_escapes(s, encoding) for s in re.findall(_STRING, found[2]))
+            keyword = "".join((found[1] or "").split())
+            statements += [f'{keyword} ""'] * bool(keyword) + list(strings)
     if start and not is_complete and not is_obsolete:
-        raise PaecError(f"{text.name}, line {start}: this entry has no msgstr")
+        raise PaecError(f"{name}, line {start}: this entry has no msgstr")
     if start:
-        yield _parsed(lines[:end], [] if is_obsolete else statements, start, text.name)
+        yield _parsed(lines[:end], [] if is_obsolete else statements, start, name)
     if rest := lines[end if start else 0 :]:
-        yield _parsed(rest, [] if start else statements, 0, text.name)
+        yield _parsed(rest, [] if start else statements, 0, name)
 
 
 class _Statements(str):

@@ -119,7 +119,7 @@ class PoDocument:
             head[flags] = head[flags].replace("#,", "#, fuzzy,", 1)
         head.insert(_first(head, "#.", "#:", "#,"), f"# {NOTE_AUTHOR}: {note}{ending}")
         old = {
-            lines[a].split('"')[0].strip(): lines[a:b]
+            "".join(lines[a].split('"')[0].split()): lines[a:b]
             for a, b in zip(starts, [*starts[1:], None], strict=True)
         }
         for form in range(self._forms.number if message.msgid_plural else 1):

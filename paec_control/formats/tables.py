@@ -1,74 +1,62 @@
-"""Memories kept as tables: TSV, CSV, Excel workbooks and JSON Lines."""
+"""The rows of tables: TSV, CSV, Excel workbooks and JSON."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from paec_control.errors import PaecError
 from paec_control.formats.blocks import suffix_of
-from paec_control.formats.cells import unescape
-from paec_control.formats.dates import utc_date
+from paec_control.formats.cells import ERROR
 from paec_control.formats.delimited import csv_rows
-from paec_control.formats.header import find_columns, named_languages
-from paec_control.formats.jsonl import jsonl_records
+from paec_control.formats.header import (
+    find_columns,
+    find_keyed_columns,
+    named_languages,
+    rival_column,
+)
+from paec_control.formats.json_files import json_records
 from paec_control.formats.tally import Tally
 from paec_control.formats.tsv import tsv_rows
 from paec_control.progress import counted, log
-from paec_control.types import Segment
 
 _WORKBOOKS, _JSON = ("xlsx", "xlsm"), ("jsonl", "ndjson", "json")
 SUFFIXES = ("tsv", "tab", "csv", *_WORKBOOKS, *_JSON)
 _HEADER_ROWS = 20  # how far down a header may stand, under a title
 _YES = ("yes", "true", "1")
+_FLAGS = ("fuzzy", "escaped")  # a record has these only where they say yes
+# A name by which a program asks for a text: menu.open, MENU_OPEN, menuOpen, 1042.
+_KEY = re.compile(r"\w+(?:[._/:]+[\w-]+)+|[a-z]+[A-Z]\w*|\d+")
 
 Row = tuple[int, list[str]]
 Record = tuple[int, dict[str, str]]
 """A line, and its cells that are not empty by their role, such as "source"."""
 
 
-def read_table(
-    path: Path, languages: tuple[str, str], encoding: str = "utf-8"
-) -> Iterator[Segment]:
-    """Two columns, source then target, or any number under a header that names the two."""
-    tally = Tally(path, languages)
-    for line, record in read_records(path, languages, encoding, tally):
-        if record.get("fuzzy", "").strip().lower() in _YES:
-            tally.skip("fuzzy")
-            continue
-        if record.get("escaped", "").strip().lower() in _YES:
-            record = {role: unescape(cell) for role, cell in record.items()}
-        elif context := record.pop("context", "").strip():
-            record["context"] = context
-        plural, written = record.get("plural", "").strip(), record.get("date", "").strip()
-        if plural and not (plural.isdecimal() and len(plural) < 3):
-            raise PaecError(
-                f"{tally.place(line)}: the plural form must be a number such as 0 or 1, "
-                f"not {plural!r:.40}; correct it, or rename the column"
-            )
-        if written and not utc_date(written):
-            raise PaecError(
-                f"{tally.place(line)}: the date {written!r:.40} is not clear; "
-                "write it as 2024-12-31, or rename the column"
-            )
-        yield tally.segment(
-            line,
-            source=record.get("source", ""),
-            target=record.get("target", ""),
-            context=record.get("context"),
-            plural=int(plural) if plural else None,
-            date=utc_date(written),
-        )
-    tally.report()
-
-
 def read_records(
     path: Path, languages: tuple[str, str], encoding: str, tally: Tally, loose: bool = False
 ) -> Iterator[Record]:
     """`loose` lets a table with no header have one column, or more than two."""
+    for line, cells in _records(path, languages, encoding, tally, loose):
+        record = {r: c for r, c in cells.items() if r not in _FLAGS or c.strip().lower() in _YES}
+        errors = {role for role, cell in record.items() if ERROR.fullmatch(cell)}
+        if "escaped" in record:
+            yield line, record
+        elif errors & {"source", "target"}:
+            tally.skip("with a spreadsheet's error")
+        elif "key" in record and _KEY.fullmatch(record["source"].strip()):
+            tally.skip("with a key for a source")
+        else:
+            yield line, {role: cell for role, cell in record.items() if role not in errors}
+
+
+def _records(
+    path: Path, languages: tuple[str, str], encoding: str, tally: Tally, loose: bool
+) -> Iterator[Record]:
     suffix = suffix_of(path)
     if suffix in _JSON:
-        yield from jsonl_records(path, languages, encoding, tally)
+        yield from json_records(path, languages, encoding, tally)
     elif suffix in _WORKBOOKS:
         yield from _from_sheets(path, languages, loose)
     else:
@@ -129,20 +117,51 @@ class _Table:
                 f"{self._place} {line}: the header names {', '.join(named)}, "
                 f"but not {' or '.join(absent)}"
             )
+        if columns := find_keyed_columns(cells, self._languages):
+            self._header_index = self.top.index((line, cells))
+            return self._under_header(columns)
+        pairs = [row for _, row in self.top if len(_filled(row)) == 2]
+        if not loose and pairs and all(_is_key_and_text(*filter(str.strip, row)) for row in pairs):
+            raise self._only_keys(line, cells[_filled(cells)[0]])
         return self._bare(expected, loose)
+
+    def _only_keys(self, line: int, key: str) -> PaecError:
+        return PaecError(
+            f"{self._place} {line}: {key!r:.40} is a key, not a source text; a memory needs a "
+            f"column of texts under the header {self._languages[0]}"
+        )
 
     def _under_header(self, columns: dict[str, int]) -> Iterator[Record]:
         header_line, header = self.top[self._header_index]
         if any(len(_filled(cells)) > 1 for _, cells in self.top[: self._header_index]):
             log.warning("%s %d is the header; skipped what is above it", self._place, header_line)
-        for line, cells in itertools.chain(self.top[self._header_index + 1 :], self._rows):
+        below = self.top[self._header_index + 1 :]
+        if (place := columns.get("key")) is not None:  # some programs use the text as its key
+            keys = [(line, cells[place].strip()) for line, cells in below if place < len(cells)]
+            named = [(line, key) for line, key in keys if _KEY.fullmatch(key) or _is_bare_word(key)]
+            if named and 2 * len(named) >= len(keys):
+                raise self._only_keys(*named[0])
+        rivals = [
+            (columns[side], rival)
+            for side in ("source", "target")
+            if (rival := rival_column(header, self._languages, columns, side)) is not None
+        ]
+        for line, cells in itertools.chain(below, self._rows):
             if _filled(cells)[-1] >= len(header) and not self._is_sheet:
                 raise PaecError(
                     f"{self._place} {line} has {counted(len(cells), 'column')}, but the header "
                     f"has {len(header)}; a cell that holds the separator needs quotation marks"
                 )
-            if cells != header:  # it comes again where files were joined
-                yield line, {r: cells[i] for r, i in columns.items() if i < len(cells) and cells[i]}
+            if cells == header:  # it comes again where files were joined
+                continue
+            cells = cells + [""] * (len(header) - len(cells))
+            for place, rival in rivals:
+                if cells[place].strip() != cells[rival].strip():
+                    raise PaecError(
+                        f"{self._place} {line}: columns {place + 1} and {rival + 1} differ, and "
+                        f"the header calls both {header[place].strip()!r:.40}; rename one of them"
+                    )
+            yield line, {role: cells[place] for role, place in columns.items() if cells[place]}
 
     def _bare(self, expected: str, loose: bool) -> Iterator[Record]:
         used = {place for _, cells in self.top for place in _filled(cells)}
@@ -158,6 +177,15 @@ class _Table:
                     f"{' and '.join(self._languages)}"
                 )
             yield line, dict(zip(("source", "target"), cells[first:], strict=False))
+
+
+def _is_bare_word(cell: str) -> bool:
+    return cell.islower() and " " not in cell
+
+
+def _is_key_and_text(first: str, second: str) -> bool:
+    is_key = _KEY.fullmatch(first.strip()) and any(map(str.isalpha, first))
+    return bool(is_key) and not _KEY.search(second)
 
 
 def _filled(cells: list[str]) -> list[int]:

@@ -10,7 +10,7 @@ from paec_control.languages import match_pair, region_of
 from paec_control.progress import counted, log
 from paec_control.types import Segment
 
-UNTRANSLATED, UNREVIEWED = "untranslated", "awaiting review"
+UNTRANSLATED, UNREVIEWED, REJECTED = "untranslated", "awaiting review", "rejected"
 _OTHER_LANGUAGES = "in other languages"
 _LANGUAGES_NAMED = 12
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paec_control.formats.dates import utc_date
-from paec_control.formats.inline import Renderer
-from paec_control.formats.tally import UNTRANSLATED, Tally
+from paec_control.formats.inline import Rendered, Renderer, is_untranslated
+from paec_control.formats.tally import UNREVIEWED, UNTRANSLATED, Tally
+from paec_control.formats.xliff_states import is_accepted
 from paec_control.formats.xml_files import LANG, Element, child, read_units
 from paec_control.types import Segment
 
@@ -21,22 +22,34 @@ def read_tmx(path: Path, languages: tuple[str, str], encoding: str = "utf-8") ->
         if not (sides := tally.sides(codes)):
             continue
         renderer = Renderer()
-        source = _text(variants[sides[0]], renderer)
+        source = _rendered(variants[sides[0]], renderer)
         context, plural = _properties(unit)
         # A unit may offer several translations in one language.
         for place, variant in enumerate(variants):
             if place == sides[0] or codes[place] != codes[sides[1]]:
                 continue
-            if source.strip() and (target := _text(variant, renderer)).strip():
-                yield tally.segment(line, source, target, context, plural, _date(variant, unit))
-            else:
+            target = _rendered(variant, renderer)
+            if not source.text.strip() or is_untranslated(source, target):
                 tally.skip(UNTRANSLATED)
+            elif not all(map(is_accepted, _states(unit, variant))):
+                tally.skip(UNREVIEWED)
+            else:
+                date = _date(variant, unit)
+                yield tally.segment(
+                    line, source.text, target.text, context=context, plural=plural, date=date
+                )
     tally.report()
 
 
-def _text(variant: Element, renderer: Renderer) -> str:
+def _rendered(variant: Element, renderer: Renderer) -> Rendered:
     segment = child(variant, "seg")
-    return "" if segment is None else renderer.render(segment).text
+    return Rendered("", (), ()) if segment is None else renderer.render(segment)
+
+
+def _states(*elements: Element) -> list[str]:
+    """TMX has none of its own, but Trados exports its editor's as a property."""
+    properties = (prop for element in elements for prop in element.iterchildren("{*}prop"))
+    return [prop.text or "" for prop in properties if prop.get("type") == "x-ConfirmationLevel"]
 
 
 def _properties(unit: Element) -> tuple[str | None, int | None]:

@@ -1,12 +1,13 @@
-"""XLIFF 1.1, 1.2 and 2, with the marks that Trados and memoQ add."""
+"""XLIFF 1.1, 1.2 and 2, with the marks that translators' editors add."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from paec_control.formats.inline import Renderer
-from paec_control.formats.tally import UNREVIEWED, UNTRANSLATED, Tally
+from paec_control.formats.inline import Rendered, Renderer, is_untranslated
+from paec_control.formats.tally import REJECTED, UNREVIEWED, UNTRANSLATED, Tally
+from paec_control.formats.xliff_states import TRADOS, State, is_translatable, state_of
 from paec_control.formats.xml_files import (
     LANG,
     SPACE,
@@ -23,13 +24,6 @@ from paec_control.types import Segment
 
 SUFFIXES = ("xlf", "xliff", "sdlxliff", "mqxliff", "mxliff")
 UNITS = ("trans-unit", "unit")
-TRADOS, MEMOQ = "{http://sdl.com/FileTypes/SdlXliff/1.0}", "{MQXliff}"
-NEW_STATES = ("new", "needs-translation", "initial")
-# The states of a translation that nobody has accepted: XLIFF's, Trados's and memoQ's.
-_DRAFT_STATE = re.compile(
-    r"new|initial|needs-.*|Draft|Rejected.*|NotStarted|PartiallyEdited|PreTranslated"
-    r"|MachineTranslated|AssembledFromFragments"
-)
 # The types under which converters keep a PO file's msgctxt.
 _CONTEXT_TYPE = re.compile("x-context|x-.*msgctxt")
 # The plural form at the end of a unit's id.
@@ -44,26 +38,23 @@ class Pair(NamedTuple):
     target: Element | None
     holder: Element | None
     """What carries the state: the <target> in XLIFF 1, and the <segment> in XLIFF 2."""
+    trados: Element | None
+    """Trados's record of the segment."""
+    data: dict[str, str]
+    """XLIFF 2's original data, by id."""
 
     @property
-    def trados(self) -> Element | None:
-        """Trados's record of the segment."""
-        mid = (self.source.get("mid") or "").replace("_x0020_", " ")
-        return next((seg for seg in self.unit.iter(f"{TRADOS}seg") if seg.get("id") == mid), None)
-
-    @property
-    def state(self) -> str:
-        if self.unit.get("approved") == "yes":
-            return "final"
-        if (record := self.trados) is not None and record.get("conf"):
-            return record.get("conf")
-        own = None if self.holder is None else self.holder.get("state")
-        return self.unit.get(f"{MEMOQ}status") or own or ""
+    def state(self) -> State:
+        return state_of(self.unit, self.holder, self.trados)
 
     def renderer(self, annotations: bool = False) -> Renderer:
-        originals = self.unit.iterfind("{*}originalData/{*}data")
-        data = {item.get("id", ""): Renderer().render(item).text for item in originals}
-        return Renderer(data, inherited(self.source, SPACE) != "preserve", annotations)
+        unwrap = inherited(self.source, SPACE) != "preserve"
+        return Renderer(self.data, unwrap=unwrap, annotations=annotations)
+
+    def rendered(self) -> tuple[Rendered, Rendered | None]:
+        renderer = self.renderer()
+        source = renderer.render(self.source)
+        return source, None if self.target is None else renderer.render(self.target)
 
 
 def read_xliff(
@@ -72,21 +63,28 @@ def read_xliff(
     tally, assumed = Tally(path, languages), set()
     for line, unit in read_units(path, encoding, ["xliff"], UNITS):
         for pair in pairs_of(unit):
-            renderer = pair.renderer()
-            texts = ["" if side is None else renderer.render(side).text for side in pair[1:3]]
+            source, target = pair.rendered()
+            texts, state = (source.text, target.text if target else ""), pair.state
             if not is_translatable(unit):
                 tally.skip("not for translation")
-            elif not all(map(str.strip, texts)):
+            elif not source.text.strip() or is_untranslated(source, target):
                 tally.skip(UNTRANSLATED)
-            elif _DRAFT_STATE.fullmatch(pair.state):
+            elif state == State.REJECTED:
+                tally.skip(REJECTED)
+            elif state < State.UNSTATED:
                 tally.skip(UNTRANSLATED if texts[0] == texts[1] else UNREVIEWED)
             else:
                 declared = _languages(pair)
                 codes = _completed(declared, languages)
                 if sides := tally.sides(codes):
                     assumed |= set(codes) - set(declared)
-                    source, target = (texts[side] for side in sides)
-                    yield tally.segment(line, source, target, context_of(unit), plural_of(unit))
+                    yield tally.segment(
+                        line,
+                        source=texts[sides[0]],
+                        target=texts[sides[1]],
+                        context=context_of(unit),
+                        plural=plural_of(unit),
+                    )
     tally.report()
     if assumed:
         missing = " and ".join(code for code in languages if code in assumed)
@@ -95,31 +93,34 @@ def read_xliff(
 
 def pairs_of(unit: Element) -> list[Pair]:
     if name_of(unit) == "unit":
+        originals = unit.iterfind("{*}originalData/{*}data")
+        data = {item.get("id", ""): Renderer().render(item).text for item in originals}
         return [
-            Pair(unit, source, child(segment, "target"), segment)
+            Pair(unit, source, child(segment, "target"), holder=segment, trados=None, data=data)
             for segment in unit.iterchildren("{*}segment")
             if (source := child(segment, "source")) is not None
         ]
     source, target = child(unit, "source"), child(unit, "target")
     sources, targets = markers(child(unit, "seg-source")), markers(target)
-    if sources and (targets or is_empty(target)):
+    if sources and (targets or _is_wordless(target)):
         by_id = {marker.get("mid"): marker for marker in targets}
-        return [Pair(unit, marker, by_id.get(marker.get("mid")), target) for marker in sources]
-    return [] if source is None else [Pair(unit, source, target, target)]
+        records = {
+            seg.get("id", "").replace(" ", "_x0020_"): seg for seg in unit.iter(f"{TRADOS}seg")
+        }
+        return [
+            Pair(unit, marker, by_id.get(mid), holder=target, trados=records.get(mid), data={})
+            for marker in sources
+            for mid in [marker.get("mid")]
+        ]
+    return (
+        [] if source is None else [Pair(unit, source, target, holder=target, trados=None, data={})]
+    )
 
 
 def markers(element: Element | None) -> list[Element]:
     """The segments of an XLIFF 1 <seg-source> or <target>."""
     found = () if element is None else element.iter("{*}mrk")
     return [marker for marker in found if marker.get("mtype") == "seg"]
-
-
-def is_empty(target: Element | None) -> bool:
-    return target is None or not (text_of(target).strip() or any(map(name_of, target)))
-
-
-def is_translatable(unit: Element) -> bool:
-    return inherited(unit, "translate") != "no"
 
 
 def declared_languages(element: Element) -> list[str | None]:
@@ -144,6 +145,10 @@ def plural_of(unit: Element) -> int | None:
     """In a file made from a PO file, the forms are a group of units with ids such as 7[0]."""
     form = _PLURAL_ID.search(unit.get("id", ""))
     return int(form[1]) if form and inherited(unit, "restype") == "x-gettext-plurals" else None
+
+
+def _is_wordless(target: Element | None) -> bool:
+    return target is None or not Renderer().render(target).words.strip()
 
 
 def _languages(pair: Pair) -> list[str | None]:

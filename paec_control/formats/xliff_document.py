@@ -10,9 +10,17 @@ from lxml import etree
 from paec_control.formats import xliff
 from paec_control.formats.charsets import MARKED_CHARSETS, Text
 from paec_control.formats.document import NOTE_AUTHOR, Filled, require_language
-from paec_control.formats.inline import Rendered, write_target
+from paec_control.formats.inline import Rendered, is_untranslated, write_target
 from paec_control.formats.limits import require_segment
-from paec_control.formats.xliff import MEMOQ, TRADOS, Pair
+from paec_control.formats.xliff import Pair
+from paec_control.formats.xliff_states import (
+    MEMOQ,
+    PHRASE,
+    TRADOS,
+    State,
+    is_locked,
+    is_translatable,
+)
 from paec_control.formats.xml_files import (
     DECLARATION,
     SPACE,
@@ -25,8 +33,6 @@ from paec_control.formats.xml_files import (
 from paec_control.languages import language_tag
 from paec_control.types import Translation, Unit
 
-# The states in which a segment is closed: XLIFF's, then Trados's.
-_DONE = re.compile("final|signed-off|Approved.*")
 _OUR_STATE = f"{NOTE_AUTHOR}:needs-review"
 # The XML declaration, which lxml would not write back as it was.
 _PROLOGUE = re.compile(r"(?:\s*(<\?xml\s.*?\?>\s*))?", re.DOTALL)
@@ -78,22 +84,22 @@ class XliffDocument:
 
 
 def _is_open(pair: Pair) -> bool:
-    record = pair.trados
-    if (
-        not xliff.is_translatable(pair.unit)
-        or _DONE.fullmatch(pair.state)
-        or pair.unit.get(f"{MEMOQ}locked") == "locked"
-        or (record is not None and record.get("locked") == "true")
-        # Trados keeps a document's structure in units with no segment.
-        or (TRADOS[1:-1] in pair.unit.nsmap.values() and name_of(pair.source) != "mrk")
-    ):
+    if not _may_change(pair):
         return False
-    if xliff.is_empty(pair.target):
+    source, target = pair.rendered()
+    if target is None or not target.text.strip():
         return True
-    if pair.state not in xliff.NEW_STATES or pair.source.getparent().get("subState") == _OUR_STATE:
-        return False
-    renderer = pair.renderer()
-    return renderer.render(pair.source).text == renderer.render(pair.target).text
+    if is_untranslated(source, target):  # tags alone, unless a translator meant them so
+        return pair.state < State.TRANSLATED
+    is_ours = pair.source.getparent().get("subState") == _OUR_STATE
+    return pair.state == State.NEW and source.text == target.text and not is_ours
+
+
+def _may_change(pair: Pair) -> bool:
+    # Trados keeps a document's structure in units with no segment.
+    is_structure = TRADOS[1:-1] in pair.unit.nsmap.values() and name_of(pair.source) != "mrk"
+    is_closed = pair.state == State.FINAL or is_locked(pair.unit, pair.trados)
+    return is_translatable(pair.unit) and not is_closed and not is_structure
 
 
 def _target_for(pair: Pair) -> Element:
@@ -112,8 +118,8 @@ def _target_for(pair: Pair) -> Element:
         return target
     if not xliff.markers(target):  # the tags and spaces between the segments come along
         target.text, target[:] = source.text, [copy.deepcopy(part) for part in source]
-        for marker in xliff.markers(target):
-            if _is_open(pair._replace(source=marker)):  # a locked one keeps its source
+        for each in filter(_may_change, xliff.pairs_of(pair.unit)):  # a locked one keeps its source
+            if (marker := each.target) is not None:
                 marker.text, marker[:] = None, []
     for marker in xliff.markers(target):
         if marker.get("mid") == pair.source.get("mid"):
@@ -134,6 +140,8 @@ def _mark_unit(pair: Pair, text: str, exact: bool) -> None:
         record.attrib.update({"conf": "Draft", "origin": "tm" if exact else "mt"})
     if f"{MEMOQ}status" in pair.unit.attrib:
         pair.unit.set(f"{MEMOQ}status", "PreTranslated")
+    if f"{PHRASE}confirmed" in pair.unit.attrib:
+        pair.unit.set(f"{PHRASE}confirmed", "0")
 
 
 def _mark_segment(pair: Pair, text: str) -> None:

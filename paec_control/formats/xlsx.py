@@ -49,8 +49,10 @@ def _rows(sheet: Any, path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 def _text(cell: Any) -> str:
-    if cell.value is None or cell.data_type == "e":  # an error, such as #N/A
+    if cell.value is None:
         return ""
+    if cell.data_type == "e":
+        return "#N/A"  # stands for any error
     text = _CONTROL_CHARACTER.sub(lambda found: chr(int(found[1], 16)), str(cell.value))
     return text.replace("\r\n", "\n")
 

@@ -318,8 +318,8 @@ def test_a_workbook_s_sheets_with_a_header_are_read(tmp_path, caplog):
     assert facts(read(path)) == [
         ("two", "2", "c", None, "2024-12-31T23:59:59Z"),
         ("a\nb", "c", None, None, None),
-        ("d", "", None, None, None),
     ]
+    assert "1 with a spreadsheet's error" in caplog.text
     assert "skipped the sheet 'About'" in caplog.text
     assert pairs(workbook(path, Only=[[None, "a", "b"], [None, "c"]])) == [("a", "b"), ("c", "")]
 
@@ -352,7 +352,7 @@ FAULTS = [
         tmx(tu(en="a", de="&e9;"), prologue=f'<!DOCTYPE tmx [<!ENTITY e0 "ha">{LAUGHS}]>'),
         "entity",
     ),
-    ("m.tmx", tmx(tu(en="a", de="<ph/>" * 20_000)), "line 2: a segment is longer than .* 100,000"),
+    ("m.tmx", tmx(tu(en="a", de="b<ph/>" * 20_000)), "line 2: a segment is longer than .* 100,000"),
     ("m.po", 'msgid "a"\nmsgstr "b\n', "line 2: not a line of a PO file"),
     ("m.po", 'msgid "a"\nmsgstr "b"\n\nmsgid "c"\n', "line 4: this entry has no msgstr"),
     ("m.po", 'msgid "a"\nmsgid "b"\nmsgstr "c"\n', "line 1: an entry needs one msgid"),
