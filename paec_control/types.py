@@ -85,6 +85,10 @@ class Code(NamedTuple):
     """For a closing code: the place, among the unit's codes, of the one that it closes."""
 
 
+Numbering = Literal["printf", "braces"]
+"""How a format numbers placeholders: as %2$s, or as {1}."""
+
+
 class Unit(NamedTuple):
     """A text to translate. It may have several lines."""
 
@@ -93,6 +97,8 @@ class Unit(NamedTuple):
     plural: int | None = None
     codes: tuple[Code, ...] = ()
     """In the order of the text."""
+    numbering: Numbering | None = None
+    """If the program that formats it is known to take numbered placeholders."""
 
 
 class Finding(NamedTuple):

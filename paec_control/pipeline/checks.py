@@ -83,6 +83,8 @@ def masks(hypothesis: Hypothesis, job: Job) -> Finding | None:
     text, faults = unmask(masked, hypothesis.text)
     if masked.masks and by_model and is_wordless(masked, text):
         return Finding("only masks", "it has nothing but markup")
+    if masked.marked.swaps_arguments(text):
+        return Finding("order", "its placeholders changed places, and cannot be numbered")
     if faults and (masked.marked.marks or by_model):
         return Finding("masks", "markup was lost, repeated or invented")
     return None

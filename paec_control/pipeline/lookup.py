@@ -10,7 +10,9 @@ from paec_control.store.derived import Arrays
 from paec_control.store.keys import CHUNK_SEGMENTS
 from paec_control.store.provenance import provenance_of
 from paec_control.store.store import Store
-from paec_control.text.markup.marked import Marked, same_arguments, token
+from paec_control.text.markup.arguments import same_arguments
+from paec_control.text.markup.marked import Marked, token
+from paec_control.text.markup.masking import character_of
 from paec_control.text.markup.patterns import ENTITY, TOKEN
 from paec_control.text.normal_forms import normalise, one_line, text_hash
 from paec_control.text.sentence_alignment import cut_around, without_tags
@@ -19,6 +21,7 @@ from paec_control.types import Segment, Unit
 
 NO_MARKUP = Marked("")
 _MOST_CANDIDATES = 16
+_SHAPES = "shapes-2"  # a cache, which needs a new name whenever markup is found differently
 
 
 class MemoryMatch(NamedTuple):
@@ -80,7 +83,7 @@ class MemoryLookup:
         adapted = self.adapted(unit, marked.reveal(text))
         if adapted and not adapted.names and (adopted := marked.adopt(text, adapted.text)):
             return MemoryMatch(adopted, "adapted", adapted.segment)
-        table, shape = self._store.derived("shapes", self._extend), _shape(marked, text)
+        table, shape = self._store.derived(_SHAPES, self._extend), _shape(marked, text)
         numbers = table["segments"][table["keys"] == text_hash(shape)][::-1][:_MOST_CANDIDATES]
         for segment in filter(None, map(self._store.segments.find, numbers.tolist())):
             old = Marked(segment.source)
@@ -115,7 +118,7 @@ class MemoryLookup:
 def _shape(marked: Marked, text: str) -> str:
     def blank(character: str) -> str:
         mark = marked.mark(character)
-        is_text = mark.text == "%%" or ENTITY.fullmatch(mark.text)
+        is_text = character_of(mark) or ENTITY.fullmatch(mark.text)
         return mark.text if is_text else f"\0{mark.kind}{mark.opens}\0"
 
     return normalise(TOKEN.sub(lambda match: blank(match[0]), text))

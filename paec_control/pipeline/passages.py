@@ -16,7 +16,7 @@ Spell = Callable[[Sequence[int]], str]
 
 def passages_of(span: Span, spell: Spell) -> list[Passage]:
     masked, passages = span.masked, []
-    markup = {mask: mark.text for mark, mask in masked.masks.items() if is_mask(mask)}
+    markup = {mask: masked.markup(mark) for mark, mask in masked.masks.items() if is_mask(mask)}
     masks = re.compile(rf"(?:{'|'.join(markup) or '(?!)'})(?!\d)")  # X1, but not in X12
     parts = span.sentences or [span]
     # The span's own checks have the last word. Its sentences only tell where a finding is.

@@ -10,13 +10,14 @@ from paec_control.pipeline import checks
 from paec_control.pipeline.decoder import Decoder
 from paec_control.pipeline.hypotheses import Hypothesis, Span
 from paec_control.text.fuzzy_repair import changed_words, repaired, swaps_a_word
+from paec_control.text.markup.clauses import cut_between_swapped, join_clauses
 from paec_control.text.markup.masking import Masked, keyed_texts
 from paec_control.text.markup.patterns import TOKEN
 from paec_control.text.markup.unmasking import unmask
 from paec_control.text.sentences import join_parts, split_sentences
 from paec_control.text.substitution import holds
 from paec_control.text.term_masks import with_target_terms, without_term_masks
-from paec_control.types import Term
+from paec_control.types import Term, Unit
 
 # The run of spaces, signs and tokens after a word, if it holds a token.
 _BETWEEN_WORDS = re.compile(rf"((?<!\W)(?=\W*?{TOKEN.pattern})\W++)")
@@ -31,6 +32,8 @@ class Retrier(Protocol):
     def retry(
         self, parent: Hypothesis, source: str, *, alone: bool = False, look_up: bool = False
     ) -> Hypothesis: ...
+
+    def span(self, unit: Unit, masked: Masked) -> Span: ...
 
     def run(self, hypotheses: Sequence[Hypothesis]) -> None: ...
 
@@ -128,6 +131,26 @@ def with_other_masks(failing: list[Hypothesis], loop: Retrier) -> None:
             span.adopt(retry)
 
 
+def in_source_order(failing: list[Hypothesis], loop: Retrier) -> None:
+    """The source is cut between the placeholders that changed places, and translated in parts."""
+    parts = {
+        span: [
+            loop.span(span.unit, Masked(span.masked.marked, text))
+            for text in cut_between_swapped(span.masked, unmask(span.masked, span.text)[0])
+        ]
+        for span in failing
+        if isinstance(span, Span)
+    }
+    for span, own in parts.items():
+        for part in own:
+            part.budget = span.budget
+    loop.run([part for own in parts.values() for part in own if part.unmasked is None])
+    for span, own in parts.items():
+        texts = [part.unmasked or unmask(part.masked, part.text)[0] for part in own]
+        span.unmasked = join_clauses([part.masked.bare for part in own], texts, span.text)
+        span.traced = None
+
+
 def between_masks(failing: list[Hypothesis], loop: Retrier) -> None:
     """The model alone gets each run of words between the masks."""
     for span in (span for span in failing if isinstance(span, Span)):
@@ -148,7 +171,8 @@ REMEDIES = (
     Remedy({"glossary"}, partial(with_terms, masked_terms=checks.missed_terms)),
     # A term that was honoured may be lost when another is enforced.
     Remedy({"glossary"}, partial(with_terms, masked_terms=lambda h, job: set(h.terms))),
-    Remedy({"masks", "only masks"}, with_other_masks),
+    Remedy({"masks", "only masks", "order"}, with_other_masks),
+    Remedy({"order"}, in_source_order),
     Remedy({"only masks"}, between_masks),
 )
 

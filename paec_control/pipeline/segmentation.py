@@ -11,7 +11,7 @@ from paec_control.models.host import Host
 from paec_control.pipeline.hypotheses import Span
 from paec_control.pipeline.lookup import MemoryMatch
 from paec_control.pipeline.loop import Loop
-from paec_control.text.markup.marked import Marked, token
+from paec_control.text.markup.marked import Marked
 from paec_control.text.markup.masking import Masked
 from paec_control.text.markup.mnemonics import with_mnemonic, without_mnemonic
 from paec_control.text.markup.spaces import with_hard_spaces
@@ -57,7 +57,7 @@ class Segmenter:
         self._limit = min(SENTENCE_PIECES, host.max_source_length, host.max_target_length // 2)
 
     def layout(self, unit: Unit) -> Layout:
-        marked = Marked(unit.text, unit.codes, unit.plural)
+        marked = Marked.of(unit)
         if stored := self._memory.exact(unit, marked, marked.text):
             cell = marked.text, [_matched(unit, marked, marked.text, stored)]
             return Layout(unit, marked, [cell], exact=stored.how == "exact")
@@ -65,10 +65,8 @@ class Segmenter:
 
     def _cells(self, unit: Unit, marked: Marked) -> Iterator[tuple[str, list[Span]]]:
         """Tabs and block tags stay where they are, unless the memory has their line as a whole."""
-        breaks = "".join(token(mark) for mark in marked.marks if mark.kind == "break")
-        separators = re.compile(f"([\t{breaks}]+)")  # a run of tabs and block tags
         for line in LINE_BREAK.split(marked.text):
-            cells = separators.split(line)
+            cells = marked.split_at_breaks(line)
             if len(cells) > 1 and (stored := self._memory.exact(unit, marked, line)):
                 yield line, [_matched(unit, marked, line, stored)]
                 continue

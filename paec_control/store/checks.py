@@ -4,7 +4,8 @@ import html
 import unicodedata
 from collections import Counter
 
-from paec_control.text.markup.marked import Marked, same_arguments
+from paec_control.text.markup.arguments import same_arguments
+from paec_control.text.markup.marked import Marked
 from paec_control.text.markup.marks import Mark
 from paec_control.text.markup.patterns import ENTITY, TAG, TOKEN
 from paec_control.types import Segment
@@ -44,6 +45,7 @@ def _shows(marked: Marked, categories: str) -> bool:
     if marked.marks:
         entities = (mark.text for mark in marked.marks if ENTITY.fullmatch(mark.text))
         text += html.unescape(" ".join(entities))
+        text += "".join(mark.text for mark in marked.marks if mark.is_lightweight)  # inline code
     return any(
         unicodedata.category(character)[0] in categories
         and not unicodedata.name(character, "").endswith(_BLANK_NAMES)

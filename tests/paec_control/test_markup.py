@@ -7,16 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
 
-from paec import build_store
+from paec import PaecError, build_store
 from paec._hosts import host_of
 from paec_control.controllers.registry import make_controller
 from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.store import Store
-from paec_control.text.markup.marked import Marked
+from paec_control.text.markup.arguments import same_arguments
+from paec_control.text.markup.marked import MOST_NESTING, Marked
 from paec_control.text.markup.marks import find_marks
 from paec_control.text.markup.masking import Masked, keyed_texts
 from paec_control.text.markup.mnemonics import with_mnemonic, without_mnemonic
-from paec_control.text.markup.projection import project
+from paec_control.text.markup.projection import phrases, project
 from paec_control.text.markup.unmasking import unmask
 from paec_control.text.normal_forms import normalise
 from paec_control.text.terms import Glossary
@@ -26,6 +27,7 @@ ATOMS = [
     *("%s", "%d", "%1$s", "%(name)s", "%.2f", "%%", "%1", "{0}", "{name}", "{{x}}", "${x}", "$x"),
     *("&amp;", "&#160;", "https://a.org/b_(c)?d=1", "me@a.org", '<img src="a.png"/>'),
     *("&nbsp;", "[[name]]", "<%= name %>", "{first name}", "--all"),
+    *("`ls -l`", "``a <b> %d``", ":c:func:`f`", ":name", "<code>x y</code>", "%1$#@days@", "[#]_"),
 ]
 PAIRS = [("<b>", "</b>"), ('<a href="%s">', "</a>"), ("<i>", "</i>"), ("[u]", "[/u]")]
 
@@ -83,6 +85,7 @@ def test_prose_is_not_markup():
         "5 % of 50% sure, a < b > c [sic] <unknown> [n=51] $5 10%-20% 50%ige {a, b} R&D; file[s]"
     )
     assert markup(prose) == []
+    assert markup("`a' or `b', ``c'' or ``d'', don`t, at 10:30, std::vec, bits (a | b), |x|") == []
     assert keyed(f" {prose}", "a  b") == (prose, "a b")
 
 
@@ -115,7 +118,7 @@ def test_no_output_can_damage_the_markup(source, words):
     masked = Masked(marked, normalise(marked.text))
     if marked.marks:
         text = project(masked, unmask(masked, normalise("".join(words)))[0], {})
-        assert marked.is_sound(marked.text, text)
+        assert marked.is_sound(marked.text, text) != marked.swaps_arguments(text)
         assert_whole(source, marked.reveal(marked.sealed(text) or marked.text))
 
 
@@ -131,6 +134,11 @@ def test_no_output_can_damage_the_markup(source, words):
         ("{0} of {1}", "X2 mit X1 X1", "{1} mit {0}"),
         ("The www.a.org page", "Die X1-Seite", "Die www.a.org -Seite"),
         ("Pure H<sub>2</sub>O", "Reines H2O", "Reines H<sub>2</sub>O"),
+        ("Is <x/><y/> now", "Ist nun X1 da", "Ist nun <x/><y/> da"),
+        ("Hint: type::", "Tipp: tapez :", "Tipp: tapez\xa0::"),
+        ("Type ::", "Tippen Sie.", "Tippen Sie ::"),
+        ("Use None for `a`", "``None`` für X1 :func:`b`", "``None`` für `a`"),
+        ("See `H2O <a.html>`_ now", "Nun H2O sehen", "Nun `H2O <a.html>`_ sehen"),
         ("<b>%s</b> was added", "Neu ist X1", "Neu ist <b>%s</b>"),
     ],
 )
@@ -138,6 +146,79 @@ def test_markup_goes_back_to_its_place(source, output, expected):
     marked = Marked(source)
     masked = Masked(marked, marked.text)
     assert marked.reveal(marked.sealed(project(masked, unmask(masked, output)[0], {}))) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "numbering", "expected"),
+    [
+        ("To %s by %.1f", "printf", "Von %2$.1f an %1$s"),
+        ("To {} by {:>3}", "braces", "Von {1:>3} an {0}"),
+        ("To %@ by %#@users@", None, "Von %2$#@users@ an %1$@"),
+        ("To %user% by %host%", None, "Von %host% an %user%"),
+        ("To %s by %*d", "printf", None),
+        ("To %s by %s", None, None),
+    ],
+)
+def test_swapped_placeholders_are_numbered_or_a_fault(source, numbering, expected):
+    marked = Marked.of(Unit(source, numbering=numbering))
+    masked = Masked(marked, marked.text)
+    text, faults = unmask(masked, "Von X2 an X1")
+    assert bool(faults) == marked.swaps_arguments(text) == (expected is None)
+    assert (marked.sealed(text) and marked.reveal(text)) == expected
+    assert marked.reveal(unmask(masked, masked.text)[0]) == marked.reveal(marked.text)
+
+
+def test_words_keep_their_placeholders_when_the_order_cannot_change(real):
+    source = "The file was uploaded to %s by %s."
+    plain, numbered = real.translate_units([Unit(source), Unit(source, numbering="printf")])
+    assert plain.text.count("%s") == 2 and plain.text.endswith("von %s.")
+    assert "von %2$s" in numbered.text
+
+
+def test_the_frames_of_plural_bars_and_links_are_markup():
+    text = "{0} No file|{1} One|]1,Inf[ {{ n|int }} files"
+    assert markup(text) == ["{0}", "|{1}", "|]1,Inf[", "{{ n|int }}"]
+    assert keyed(":count day|:count days", "")[0] == "1 day 17 days"
+    assert markup("Add ^[%lld item](inflect: true)") == ["^[", "%lld", "](inflect: true)"]
+    assert markup(":ref:`the guide <tut>`, :meth:`f <a.f>`") == [
+        ":ref:`",
+        " <tut>`",
+        ":meth:`f <a.f>`",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "is_usable"),
+    [
+        ("See :term:`list` for None", "Voir :term:`liste` pour ``None``", True),
+        ("The :field is bad", ":Field ist falsch", True),
+        ("The :field is bad", "Das :feld ist falsch", False),
+        ("Run `ls %s`", "`ls` ausführen", False),
+        ("{} of {}", "{1} mit {0}", True),
+        ('Press <g id="1">it</g>', '<g id="1"></g>', False),
+    ],
+)
+def test_what_a_translator_may_change(source, target, is_usable):
+    assert same_arguments(source, target, plural=False) == is_usable
+
+
+def test_nested_tags_cost_no_more_than_their_text_and_have_a_limit():
+    def nested(depth):
+        return Marked.of(Unit("Go <b>on " * depth + "now" + "</b>" * depth))
+
+    masked = Masked(marked := nested(MOST_NESTING), marked.text)
+    assert "on now" in phrases(masked)
+    assert sum(map(len, phrases(masked))) <= len(masked.bare)
+    with pytest.raises(PaecError, match="nested 33 deep, and the limit is 32"):
+        nested(MOST_NESTING + 1)
+
+
+def test_a_mnemonic_may_stand_anywhere_in_a_label():
+    assert keyed("Keep the _originals", "Garder les _originaux") == (
+        "Keep the originals",
+        "Garder les originaux",
+    )
+    assert without_mnemonic("Page or_dering:") == ("Page ordering:", "_d")
 
 
 def test_a_random_model_keeps_the_markup_and_the_terms(tiny_store, caplog):
@@ -191,7 +272,7 @@ def test_the_words_beside_a_placeholder_are_never_all_dropped(real):
 
 
 def test_a_menu_keeps_its_key_and_a_unit_its_hard_space(real):
-    for prose in ("R&D", "black&white", "a=1&b=2", "node_path", "Use _ready", "My_file.txt"):
+    for prose in ("R&D", "black&white", "a=1&b=2", "node_path", "Call _ready.", "My_file.txt"):
         assert without_mnemonic(prose) == (prose, "")
     assert [with_mnemonic(text, "&a") for text in ("Haus an", "Haus", "Neu")] == [
         *("Haus &an", "H&aus", "&Neu")

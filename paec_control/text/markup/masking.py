@@ -11,10 +11,12 @@ import string
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
+from paec_control.text.markup.arguments import numbered
+from paec_control.text.markup.lightweight import LITERAL_BLOCK
 from paec_control.text.markup.marked import Marked, token
 from paec_control.text.markup.marks import Mark
 from paec_control.text.markup.mnemonics import without_mnemonic
-from paec_control.text.markup.patterns import COUNT, ENTITY, HARD_SPACE, PRINTF, TOKEN
+from paec_control.text.markup.patterns import COUNT, ENTITY, HARD_SPACE, TOKEN
 from paec_control.text.normal_forms import normalise
 from paec_control.types import Segment
 
@@ -22,6 +24,8 @@ LETTER, OTHER_LETTER = "X", "P"
 _NUMBERS = "17", "19", "16", "18"
 # Splits a text at its tokens, and keeps them.
 _PIECES = re.compile(f"({TOKEN.pattern})")
+# Two or more tokens in a row.
+_ADJACENT = re.compile(f"{TOKEN.pattern}{{2,}}")
 # A token that stands alone before a word.
 _BEFORE_A_NOUN = re.compile(r"(?<![^\s(]). [^\W\d]{2}")
 # The end of a word, perhaps with punctuation.
@@ -41,17 +45,26 @@ class Masked:
         self.letter = OTHER_LETTER if plainly else LETTER
         self.bare, self.tags = _stripped(marked, source)
         """The span without its paired tags, and the offset in that of each."""
+        self.runs: dict[Mark, str] = {}
+        """The tokens that follow a mark with nothing between. They share its mask."""
+        self._collapsed = _ADJACENT.sub(self._collapse, self.bare) if marked.marks else self.bare
         fresh = free_masks(self.bare, self.letter)
+        numbers = [number for number in _NUMBERS if number not in self.bare and not plainly]
+        one = ["1"] if "1" not in self.bare and not plainly else []
         self.masks: dict[Mark, str] = {}
-        for match in TOKEN.finditer(self.bare):
+        for match in TOKEN.finditer(self._collapsed):
             mark, around = marked.mark(match[0]), _around(match)
-            shown = _character(mark) if not plainly or all(map(str.isalpha, around)) else None
-            if COUNT.fullmatch(mark.text) and _BEFORE_A_NOUN.match(self.bare, match.start()):
-                numbers = () if plainly else ("1",) if mark.singular else _NUMBERS
-                free = (n for n in numbers if n not in self.bare and n not in self.masks.values())
-                shown = next(free, None)
+            is_shown = not plainly or mark.text == LITERAL_BLOCK or all(map(str.isalpha, around))
+            shown = character_of(mark) if is_shown else None
+            if COUNT.fullmatch(mark.text) and _BEFORE_A_NOUN.match(self._collapsed, match.start()):
+                free = one if mark.singular else numbers
+                shown = free.pop(0) if free else None
             self.masks[mark] = shown or next(fresh)
         self.text = self._with(self.masks)
+
+    def markup(self, mark: Mark) -> str:
+        """All that the mark's mask stands for."""
+        return mark.text + self.marked.reveal(self.runs.get(mark, ""))
 
     def cut(self, parts: list[str]) -> list[str]:
         """`source`, cut where `text` was cut into `parts`. A closing tag stays with its words."""
@@ -59,7 +72,7 @@ class Masked:
         cuts, seen = [0], 0
         for place, character in enumerate(self.source):
             mark = self.marked.mark(character) if TOKEN.match(character) else None
-            if character == " " or (mark and mark.kind == "tag" and not mark.opens):
+            if character == " " or (mark and mark not in self.masks and not mark.opens):
                 continue
             while limits and seen >= limits[0]:
                 limits.popleft()
@@ -68,16 +81,28 @@ class Masked:
         pieces = (self.source[a:b].strip() for a, b in itertools.pairwise([*cuts, None]))
         return [piece for piece in pieces if piece]
 
+    def _collapse(self, adjacent: re.Match[str]) -> str:
+        """Leave only the first of each run of marks that would get a mask, or that show alike."""
+        kept = ""
+        for shown, tokens in itertools.groupby(
+            adjacent[0], lambda t: character_of(self.marked.mark(t))
+        ):
+            first, *others = tokens
+            if shown in (None, " ") and others:
+                self.runs[self.marked.mark(first)], others = "".join(others), []
+            kept += first + "".join(others)
+        return kept
+
     def _with(self, masks: dict[Mark, str]) -> str:
         def shown(match: re.Match[str]) -> str:
             mark = self.marked.mark(match[0])
-            mask = masks.get(mark, mark.text)
+            mask = masks.get(mark) or self.markup(mark)
             if len(mask) == 1 and not is_mask(mask):
                 return mask
             before, after = (" " * _is_glued(neighbour) for neighbour in _around(match))
             return before + mask + after
 
-        return normalise(TOKEN.sub(shown, self.bare)) if self.masks else self.bare
+        return normalise(TOKEN.sub(shown, self._collapsed)) if self.masks else self.bare
 
 
 def is_mask(shown: str) -> bool:
@@ -92,19 +117,18 @@ def keyed_texts(segment: Segment) -> tuple[str, str]:
         source, mnemonic = without_mnemonic(segment.source)
         return normalise(source), normalise(without_mnemonic(target)[0] if mnemonic else target)
     ours, theirs = _whole(marked), _whole(Marked(target))
-    numbered = [mark for mark, mask in ours.masks.items() if is_mask(mask)]
-    arguments = [mark for mark in numbered if mark.ordered and PRINTF.fullmatch(mark.text)]
+    hidden = [mark for mark, mask in ours.masks.items() if is_mask(mask)]
     waiting = defaultdict[str, deque[Mark]](deque)
-    for mark in numbered:
+    for mark in hidden:
         waiting[mark.text].append(mark)
-    for number, mark in enumerate(arguments, 1):
-        waiting[f"%{number}${mark.text[1:]}"].append(mark)
+    for mark, text in (numbered(marked.marks, "printf") | numbered(marked.marks, "braces")).items():
+        waiting[text] += [mark] if mark in ours.masks else []
     masks = {mark: mask for mark, mask in theirs.masks.items() if not is_mask(mask)}
     for mark in theirs.masks:
         if waiting[mark.text]:
             masks[mark] = ours.masks[waiting[mark.text].popleft()]
     used = set(masks.values())
-    spare = (ours.masks[mark] for mark in numbered if ours.masks[mark] not in used)
+    spare = (ours.masks[mark] for mark in hidden if ours.masks[mark] not in used)
     masks |= zip([mark for mark in theirs.masks if mark not in masks], spare, strict=False)
     return ours.text, theirs._with(masks)
 
@@ -136,9 +160,10 @@ def _around(match: re.Match[str]) -> tuple[str, str]:
     return text[max(start - 1, 0) : start], text[start + 1 : start + 2]
 
 
-def _character(mark: Mark) -> str | None:
-    if mark.text == "%%":
-        return "%"
+def character_of(mark: Mark) -> str | None:
+    """The character that the mark is a way to write, if the model can be shown it."""
+    if mark.text in ("%%", LITERAL_BLOCK):
+        return mark.text[0]
     meant = html.unescape(mark.text) if ENTITY.fullmatch(mark.text) else ""
     if meant == HARD_SPACE:
         return " "

@@ -12,11 +12,20 @@ _BEFORE_KEY = re.compile(
     )""",
     re.VERBOSE,
 )
+# In a label, an underscore before a word in small letters, as in "Paper _type", or after its first
+# letters, as in "Page or_dering". The prefixes that identifiers often have are not such letters.
+_IN_LABEL = re.compile(
+    r"(?<= )(?:(?!is_|on_|to_|[nxyz]_)[a-z]{1,2})?_(?=[a-z]{2,}+(?![\w(=]|\.\w))"
+)
+# A few words that begin with a capital, and do not end as a sentence does.
+_LABEL = re.compile(r"[A-Z]\S*+(?: \S++){1,9}(?<![^.]\.) ?")
 
 
 def without_mnemonic(text: str) -> tuple[str, str]:
     """The text, and the sign and key that it had, such as "&x"."""
-    if len(text) <= _LONGEST_LABEL and (found := _BEFORE_KEY.search(text)):
+    if len(text) > _LONGEST_LABEL:
+        return text, ""
+    if found := _BEFORE_KEY.search(text) or (_LABEL.fullmatch(text) and _IN_LABEL.search(text)):
         place = found.end() - 1
         if text.count(text[place]) == 1:
             return text[:place] + text[place + 1 :], text[place : place + 2]

@@ -7,7 +7,7 @@ FIRST_TOKEN, LAST_TOKEN = "\U000f0000", "\U0010ffff"
 TOKEN = re.compile(f"[{FIRST_TOKEN}-{LAST_TOKEN}]")
 """A private-use character, which stands for one piece of markup while a text is translated."""
 # A quick test: all markup has one of these.
-SIGN_OF_MARKUP = re.compile(rf"[%{{$&<\[@]|://|--|\\[nt]|[wW]{{3}}\.|{TOKEN.pattern}")
+SIGN_OF_MARKUP = re.compile(rf"[%{{$&<\[@`|]|:[/:\w]|--|\\[nt]|[wW]{{3}}\.|{TOKEN.pattern}")
 
 HARD_SPACE = "\xa0"
 ESCAPED_BREAKS = r"\n", r"\t"
@@ -59,6 +59,7 @@ ADDRESS = re.compile(
 )
 _PLACEHOLDERS = (
     r"%%|%[A-Z][A-Z0-9_]{2,}+%?|%[a-z_]{4,}+%(?!\w)|%L\d\d?",  # %% %PATH% %count% %L1
+    r"%(?:\d+\$)?#@\w{1,80}+@",  # a variable of Apple's plural files
     PRINTF.pattern,
     r"%\d\d?|% [\d.]*[df](?![\w'’])",  # Qt's %1, and printf's with the space flag
     r"\{\{\{[^{}\n]{1,200}\}\}\}|\{\{[^{}\n]{1,200}\}\}|\{%[^{}\n]{1,200}%\}",  # Mustache, Jinja
@@ -79,6 +80,8 @@ _ATOM = re.compile(
 )
 # What is a placeholder even straight after a digit.
 _AFTER_NUMBER = re.compile(r"%%|%[({]|%\d+\$|%[sd](?![^\W\d])")
+# What only begins like printf's: %%, %count%, %PATH%, and an escape in an address, such as %C3.
+_NOT_PRINTF = re.compile(r"%%|%[A-Za-z_]{3,}+%(?!\w)|%[0-9A-F]{2}(?<![0-9][EF])|(?<=\w)%2[EF]")
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 
 
@@ -108,7 +111,7 @@ def atoms(text: str) -> Iterator[tuple[int, int]]:
 
 def is_positional(markup: str) -> bool:
     """Whether it holds a placeholder that takes the next argument, and so must keep its order."""
-    found = PRINTF.finditer(markup.replace("%%", ""))
+    found = PRINTF.finditer(_NOT_PRINTF.sub("", markup))
     return "{}" in markup or "{:" in markup or any(not match["argument"] for match in found)
 
 

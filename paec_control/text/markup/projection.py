@@ -3,6 +3,7 @@
 A pair goes where the translation is most like its words translated on their own.
 """
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -35,12 +36,18 @@ class _Span:
 
 
 def phrases(masked: Masked) -> set[str]:
-    """The tagged phrases whose translations `project` needs."""
+    """The tagged phrases whose translations `project` can use.
+
+    Each costs a decoding, so together they are no longer than the text: of pairs nested in one
+    another, the outer ones go without.
+    """
     found, waiting = set(), [_tree(masked)]
     while waiting:
         waiting += (span := waiting.pop()).children
         found.add(masked.bare[span.start : span.end].strip())
-    return found - {"", masked.bare}
+    by_length = sorted(found - {"", masked.bare}, key=lambda phrase: (len(phrase), phrase))
+    totals = itertools.accumulate(map(len, by_length))
+    return {p for p, total in zip(by_length, totals, strict=True) if total <= len(masked.bare)}
 
 
 def project(masked: Masked, text: str, hints: Mapping[str, str]) -> str:
@@ -62,8 +69,31 @@ def project(masked: Masked, text: str, hints: Mapping[str, str]) -> str:
     tagged = replaced(text, edits)
     if masked.marked.is_sound(masked.source, tagged):
         return tagged
-    in_order = iter(TOKEN.findall(masked.source))
-    return TOKEN.sub(lambda _: next(in_order), tagged)
+    return replaced(text, _in_source_order(masked, text, edits))
+
+
+def _in_source_order(
+    masked: Masked, text: str, edits: list[tuple[int, int, str]]
+) -> list[tuple[int, int, str]]:
+    """The tags in the source's order, each on its own side of the marks whose order matters."""
+    places = iter(start for start, _, _ in edits)
+    fixed = {m[0]: m.start() for m in TOKEN.finditer(text)}
+    marks = [
+        m
+        for m in masked.marked.marks_in(masked.source)
+        if m.kind == "tag" or m.ordered or m.positional
+    ]
+    limits, limit = {}, len(text)
+    for mark in reversed(marks):
+        limit = limits[mark] = min(limit, fixed.get(token(mark), limit))
+    moved, lowest = [], 0
+    for mark in marks:
+        if mark.kind == "tag":
+            lowest = max(lowest, min(next(places), limits[mark]))
+            moved.append((lowest, lowest, token(mark)))
+        else:
+            lowest = max(lowest, fixed.get(token(mark), -1) + 1)
+    return moved
 
 
 def _tree(masked: Masked) -> _Span:

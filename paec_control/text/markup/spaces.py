@@ -13,6 +13,7 @@ _WORD = re.compile(rf"[^\W_]+|{TOKEN.pattern}")
 # A number, a word or a sign.
 _NEIGHBOUR = re.compile(r"\d+|[^\W\d]+|\S")
 _REACH = 40  # characters of a neighbour
+_WINDOW = 1000  # characters on either side of the place that a space has in the source
 
 
 def glued(masked: Masked, text: str) -> str:
@@ -70,7 +71,8 @@ def _space_like(text: str, source: str, at: int) -> int | None:
     after = _NEIGHBOUR.findall(source[at + 1 : at + _REACH])[:1]
     left = "".join(rf"(?<!\w){re.escape(word)}" for word in before) or "(?!)"
     right = "".join(rf"(?={re.escape(word)}(?!\w))" for word in after) or "(?!)"
+    expected = len(text) * at // len(source)
     for pattern in (f"{left} {right}", f"{left} ", f" {right}"):
-        if found := re.search(pattern, text):
+        if found := re.compile(pattern).search(text, expected - _WINDOW, expected + _WINDOW):
             return found.end() - 1
     return None

@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict, deque
 
+from paec_control.text.markup.lightweight import LITERAL_BLOCK
 from paec_control.text.markup.marked import replaced, token
 from paec_control.text.markup.marks import Mark, find_marks
 from paec_control.text.markup.masking import Masked
-from paec_control.text.markup.patterns import ADDRESS, PRINTF, TOKEN
+from paec_control.text.markup.patterns import ADDRESS, HARD_SPACE, TOKEN
 from paec_control.text.markup.spaces import glued, with_entities_for_spaces
-from paec_control.text.normal_forms import normalise, skeleton
+from paec_control.text.normal_forms import normalise
 
 _QUOTES = '"„“”«»', "'‚‘’"
 _WORDLESS = 9  # faults: it is worse than any lost masks
@@ -16,13 +17,20 @@ _HARMLESS = {"%": "％", "&": "＆"}
 
 
 def unmask(masked: Masked, output: str) -> tuple[str, int]:
-    """The translation of `masked.bare`, and how many faults had to be mended."""
+    """The translation of `masked.bare`, and how many faults it had.
+
+    All are mended but one: placeholders that take their arguments in order stay where the model
+    put them. `Marked.swaps_arguments` tells whether that makes the translation unusable.
+    """
+    if output.rstrip().endswith(LITERAL_BLOCK):
+        output = output.rstrip(": ") + (" :" if output.rstrip().rstrip(":")[-1:].isspace() else ":")
     if not masked.marked.marks:
         return output, _borrowed(masked, output)
     waiting = defaultdict[str, deque[Mark]](deque)
     for mark, mask in masked.masks.items():
         waiting[mask].append(mark)
     spaces = waiting.pop(" ", ())
+    ending = waiting[":"].pop() if waiting[":"] and waiting[":"][-1].text == LITERAL_BLOCK else None
     own, faults = set(re.findall(rf"{masked.letter}\d*", masked.bare.upper())), 0
     alike = {c: family[0] for family in _QUOTES for c in family if c not in waiting}
     characters = [re.escape(c) for c in (*waiting, *alike) if len(c) == 1 and not c.isdigit()]
@@ -46,13 +54,14 @@ def unmask(masked: Masked, output: str) -> tuple[str, int]:
         text, faults = scrubbed[0], faults + scrubbed[1]
     for mark in lost:
         text = inserted(text, token(mark), masked.bare, masked.bare.index(token(mark)))
-    in_order = (token(mark) for mark in masked.masks if mark.ordered)
-    ordered = TOKEN.sub(
-        lambda m: next(in_order) if masked.marked.mark(m[0]).ordered else m[0], text
-    )
-    faults += len(lost) + (ordered != text) + _WORDLESS * is_wordless(masked, text)
+    faults += len(lost) + _WORDLESS * is_wordless(masked, text)
+    text = _with_runs(masked, text)
+    ordered = _in_order(masked, text)
+    faults += (ordered != text) + masked.marked.swaps_arguments(ordered)
     text = glued(masked, normalise(ordered) if faults else ordered)
-    return with_entities_for_spaces(text, masked.bare, map(token, spaces)), faults
+    runs = {token(mark): token(mark) + masked.runs.get(mark, "") for mark in spaces}
+    text = with_entities_for_spaces(text, masked.bare, runs).translate(str.maketrans(runs))
+    return (_ended(text, token(ending), masked.bare) if ending else text), faults
 
 
 def is_wordless(masked: Masked, text: str) -> bool:
@@ -70,31 +79,47 @@ def inserted(text: str, word: str, source: str, place: int) -> str:
     return f"{text[:gap]} {word}{text[gap:]}".strip() if gap else f"{word} {text}".strip()
 
 
+def _with_runs(masked: Masked, text: str) -> str:
+    return TOKEN.sub(lambda m: m[0] + masked.runs.get(masked.marked.mark(m[0]), ""), text)
+
+
+def _in_order(masked: Masked, text: str) -> str:
+    """Tags that do not balance take each other's places, until they have the source's order."""
+    marks = sorted((m for m in masked.marked.marks_in(text) if m.ordered), key=lambda m: m.place)
+    tokens = map(token, marks)
+    return TOKEN.sub(lambda m: next(tokens) if masked.marked.mark(m[0]).ordered else m[0], text)
+
+
+def _ended(text: str, ending: str, source: str) -> str:
+    """With the token of a `LITERAL_BLOCK` in the place of its last punctuation."""
+    words = text.rstrip(".:; ")
+    if source.endswith(f" {ending}"):
+        return f"{words} {ending}"
+    # After a plain space, which French puts there, no colon at all would show.
+    return words + HARD_SPACE * text[len(words) :].startswith(" ") + ending
+
+
 def _borrowed(masked: Masked, output: str) -> int:
     """How many masks and placeholders a text without markup has taken from the memory."""
     masks = set(re.findall(rf"\b{masked.letter}\d\b", output))
-    found = {*masks, *(mark.text for mark in find_marks(output))}
-    return sum(not ADDRESS.match(text) and text[0] not in masked.bare.upper() for text in found)
+    marks = [mark for mark in find_marks(output) if not masked.marked.tolerates(mark)]
+    found = {*masks, *(mark.text for mark in marks if not mark.is_lightweight)}
+    made_up = sum(not ADDRESS.match(text) and text[0] not in masked.bare.upper() for text in found)
+    return made_up + sum(mark.is_lightweight for mark in marks)
 
 
 def _scrubbed(masked: Masked, text: str, lost: list[Mark]) -> tuple[str, int]:
     """Without markup of the model's own. What equals one of `lost` becomes it, and leaves it."""
     edits, faults = [], 0
     for found in find_marks(text):
-        if TOKEN.match(found.text):
+        if TOKEN.match(found.text) or masked.marked.tolerates(found):
             continue
-        if ADDRESS.match(found.text) and skeleton(found.text) in skeleton(masked.bare):
-            continue  # the source has it with spaces inside
         if same := next((mark for mark in lost if mark.text == found.text), None):
             lost.remove(same)
         kept = token(same) if same else "".join(TOKEN.findall(found.text))
         edits.append((found.start, found.end, kept))
         faults += not same
-    text, syntax = replaced(text, edits), set[str]()
-    for mark in masked.marked.marks if re.search("[%{}<>&]", text) else ():
-        if not mark.is_code:
-            syntax.update("%" if PRINTF.match(mark.text) else "")
-            syntax.update({"{": "{}", "<": "<>&", "&": "<>&"}.get(mark.text[0], ""))
+    text, syntax = replaced(text, edits), masked.marked.syntax
     # A bare % or & would break a format string or a page, but it may mean something.
     strays = {ord(c): _HARMLESS.get(c) for c in syntax if c in text and c not in masked.bare}
     return text.translate(strays), faults + len(strays)
