@@ -3,106 +3,87 @@
 import os
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from tqdm import tqdm
 
+from paec._outcomes import Outcomes
 from paec_control.errors import PaecError
 from paec_control.files import is_stream
-from paec_control.formats import inputs, po, xliff
-from paec_control.formats.blocks import STANDARD_INPUT, suffix_of
-from paec_control.formats.charsets import Text
-from paec_control.formats.document import Document, Filled
-from paec_control.formats.html import HtmlDocument
-from paec_control.formats.lines import read_line_blocks, read_lines
+from paec_control.formats import html_file, inputs, po, xliff
+from paec_control.formats.blocks import STANDARD_INPUT, display_name, read_blocks, suffix_of
+from paec_control.formats.document import Document
+from paec_control.formats.lines import read_line_blocks
 from paec_control.formats.output import writing
-from paec_control.formats.po_document import PoDocument, require_nothing_lost
+from paec_control.formats.po_document import PoDocument
 from paec_control.formats.xliff_document import XliffDocument
-from paec_control.progress import counted, log, progress_bar
+from paec_control.progress import log, progress_bar
 from paec_control.store.input_files import require_safe_output, require_safe_outputs
+from paec_control.text.markup.marked import Marked
 from paec_control.types import Translation, Unit
 
 if TYPE_CHECKING:
     from paec._engine import Engine
 
-# The charset of a <meta> tag, or the encoding of an XML declaration.
-_HTML_CHARSET = re.compile(
-    rb"""<(?:meta\s[^<>]{0,200}?charset|\?xml\s[^<>]{0,200}?encoding)\s*=\s*["']?([\w.-]+)""", re.I
-)
-# The block between two lines of dashes that site generators read at a page's top.
-_FRONT_MATTER = re.compile(r"\A(---\r?\n.*?^---\r?\n)", re.M | re.S)
 # A line ending of any system.
 _LINE_BREAK = re.compile(r"\r\n|[\r\n]")
 _UNITS_AT_ONCE = 2048
-
-
-class _HtmlFile:
-    def __init__(self, path: Path, languages: tuple[str, str], encoding: str) -> None:
-        text = Text(path, encoding, _HTML_CHARSET)
-        *_, self._front, page = "", *_FRONT_MATTER.split(text.whole(), 1)
-        self._page, self._encoding = HtmlDocument.from_text(page, languages), text.encoding
-        self.units = self._page.units
-
-    def filled(self, translations: Sequence[Translation], notes: Sequence[str]) -> Filled:
-        page = self._front + self._page.filled(translations)
-        return Filled(page.encode(self._encoding, "xmlcharrefreplace"))
-
-
-_KINDS: dict[str, type[PoDocument | XliffDocument | _HtmlFile]] = {
+_KINDS: dict[str, type[PoDocument | XliffDocument | html_file.HtmlFile]] = {
     **dict.fromkeys(po.SUFFIXES, PoDocument),
     **dict.fromkeys(xliff.SUFFIXES, XliffDocument),
-    **dict.fromkeys(("html", "htm", "xhtml"), _HtmlFile),
+    **dict.fromkeys(html_file.SUFFIXES, html_file.HtmlFile),
 }
+_CATALOGS = {PoDocument: b"msgid", XliffDocument: b"<xliff"}  # with what gives each away
 _RESOURCES = "properties", "yml", "yaml", "ts", "resx", "strings", "arb", "ini", "toml", "ftl"
 _NOT_TEXT = {*inputs.UNREAD, *inputs.READERS, *_RESOURCES} - {*_KINDS, "tsv", "tab"}
 _FOR_PROGRAMS = "robots.txt", "CMakeLists.txt", "requirements.txt"
 
 
 def translate_file(
-    engine: "Engine", path: Path, output: Path | None, encoding: str = "utf-8"
+    engine: "Engine",
+    path: Path,
+    output: Path | None,
+    encoding: str = "utf-8",
+    as_json: bool = False,
 ) -> dict[str, int]:
     """Translate a file or a folder into `output`, or to standard output.
 
     Every file is read before any is translated, so that a fault shows before any work is done.
 
+    Args:
+        as_json: write a record of each segment instead. If `output` names a folder, a catalog or
+            a page, that is written as usual, and the records go to standard output.
+
     Returns:
-        `files`; `translated` lines, entries and segments; `exact`, those of them that the memory
-        has as a whole; and `failed`, those left empty since their translation was unusable.
+        `files`; `translated` lines, entries and segments, of which the memory has `exact` as a
+        whole, and which are `ok` or for `review`; those that `failed`; and the translations `kept`
+        from a catalog that was at the output path.
     """
-    model = engine.store.manifest.model
-    languages = model.source_language, model.target_language
+    languages = engine.store.manifest.model.languages
     jobs = list_jobs(path, output, engine.store.path)
-    sizes = [_size(source, languages, encoding) for source, _ in jobs]
-    for source, result in jobs:
-        if result and result.is_file() and _KINDS.get(suffix_of(source)) is PoDocument:
-            require_nothing_lost(source, result, encoding)
+    only_records = as_json and not path.is_dir() and not (output and suffix_of(output) in _KINDS)
+    jobs = [(path, None)] if only_records else jobs
+    sizes = [_checked_size(source, result, languages, encoding) for source, result in jobs]
     total = None if None in sizes else sum(filter(None, sizes))
-    counts = Counter(files=len(jobs), translated=0, exact=0, failed=0)
     wanted = bool(total) and bool(output or not sys.stdout.isatty())
-    with progress_bar("Translating", total, "segments", wanted) as bar:
+    with (
+        _sink(output if only_records else None) if as_json else nullcontext() as records,
+        progress_bar("Translating", total, "segments", wanted) as bar,
+    ):
+        outcomes = Outcomes(len(jobs), records)
         for source, result in jobs:
             if result and path.is_dir():
                 result.parent.mkdir(parents=True, exist_ok=True)
-            with _sink(result) as sink:
-                if kind := _KINDS.get(suffix_of(source)):
-                    steps = _fill(engine, kind(source, languages, encoding), sink, bar)
+            with Path(os.devnull).open("wb") if only_records else _sink(result) as sink:
+                if suffix_of(source) in _KINDS:
+                    _fill(engine, source, result, encoding, sink, outcomes, bar)
                 else:
-                    steps = _translate_lines(engine, source, encoding, sink, bar)
-                for translation in steps:
-                    counts["translated" if translation else "failed"] += 1
-                    counts["exact"] += bool(translation and translation.exact)
-    if path.is_dir() or suffix_of(path) in _KINDS:
-        log.info(
-            "Translated %s in %s, %s by an exact match",
-            counted(counts["translated"], "segment"),
-            counted(len(jobs), "file"),
-            f"{counts['exact']:,}",
-        )
-    return dict(counts)
+                    _translate_lines(engine, source, encoding, sink, outcomes, bar)
+    outcomes.report()
+    return dict(outcomes.counts)
 
 
 def list_jobs(path: Path, output: Path | None, store: Path) -> list[tuple[Path, Path | None]]:
@@ -147,13 +128,55 @@ def _files_in(folder: Path, skipping: set[Path]) -> list[Path]:
     return sorted(filter(Path.is_file, files))
 
 
-def _size(path: Path, languages: tuple[str, str], encoding: str) -> int | None:
-    """How many units it has. None for what can be read only once."""
-    if path == STANDARD_INPUT or is_stream(path):
+def _earlier(source: Path, result: Path | None) -> Path | None:
+    """The catalog that `result` is to replace, if there is one."""
+    if not result or is_stream(result) or not result.is_file() or not result.stat().st_size:
         return None
-    if kind := _KINDS.get(suffix_of(path)):
-        return len(kind(path, languages, encoding).units)
-    return sum(1 for _ in read_lines(path, encoding))
+    kind, found = _KINDS.get(suffix_of(source)), _KINDS.get(suffix_of(result))
+    if found in _CATALOGS and found is not kind:
+        raise PaecError(
+            f"{result} is a catalog of another kind than {source}; choose another output"
+        )
+    if kind not in _CATALOGS:
+        return None
+    return result if found is kind or _CATALOGS[kind] in next(read_blocks(result), b"") else None
+
+
+def _document(
+    source: Path, result: Path | None, languages: tuple[str, str], encoding: str
+) -> Document:
+    return _KINDS[suffix_of(source)](source, languages, encoding, _earlier(source, result))
+
+
+def _line_blocks(path: Path, encoding: str) -> Iterator[tuple[range, list[Unit]]]:
+    """Blocks of lines, with their numbers."""
+    numbers = range(1)
+    for lines in read_line_blocks(path, encoding):
+        numbers, units = range(numbers.stop, numbers.stop + len(lines)), [Unit(t) for t in lines]
+        _require_limits(path, numbers, units)
+        yield numbers, units
+
+
+def _require_limits(path: Path, lines: Iterable[int], units: Iterable[Unit]) -> None:
+    for line, unit in zip(lines, units, strict=True):
+        try:
+            Marked.of(unit)
+        except PaecError as error:
+            raise PaecError(f"{display_name(path)}, line {line}: {error}") from None
+
+
+def _checked_size(
+    source: Path, result: Path | None, languages: tuple[str, str], encoding: str
+) -> int | None:
+    """How many units it has. None for what can be read only once."""
+    _earlier(source, result)
+    if source == STANDARD_INPUT or is_stream(source):
+        return None
+    if suffix_of(source) not in _KINDS:
+        return sum(len(units) for _, units in _line_blocks(source, encoding))
+    document = _document(source, result, languages, encoding)
+    _require_limits(source, document.lines, document.units)
+    return len(document.units)
 
 
 def _sink(output: Path | None) -> AbstractContextManager[BinaryIO]:
@@ -161,34 +184,40 @@ def _sink(output: Path | None) -> AbstractContextManager[BinaryIO]:
 
 
 def _translate_lines(
-    engine: "Engine", path: Path, encoding: str, sink: BinaryIO, bar: tqdm
-) -> Iterator[Translation | None]:
-    for lines in read_line_blocks(path, encoding):
-        translations = engine.translate([Unit(line) for line in lines], bar.update)
+    engine: "Engine", path: Path, encoding: str, sink: BinaryIO, outcomes: Outcomes, bar: tqdm
+) -> None:
+    for numbers, units in _line_blocks(path, encoding):
+        translations = engine.translate(units, bar.update)
         # A stored translation may have line breaks that its source lacks.
         sink.write("".join(_LINE_BREAK.sub(" ", t.text) + "\n" for t in translations).encode())
         sink.flush()
-        yield from translations
+        outcomes.add(display_name(path), numbers, units, translations)
 
 
 def _fill(
-    engine: "Engine", document: Document, sink: BinaryIO, bar: tqdm
-) -> Iterator[Translation | None]:
-    """Yields each translation, or None for one that the document could not take."""
+    engine: "Engine",
+    source: Path,
+    result: Path | None,
+    encoding: str,
+    sink: BinaryIO,
+    outcomes: Outcomes,
+    bar: tqdm,
+) -> None:
+    languages = engine.store.manifest.model.languages
+    document = _document(source, result, languages, encoding)
     distinct = list(dict.fromkeys(document.units))
     bar.update(len(document.units) - len(distinct))
     found: dict[Unit, Translation] = {}
     for start in range(0, len(distinct), _UNITS_AT_ONCE):
         units = distinct[start : start + _UNITS_AT_ONCE]
         found.update(zip(units, engine.translate(units, bar.update), strict=True))
-    notes = {
-        unit: "exact match"
-        if t.exact
-        else f"machine translation, nearest match {t.match.percent if t.match else 0}%"
-        for unit, t in found.items()
-    }
-    translations = [found[unit] for unit in document.units]
-    data, refused = document.filled(translations, [notes[unit] for unit in document.units])
+    if _earlier(source, result) and not is_stream(source):  # somebody may have saved it meanwhile
+        document = _document(source, result, languages, encoding)
+        units = [unit for unit in dict.fromkeys(document.units) if unit not in found]
+        found.update(zip(units, engine.translate(units), strict=True))
+    data, translations = document.filled([found[unit] for unit in document.units])
     sink.write(data)
-    failed = set(refused)
-    yield from (None if index in failed else t for index, t in enumerate(translations))
+    outcomes.add(str(source), document.lines, document.units, translations)
+    outcomes.counts["kept"] += document.merged.kept
+    for line in document.merged.conflicts:
+        log.warning("%s, line %d: kept the other translation that %s has", source, line, result)

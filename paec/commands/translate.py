@@ -22,6 +22,12 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="OUT", help="(default: standard output)"
     )
+    parser.add_argument(
+        "--json",
+        action="store_true",
+        help="write a JSON object for each segment, with its status, risk, reasons and match",
+    )
+    parser.add_argument("--strict", action="store_true", help="exit with 1 if any segment failed")
     options.add_controller(parser)
     options.add_stats(parser)
     options.add_decoding(parser)
@@ -29,7 +35,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from paec._files import list_jobs, translate_file
+    from paec_control.errors import PaecError
     from paec_control.files import write_json
+    from paec_control.progress import counted
 
     path, output = arguments.file, None if arguments.output == Path("-") else arguments.output
     jobs = list_jobs(path, output, arguments.store)  # before PyTorch loads, to refuse at once
@@ -40,6 +48,8 @@ def run(arguments: Namespace) -> None:
     from paec._engine import Engine
 
     with closing(Engine(arguments.store, **options.engine_options(arguments))) as engine:
-        counts = translate_file(engine, path, output, arguments.encoding)
+        counts = translate_file(engine, path, output, arguments.encoding, as_json=arguments.json)
     if arguments.stats:
         write_json(arguments.stats, engine.stats | counts)
+    if arguments.strict and counts["failed"]:
+        raise PaecError(f"{counted(counts['failed'], 'segment')} failed")

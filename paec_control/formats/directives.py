@@ -4,6 +4,8 @@ import itertools
 import re
 from collections.abc import Iterable
 
+from paec_control.types import Numbering
+
 # %s, %2$d, %(name)s, %<name>s, %<PRIu64> and %{name}; also %%, and a stray %.
 _PRINTF = re.compile(
     r"%(?:%|(?P<key>\([^)]*\)|\d+\$|<\w+>)?[-+ #0']*(?:\*|\d+)?(?:\.(?:\*|\d+))?"
@@ -22,6 +24,17 @@ _PATTERNS = {
     **dict.fromkeys(("qt", "kde"), _NUMBERED),
     "sh": _SHELL,
 }
+_NUMBERINGS: dict[str, Numbering] = {
+    **dict.fromkeys(("c", "objc", "php", "perl", "awk", "java-printf", "ruby", "tcl"), "printf"),
+    **dict.fromkeys(("python-brace", "c++", "rust"), "braces"),
+}
+
+
+def numbering_of(flags: Iterable[str]) -> Numbering | None:
+    """How an entry with these flags may number its placeholders, if all its formats agree."""
+    formats = (flag for flag in flags if flag.endswith("-format") and not flag.startswith("no-"))
+    kinds = {_NUMBERINGS.get(flag.removesuffix("-format")) for flag in formats}
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def keeps_directives(flags: Iterable[str], source: str, translation: str, may_omit: bool) -> bool:
@@ -36,9 +49,11 @@ def keeps_directives(flags: Iterable[str], source: str, translation: str, may_om
 
 def _arguments(pattern: re.Pattern[str], text: str) -> set[tuple[str, str | None]]:
     """Each argument's name or number, and its type. A stray sign counts as one of no type."""
-    numbers = itertools.count(1)
+    numbers = (
+        map(str, itertools.count()) if pattern is _BRACES else map("{}$".format, itertools.count(1))
+    )
     return {
-        (found["key"] or f"{next(numbers)}$", found["type"])
+        (found["key"] or next(numbers), found["type"])
         for found in pattern.finditer(text)
         if found[0] not in ("%%", "{{", "}}")
     }

@@ -8,21 +8,31 @@ from paec_control.errors import PaecError
 from paec_control.languages import is_language
 from paec_control.types import Translation, Unit
 
-NOTE_AUTHOR = "paec"
-
 
 class Filled(NamedTuple):
     data: bytes
-    refused: Sequence[int] = ()
-    """The units whose translation could not be used."""
+    translations: Sequence[Translation]
+    """As they were given, but failed where the file could not take one."""
+
+
+class Merged(NamedTuple):
+    """What a catalog took from the earlier output that it is to replace."""
+
+    kept: int = 0
+    """How many entries have people's translations from there."""
+    conflicts: Sequence[int] = ()
+    """The lines of those for which the input has another translation."""
 
 
 class Document(Protocol):
     units: list[Unit]
     """What is still to be translated."""
+    lines: list[int]
+    """Where each unit is in the file."""
+    merged: Merged
 
-    def filled(self, translations: Sequence[Translation], notes: Sequence[str]) -> Filled:
-        """The file with a translation for each unit, and a note on it for the reviewer."""
+    def filled(self, translations: Sequence[Translation]) -> Filled:
+        """The file with a translation for each unit that has not failed."""
 
 
 def require_language(path: Path, declared: Sequence[str | None], languages: Sequence[str]) -> None:

@@ -64,6 +64,8 @@ class HtmlDocument:
         order = sorted(range(len(self.units)), key=lambda index: self._slots[index].start)
         self.units = [self.units[index] for index in order]
         self._slots = [self._slots[index] for index in order]
+        self.starts = [slot.start for slot in self._slots]
+        """Where each unit begins in the text."""
 
     @classmethod
     def from_text(cls, text: str, languages: tuple[str, str] | None = None) -> Self:

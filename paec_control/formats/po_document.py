@@ -2,16 +2,17 @@
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import polib
 
 from paec_control.errors import PaecError
+from paec_control.formats import notes
 from paec_control.formats.blocks import suffix_of
 from paec_control.formats.charsets import Text
-from paec_control.formats.directives import keeps_directives
-from paec_control.formats.document import NOTE_AUTHOR, Filled, require_language
+from paec_control.formats.directives import keeps_directives, numbering_of
+from paec_control.formats.document import Filled, Merged, require_language
 from paec_control.formats.limits import DOCUMENT_CHARACTERS, require_length, require_segment
 from paec_control.formats.plurals import declared_forms, usual_forms
 from paec_control.formats.po import (
@@ -23,8 +24,8 @@ from paec_control.formats.po import (
     source_of,
     targets_of,
 )
+from paec_control.formats.po_merge import OUR_COMMENT, merge
 from paec_control.languages import is_language, language_tag
-from paec_control.progress import counted, log
 from paec_control.types import Translation, Unit
 
 # A header's field that is empty, or still has xgettext's placeholder.
@@ -32,29 +33,29 @@ _TEMPLATE_VALUES = re.compile(r"|.*(CHARSET|INTEGER|ENCODING).*")
 
 
 class PoDocument:
-    """`units` has one for each empty msgstr."""
+    """`units` has one for each empty msgstr, once what people wrote in `earlier` is taken over."""
 
-    def __init__(self, path: Path, languages: tuple[str, str], encoding: str) -> None:
-        text = Text(path, encoding, CHARSET)
-        self._path, self._encoding, self._language = path, text.encoding, languages[1]
-        self._entries, size = list[Entry](), 0
-        for entry in read_entries(text):
-            self._entries.append(entry)
-            size += sum(map(len, entry.lines))
-            require_length(text.name, "the file", size, DOCUMENT_CHARACTERS)
+    def __init__(
+        self, path: Path, languages: tuple[str, str], encoding: str, earlier: Path | None = None
+    ) -> None:
+        self._entries, self._encoding = _read(path, languages, encoding)
         if not self._entries:
             raise PaecError(f"{path} is empty")
+        self._language, self.merged = languages[1], Merged()
+        first = self._entries[0].lines[0]
+        self._ending = first[len(first.rstrip("\r\n")) :] or "\n"
+        if earlier:
+            old, old_encoding = _read(earlier, languages, encoding)
+            if any(entry.header is not None for entry in old):  # its header names the charset
+                self._encoding = old_encoding
+            self._entries, self.merged = merge(self._entries, old, self._ending)
         self._header = next((e for e in self._entries if e.header is not None), None)
         self._fields = (self._header and self._header.header) or {}
-        target = language_of(self._fields)
-        if suffix_of(path) == "pot" and target and is_language(languages[0], target):
-            # What a template says is of the language that it was extracted from.
-            self._fields, target = self._fields | {"Language": "", "Plural-Forms": ""}, None
-        require_language(path, (language_of(self._fields, "x-source-language"), target), languages)
         self._forms = declared_forms(field(self._fields, "plural-forms")) or usual_forms(
             languages[1]
         )
         self.units: list[Unit] = []
+        self.lines: list[int] = []
         self._gaps: list[tuple[int, int]] = []  # for each unit: its entry and its form
         for index, (_, line, message, _) in enumerate(self._entries):
             if not message or not message.msgid:
@@ -64,72 +65,83 @@ class PoDocument:
                 if not targets.get(form):
                     source, plural = source_of(message, form, self._forms)
                     require_segment(path, line, source)
-                    self.units.append(Unit(source, message.msgctxt, plural))
+                    self.units.append(
+                        Unit(source, message.msgctxt, plural, numbering=numbering_of(message.flags))
+                    )
+                    self.lines.append(line)
                     self._gaps.append((index, form))
 
-    def filled(self, translations: Sequence[Translation], notes: Sequence[str]) -> Filled:
-        """An entry stays empty if its translation would break the program that formats it."""
-        first = self._entries[0].lines[0]
-        ending = first[len(first.rstrip("\r\n")) :] or "\n"
-        lines = [entry.lines for entry in self._entries]
-        refused: list[int] = []
+    def filled(self, translations: Sequence[Translation]) -> Filled:
+        """An entry stays empty if any of its forms has failed, or would break the program that
+        formats it."""
+        lines, results = [entry.lines for entry in self._entries], list[Translation]()
         for index, group in itertools.groupby(range(len(self.units)), lambda n: self._gaps[n][0]):
             entry, own = self._entries[index], list(group)
-            texts = {
-                self._gaps[n][1]: _with_edges_of(self.units[n].text, translations[n].text)
-                for n in own
-            }
-            if all(self._fits(entry.message, form, text) for form, text in texts.items()):
-                note = "; ".join(dict.fromkeys(notes[n] for n in own))
-                lines[index] = self._rewritten(lines[index], entry.message, texts, note, ending)
+            forms = {self._gaps[n][1]: self._checked(n, translations[n]) for n in own}
+            if reasons := [r for t in forms.values() if t.status == "failed" for r in t.reasons]:
+                unique = tuple(dict.fromkeys(reasons))
+                results += [_failed(self.units[n], translations[n], unique) for n in own]
+                lines[index] = self._annotated(entry.lines, notes.describe(results[-1]))
             else:
-                refused += own
-                log.warning(
-                    "%s, line %d: left empty, since its translation is empty or changes a "
-                    "placeholder: %.80r",
-                    self._path,
-                    entry.line,
-                    next(iter(texts.values())),
-                )
+                results += forms.values()
+                lines[index] = self._rewritten(entry, forms)
         try:
-            data = self._joined(lines, self._encoding, ending).encode(self._encoding)
+            data = self._joined(lines, self._encoding).encode(self._encoding)
         except UnicodeEncodeError:
-            data = self._joined(lines, "utf-8", ending).encode()
-        return Filled(data, refused)
+            data = self._joined(lines, "utf-8").encode()
+        return Filled(data, results)
 
-    def _fits(self, message: polib.POEntry, form: int, text: str) -> bool:
+    def _checked(self, number: int, translation: Translation) -> Translation:
+        unit, (index, form) = self.units[number], self._gaps[number]
+        message, text = self._entries[index].message, _with_edges_of(unit.text, translation.text)
+        assert message
         may_omit = bool(message.msgid_plural) and self._forms.is_for_one(form)
-        source = message.msgid_plural or message.msgid
-        return bool(text) and keeps_directives(message.flags, source, text, may_omit)
+        if translation.status == "failed":
+            return translation._replace(reasons=translation.reasons or ("it has no translation",))
+        if not text:
+            return _failed(unit, translation, ("it is empty",))
+        if not keeps_directives(
+            message.flags, message.msgid_plural or message.msgid, text, may_omit
+        ):
+            return _failed(unit, translation, ("its placeholders would fail msgfmt --check",))
+        return translation._replace(text=text)
 
-    def _rewritten(
-        self,
-        lines: list[str],
-        message: polib.POEntry,
-        texts: dict[int, str],
-        note: str,
-        ending: str,
-    ) -> list[str]:
+    def _annotated(self, lines: list[str], comments: list[str]) -> list[str]:
+        lines = [line for line in lines if not line.startswith(OUR_COMMENT)]
+        place = _first(lines, "#.", "#:", "#,", "#|", "msg")
+        return [*lines[:place], *(OUR_COMMENT + c + self._ending for c in comments), *lines[place:]]
+
+    def _rewritten(self, entry: Entry, forms: dict[int, Translation]) -> list[str]:
+        lines, message = entry.lines, entry.message
+        assert message
         starts = [n for n, line in enumerate(lines) if line.lstrip().startswith("msgstr")]
-        head = [line for line in lines[: starts[0]] if not line.startswith(f"# {NOTE_AUTHOR}: ")]
+        head = lines[: starts[0]]
         flags = _first(head, "#,", "#|", "msg")
         if not head[flags].lstrip().startswith("#,"):
-            head.insert(flags, f"#, fuzzy{ending}")
+            head.insert(flags, f"#, fuzzy{self._ending}")
         elif not message.fuzzy:
             head[flags] = head[flags].replace("#,", "#, fuzzy,", 1)
-        head.insert(_first(head, "#.", "#:", "#,"), f"# {NOTE_AUTHOR}: {note}{ending}")
         old = {
             "".join(lines[a].split('"')[0].split()): lines[a:b]
             for a, b in zip(starts, [*starts[1:], None], strict=True)
         }
-        for form in range(self._forms.number if message.msgid_plural else 1):
+        count = self._forms.number if message.msgid_plural else 1
+        for form in range(count):
             keyword = f"msgstr[{form}]" if message.msgid_plural else "msgstr"
-            new = _statement(keyword, texts[form], message.flags) if form in texts else old[keyword]
-            head += [line.rstrip("\r\n") + ending for line in new]
-        return head
+            new = (
+                _statement(keyword, forms[form].text, message.flags)
+                if form in forms
+                else old[keyword]
+            )
+            head += [line.rstrip("\r\n") + self._ending for line in new]
+        comments = notes.describe(max(forms.values(), key=lambda t: (not t.exact, t.risk)))
+        if len(forms) == count:  # or part of it is a person's
+            comments.append(notes.checksum_note(each.text for each in forms.values()))
+        return self._annotated(head, comments)
 
-    def _joined(self, lines: list[list[str]], encoding: str, ending: str) -> str:
+    def _joined(self, lines: list[list[str]], encoding: str) -> str:
         """With a header that has what gettext needs. A complete one is left alone."""
+        ending = self._ending
         charset = "UTF-8" if encoding.startswith("utf") else encoding
         wanted = {
             "Language": language_tag(self._language).replace("-", "_"),
@@ -153,22 +165,29 @@ class PoDocument:
         return "".join(parts)
 
 
-def require_nothing_lost(source: Path, output: Path, encoding: str) -> None:
-    """Refuse to fill `source` into an `output` that has reviewed translations of what it lacks."""
+def _read(path: Path, languages: tuple[str, str], encoding: str) -> tuple[list[Entry], str]:
+    """Its entries and its charset, if it is for these languages."""
+    text, entries, size = Text(path, encoding, CHARSET), [], 0
+    for entry in read_entries(text):
+        size += sum(map(len, entry.lines))
+        require_length(text.name, "the file", size, DOCUMENT_CHARACTERS)
+        if (fields := entry.header) is not None:
+            target = language_of(fields)
+            if suffix_of(path) == "pot" and target and is_language(languages[0], target):
+                # What a template says is of the language that it was extracted from.
+                entry, target = (
+                    entry._replace(header=fields | {"Language": "", "Plural-Forms": ""}),
+                    None,
+                )
+            require_language(path, (language_of(fields, "x-source-language"), target), languages)
+        entries.append(entry)
+    return entries, text.encoding
 
-    def messages(path: Path, wanted: Callable[[polib.POEntry], bool]) -> set[object]:
-        entries = (entry.message for entry in read_entries(Text(path, encoding, CHARSET)))
-        return {(each.msgctxt, each.msgid) for each in entries if each and wanted(each)}
 
-    try:
-        reviewed = messages(output, lambda each: any(targets_of(each)) and not each.fuzzy)
-    except PaecError:  # it is no catalog
-        return
-    if lost := reviewed and reviewed & messages(source, lambda each: not any(targets_of(each))):
-        raise PaecError(
-            f"{output} has {counted(len(lost), 'reviewed translation')} that {source} lacks; "
-            "translate what msgmerge makes of the two, or choose another output"
-        )
+def _failed(unit: Unit, translation: Translation, reasons: tuple[str, ...]) -> Translation:
+    return Translation(
+        unit.text, status="failed", risk=1.0, reasons=reasons, match=translation.match
+    )
 
 
 def _completed(lines: list[str], old: dict[str, str], new: dict[str, str], ending: str) -> str:

@@ -91,6 +91,10 @@ def read_xliff(
         log.warning("%s does not name both its languages; assuming %s", path, missing)
 
 
+def units_in(root: Element) -> list[Element]:
+    return list(root.iter([f"{{*}}{name}" for name in UNITS]))
+
+
 def pairs_of(unit: Element) -> list[Pair]:
     if name_of(unit) == "unit":
         originals = unit.iterfind("{*}originalData/{*}data")

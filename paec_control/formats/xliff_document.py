@@ -1,18 +1,20 @@
 """Filling an XLIFF file's untranslated segments."""
 
 import copy
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from lxml import etree
 
-from paec_control.formats import xliff
+from paec_control.formats import notes, xliff, xliff_merge
 from paec_control.formats.charsets import MARKED_CHARSETS, Text
-from paec_control.formats.document import NOTE_AUTHOR, Filled, require_language
+from paec_control.formats.document import Filled, Merged, require_language
 from paec_control.formats.inline import Rendered, is_untranslated, write_target
 from paec_control.formats.limits import require_segment
 from paec_control.formats.xliff import Pair
+from paec_control.formats.xliff_notes import write_notes
 from paec_control.formats.xliff_states import (
     MEMOQ,
     PHRASE,
@@ -26,6 +28,7 @@ from paec_control.formats.xml_files import (
     SPACE,
     Element,
     child,
+    insert_after,
     name_of,
     parse,
     tag_like,
@@ -33,54 +36,92 @@ from paec_control.formats.xml_files import (
 from paec_control.languages import language_tag
 from paec_control.types import Translation, Unit
 
-_OUR_STATE = f"{NOTE_AUTHOR}:needs-review"
+_OUR_STATE = f"{notes.AUTHOR}:needs-review"
 # The XML declaration, which lxml would not write back as it was.
 _PROLOGUE = re.compile(r"(?:\s*(<\?xml\s.*?\?>\s*))?", re.DOTALL)
 
 
 class XliffDocument:
-    """`units` has one for each segment whose target is empty, or a copy that is marked as new."""
+    """`units` has one for each segment whose target is empty, or a copy that is marked as new,
+    once what people wrote in `earlier` is taken over."""
 
-    def __init__(self, path: Path, languages: tuple[str, str], encoding: str) -> None:
+    def __init__(
+        self, path: Path, languages: tuple[str, str], encoding: str, earlier: Path | None = None
+    ) -> None:
         text = Text(path, encoding, DECLARATION)
         self._text, self._encoding, self._language = text.whole(), text.encoding, languages[1]
-        self._root = parse(self._text, text.name, ["xliff"])
-        for file in self._root.iterchildren("{*}file"):
-            require_language(path, xliff.declared_languages(file), languages)
+        self._root = _parsed(self._text, path, languages)
+        self._carried, self.merged, self._is_merged = set[Element](), Merged(), bool(earlier)
+        if earlier:
+            old = _parsed(Text(earlier, encoding, DECLARATION).whole(), earlier, languages)
+            self._carried, self.merged = xliff_merge.merge(self._root, old)
         self.units: list[Unit] = []
-        self._gaps: list[tuple[Pair, Rendered]] = []
-        for unit in self._root.iter(*(f"{{*}}{name}" for name in xliff.UNITS)):
-            for pair in filter(_is_open, xliff.pairs_of(unit)):
+        self.lines: list[int] = []
+        self._gaps: list[tuple[Pair, Rendered, str]] = []  # with the label of each one's note
+        for unit in xliff.units_in(self._root):
+            context, plural, pairs = (
+                xliff.context_of(unit),
+                xliff.plural_of(unit),
+                xliff.pairs_of(unit),
+            )
+            for place, pair in enumerate(pairs, 1):
+                if not _is_open(pair):
+                    continue
                 source = pair.renderer(annotations=True).render(pair.source)
                 require_segment(path, unit.sourceline, source.text)
                 if source.text.strip():
-                    context, plural = xliff.context_of(unit), xliff.plural_of(unit)
                     self.units.append(Unit(source.text, context, plural, source.codes))
-                    self._gaps.append((pair, source))
+                    self.lines.append(unit.sourceline)
+                    self._gaps.append((pair, source, _label(pair, place, len(pairs))))
 
-    def filled(self, translations: Sequence[Translation], notes: Sequence[str]) -> Filled:
-        if not self.units:
-            return Filled(self._text.encode(self._encoding))
-        for (pair, source), translation, note in zip(self._gaps, translations, notes, strict=True):
-            version = 2 if name_of(pair.unit) == "unit" else 1
-            target = _target_for(pair)
-            target.text, target[:] = None, []
-            write_target(target, source, translation, version)
-            if version == 2:
-                _mark_segment(pair, note)
-                holder, attribute = self._root, "trgLang"
-            else:
-                _mark_unit(pair, note, translation.exact)
-                holder = next(pair.unit.iterancestors("{*}file"), self._root)
-                attribute = "target-language"
-            holder.set(attribute, holder.get(attribute) or language_tag(self._language))
+    def filled(self, translations: Sequence[Translation]) -> Filled:
+        if not self.units and not self._is_merged:
+            return Filled(self._text.encode(self._encoding), translations)
+        jobs = zip(self._gaps, translations, strict=True)
+        for unit, own in itertools.groupby(jobs, lambda job: job[0][0].unit):
+            texts, markers = {}, dict[str, Element]()
+            for (pair, source, label), translation in own:
+                texts[label] = "; ".join(notes.describe(translation))
+                if translation.status != "failed":
+                    target = _target_for(pair, markers)
+                    target.text, target[:] = None, []
+                    write_target(target, source, translation, 2 if name_of(unit) == "unit" else 1)
+                    _mark_for_review(pair, translation.exact)
+                    self._name_language(unit)
+            note = write_notes(unit, texts)
+            if unit not in self._carried:
+                note.text += f"; {xliff_merge.checksum_note(unit)}"
+        for unit in self._carried:
+            self._name_language(unit)
         body = etree.tostring(self._root.getroottree(), encoding="unicode")
         body = body.replace("\n", "\r\n") if "\r\n" in self._text else body
         prologue = _PROLOGUE.match(self._text)
         declaration = (prologue and prologue[1]) or ""
         text = declaration + body + self._text[len(self._text.rstrip()) :]
         is_named = self._encoding in MARKED_CHARSETS or "encoding" in declaration
-        return Filled(text.encode(self._encoding if is_named else "utf-8", "xmlcharrefreplace"))
+        return Filled(
+            text.encode(self._encoding if is_named else "utf-8", "xmlcharrefreplace"), translations
+        )
+
+    def _name_language(self, unit: Element) -> None:
+        if name_of(unit) == "unit":
+            holder, attribute = self._root, "trgLang"
+        else:
+            holder, attribute = next(unit.iterancestors("{*}file"), self._root), "target-language"
+        holder.set(attribute, holder.get(attribute) or language_tag(self._language))
+
+
+def _parsed(text: str, path: Path, languages: tuple[str, str]) -> Element:
+    root = parse(text, str(path), ["xliff"])
+    for file in root.iterchildren("{*}file"):
+        require_language(path, xliff.declared_languages(file), languages)
+    return root
+
+
+def _label(pair: Pair, place: int, count: int) -> str:
+    if name_of(pair.unit) == "unit":
+        return f"segment {pair.source.getparent().get('id') or place}" if count > 1 else ""
+    return f"segment {pair.source.get('mid')}" if pair.source.get("mid") else ""
 
 
 def _is_open(pair: Pair) -> bool:
@@ -102,7 +143,8 @@ def _may_change(pair: Pair) -> bool:
     return is_translatable(pair.unit) and not is_closed and not is_structure
 
 
-def _target_for(pair: Pair) -> Element:
+def _target_for(pair: Pair, markers: dict[str, Element]) -> Element:
+    """`markers` remembers those of the unit's target, by id."""
     if pair.target is not None:
         return pair.target
     is_marker = name_of(pair.source) == "mrk"
@@ -113,58 +155,35 @@ def _target_for(pair: Pair) -> Element:
         if SPACE in source.attrib:
             target.set(SPACE, source.get(SPACE))
         last = child(source.getparent(), "seg-source")
-        _insert_after(source if last is None else last, target)
+        insert_after(source if last is None else last, target)
     if not is_marker:
         return target
-    if not xliff.markers(target):  # the tags and spaces between the segments come along
+    if not markers and not xliff.markers(
+        target
+    ):  # the tags and spaces between the segments come along
         target.text, target[:] = source.text, [copy.deepcopy(part) for part in source]
         for each in filter(_may_change, xliff.pairs_of(pair.unit)):  # a locked one keeps its source
             if (marker := each.target) is not None:
                 marker.text, marker[:] = None, []
-    for marker in xliff.markers(target):
-        if marker.get("mid") == pair.source.get("mid"):
-            return marker
+    if not markers:
+        markers |= {marker.get("mid"): marker for marker in xliff.markers(target)}
+    if (marker := markers.get(pair.source.get("mid"))) is not None:
+        return marker
     return etree.SubElement(target, pair.source.tag, pair.source.attrib)
 
 
-def _mark_unit(pair: Pair, text: str, exact: bool) -> None:
+def _mark_for_review(pair: Pair, exact: bool) -> None:
+    if name_of(pair.unit) == "unit":
+        pair.source.getparent().attrib.update({"state": "initial", "subState": _OUR_STATE})
+        return
     target = pair.unit.find("{*}target")
     # The segments of a unit share its target, which is an exact match only if they all are.
     has_others = target.get("state-qualifier") == "mt-suggestion" and name_of(pair.source) == "mrk"
     target.set("state", "needs-review-translation")
     target.set("state-qualifier", "exact-match" if exact and not has_others else "mt-suggestion")
-    note = etree.Element(tag_like(target, "note"), {"from": NOTE_AUTHOR})
-    note.text = f"segment {pair.source.get('mid')}: {text}" if pair.source.get("mid") else text
-    _insert_after([target, *pair.unit.iterchildren("{*}note")][-1], note)
-    if (record := pair.trados) is not None:
-        record.attrib.update({"conf": "Draft", "origin": "tm" if exact else "mt"})
+    if pair.trados is not None:
+        pair.trados.attrib.update({"conf": "Draft", "origin": "tm" if exact else "mt"})
     if f"{MEMOQ}status" in pair.unit.attrib:
         pair.unit.set(f"{MEMOQ}status", "PreTranslated")
     if f"{PHRASE}confirmed" in pair.unit.attrib:
         pair.unit.set(f"{PHRASE}confirmed", "0")
-
-
-def _mark_segment(pair: Pair, text: str) -> None:
-    segment = pair.source.getparent()
-    segment.attrib.update({"state": "initial", "subState": _OUR_STATE})
-    if (notes := child(pair.unit, "notes")) is None:
-        notes = etree.Element(tag_like(segment, "notes"))
-        later = next(pair.unit.iterchildren("{*}originalData", "{*}segment", "{*}ignorable"))
-        notes.tail = _indentation(later)
-        later.addprevious(notes)
-    segments = list(pair.unit.iterchildren("{*}segment"))
-    if len(segments) > 1:
-        text = f"segment {segment.get('id') or segments.index(segment) + 1}: {text}"
-    attributes = {"category": NOTE_AUTHOR, "appliesTo": "target"}
-    etree.SubElement(notes, tag_like(segment, "note"), attributes).text = text
-
-
-def _insert_after(sibling: Element, element: Element) -> None:
-    element.tail, sibling.tail = sibling.tail, _indentation(sibling)
-    sibling.getparent().insert(sibling.getparent().index(sibling) + 1, element)
-
-
-def _indentation(element: Element) -> str | None:
-    previous = element.getprevious()
-    before = element.getparent().text if previous is None else previous.tail
-    return before if before and before.isspace() else None

@@ -55,6 +55,19 @@ def inherited(element: Element, attribute: str) -> str | None:
     return None if element is None else element.get(attribute)
 
 
+def insert_after(sibling: Element, element: Element) -> None:
+    """On a line of its own, if the sibling has one."""
+    tail, sibling.tail, element.tail = sibling.tail, None, None
+    sibling.addnext(element)
+    element.tail, sibling.tail = tail, indentation(sibling)
+
+
+def indentation(element: Element) -> str | None:
+    previous = element.getprevious()
+    before = element.getparent().text if previous is None else previous.tail
+    return before if before and before.isspace() else None
+
+
 def parse(text: str, name: str, roots: Iterable[str]) -> Element:
     with _named_errors(name):
         root = etree.fromstring(text.lstrip(" \t\r\n").encode(), etree.XMLParser(**_OPTIONS))

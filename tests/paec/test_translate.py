@@ -213,8 +213,9 @@ def test_a_folder_of_files(cli, t5_store, tmp_path):
     assert json.loads((tmp_path / "stats").read_text())["failed"] == 0
 
     exact, near, plural = polib.pofile(output / "po/app.po")
-    assert (exact.msgstr, exact.tcomment) == ("Ihre Änderungen verwerfen", "paec: exact match")
-    assert near.tcomment == "paec: machine translation, nearest match 83%"
+    assert exact.msgstr == "Ihre Änderungen verwerfen"
+    assert exact.tcomment.startswith("paec: exact match\npaec: ok, risk 0.0")
+    assert near.tcomment.startswith("paec: machine translation, nearest match 83%\npaec: review, ")
     assert "Seiten" in plural.msgstr_plural[1]
     assert exact.fuzzy and near.fuzzy and plural.fuzzy
     if shutil.which("msgfmt"):

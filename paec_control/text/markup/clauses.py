@@ -14,7 +14,7 @@ _FIRST_WORD = re.compile(r"\w*")
 
 
 def cut_between_swapped(masked: Masked, translation: str) -> list[str]:
-    """`masked.bare`, cut after each positional placeholder that `translation` has after the next."""
+    """`masked.bare`, cut after each placeholder that `translation` has swapped with the next."""
     tokens = [token(mark) for mark in masked.marked.marks_in(masked.bare) if mark.positional]
     cuts = [0]
     for first, second in itertools.pairwise(tokens):

@@ -26,16 +26,27 @@ def shouted(unit):
     return Translation(text, codes=tuple(code[:2] for code in unit.codes))
 
 
+def failed(unit):
+    codes = tuple(code[:2] for code in unit.codes)
+    return Translation(unit.text, codes=codes, status="failed", reasons=("it loops", "too long"))
+
+
+def unsummed(text):
+    return re.sub(r"checksum \w+", "checksum 0", text)
+
+
 @pytest.fixture
 def fill(tmp_path):
-    def call(name, text, languages=EN_DE, translate=shouted, encoding="utf-8"):
+    def call(name, text, languages=EN_DE, translate=shouted, encoding="utf-8", earlier=None):
         (path := tmp_path / name).write_bytes(text.encode(encoding))
-        document = (PoDocument if ".po" in name else XliffDocument)(path, languages, "utf-8")
-        notes = ["note"] * len(document.units)
-        data = document.filled([translate(unit) for unit in document.units], notes).data
-        (tmp_path / f"out-{name}").write_bytes(data)
+        output = tmp_path / f"out-{name}"
+        output.write_text(earlier or "", "utf-8")
+        kind = PoDocument if ".po" in name else XliffDocument
+        document = kind(path, languages, "utf-8", output if earlier else None)
+        data = document.filled([translate(unit) for unit in document.units]).data
+        output.write_bytes(data)
         if ".po" in name and shutil.which("msgfmt"):
-            run("msgfmt", "--check", "--use-fuzzy", "-o", tmp_path / "mo", tmp_path / f"out-{name}")
+            run("msgfmt", "--check", "--use-fuzzy", "-o", tmp_path / "mo", output)
         return data
 
     return call
@@ -75,10 +86,11 @@ msgstr[1] ""
 def test_a_po_s_diff_shows_only_what_was_filled(fill, ending):
     before = (HEADER + ENTRIES).replace("\n", ending)
     after = fill("de.po", before).decode()
-    changes = difflib.ndiff(before.split(ending), after.split(ending))
+    changes = difflib.ndiff(before.split(ending), unsummed(after).split(ending))
     assert sorted(line for line in changes if line[0] in "+-") == [
-        "+ # paec: note",
-        "+ # paec: note",
+        "+ # paec: checksum 0",
+        *["+ # paec: machine translation, nearest match 0%"] * 2,
+        *["+ # paec: review, risk 1.00"] * 2,
         "+ #, fuzzy",
         "+ #, fuzzy, c-format",
         r'+ msgstr "OPEN \"%s\"\n"',
@@ -131,19 +143,19 @@ def test_a_po_keeps_its_encoding_if_it_can(fill):
         ("no-c", "a", "", False),
     ],
 )
-def test_what_would_fail_msgfmt_stays_empty(fill, caplog, flag, source, translation, fits):
+def test_what_would_fail_msgfmt_stays_empty(fill, flag, source, translation, fits):
     text = f'{HEADER}\n#, {flag}-format\nmsgid "{source}"\nmsgstr ""\n'
-    assert (
-        fill("de.po", text, EN_DE, lambda unit: Translation(translation)) != text.encode()
-    ) == fits
-    assert ("line 8: left empty" in caplog.text) != fits
+    (entry,) = polib.pofile(
+        fill("de.po", text, EN_DE, lambda unit: Translation(translation)).decode()
+    )
+    assert (bool(entry.msgstr), entry.fuzzy, "failed: " not in entry.tcomment) == (fits,) * 3
 
 
 @given(st.text('ab -"\\\n\t\r\u2028ä', min_size=1).map(lambda text: f"a{text * 9}b"))
 def test_any_translation_reads_back_from_a_po(tmp_path_factory, translation):
     path = tmp_path_factory.getbasetemp() / "any.po"
     path.write_text(f'{HEADER}\nmsgid "a"\nmsgstr ""\n')
-    data = PoDocument(path, EN_DE, "utf-8").filled([Translation(translation)], [""]).data
+    data = PoDocument(path, EN_DE, "utf-8").filled([Translation(translation)]).data
     path.write_bytes(data.replace(b"#, fuzzy\n", b""))
     assert [segment.target for segment in read_memories([path], EN_DE)[0]] == [translation]
 
@@ -158,7 +170,8 @@ def xliff_1(*units, attributes=""):
 
 
 MARKS = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
-NOTE = '<note from="paec">note</note>'
+DRAFT = "machine translation, nearest match 0%; review, risk 1.00; checksum 0"
+NOTE = f'<note from="paec">{DRAFT}</note>'
 
 
 def test_xliff_1_is_filled_and_the_rest_is_kept(fill, tmp_path):
@@ -176,10 +189,10 @@ def test_xliff_1_is_filled_and_the_rest_is_kept(fill, tmp_path):
         second.format(f"<target {MARKS}>A</target>{NOTE}"),
         kept,
     )
-    assert fill("a.xlf", before).decode() == fill("a.xlf", after).decode() == after
+    assert unsummed(fill("a.xlf", before).decode()) == fill("a.xlf", after).decode() == after
     assert list(read_memories([tmp_path / "a.xlf"], EN_DE)[0]) == []
     windows = fill("a.xlf", before.replace("\n", "\r\n"), encoding="utf-16")
-    assert windows.decode("utf-16") == after.replace("\n", "\r\n")
+    assert unsummed(windows.decode("utf-16")) == after.replace("\n", "\r\n")
 
 
 def test_trados_segments_are_filled_one_by_one(fill):
@@ -190,8 +203,8 @@ def test_trados_segments_are_filled_one_by_one(fill):
         '<trans-unit><source><x id="2"/></source></trans-unit>',
         attributes=' xmlns:sdl="http://sdl.com/FileTypes/SdlXliff/1.0"',
     )
-    note = NOTE.replace(">note", ">segment 1: note")
-    assert fill("a.sdlxliff", text).decode() == text.replace(
+    note = NOTE.replace(">mach", ">segment 1: mach")
+    assert unsummed(fill("a.sdlxliff", text).decode()) == text.replace(
         "</seg-source>", f"</seg-source><target {MARKS}>{segments.format('A')}</target>{note}"
     ).replace('<sdl:seg id="1"/>', '<sdl:seg id="1" conf="Draft" origin="mt"/>')
 
@@ -219,8 +232,113 @@ def test_xliff_2_takes_tags_where_the_translation_has_them(fill):
     assert target in data.decode()
     root = etree.fromstring(data)
     notes, _, first, second = root.find(".//{*}unit")
-    assert (root.get("trgLang"), notes[0].text) == ("de", "segment 1: note")
+    assert (root.get("trgLang"), unsummed(notes[0].text)) == ("de", f"segment 1: {DRAFT}")
     assert (first.get("subState"), second.attrib) == ("paec:needs-review", {})
+
+
+def test_a_target_of_tags_alone_is_filled(fill):
+    marked = '<mrk mtype="seg" mid="1">{}<g id="5">{}</g></mrk>'
+    unit = f"<trans-unit><source/><seg-source>{marked.format('a ', 'b')}</seg-source>"
+    text = xliff_1(f"{unit}<target>{marked.format('', '')}</target></trans-unit>")
+    assert marked.format("A ", "B") in fill("a.xlf", text).decode()
+    meant = text.replace("<target>", '<target state="translated">')
+    assert fill("a.xlf", meant).decode() == meant
+
+
+def test_angular_s_placeholders_for_tags_are_pairs(tmp_path):
+    source = '<x id="START_LINK_1"/>Of <x id="INTERPOLATION"/><x id="CLOSE_LINK"/>'
+    (tmp_path / "a.xlf").write_text(xliff_1(f"<trans-unit><source>{source}</source></trans-unit>"))
+    (unit,) = XliffDocument(tmp_path / "a.xlf", EN_DE, "utf-8").units
+    assert unit.text == '<x id="1"/>Of <x id="2"/><x id="3"/>'
+    assert [code.opener for code in unit.codes] == [None, None, 0]
+
+
+def test_a_failed_entry_stays_empty_with_its_reasons(fill):
+    text = f'{HEADER}\nmsgid "a day"\nmsgid_plural "days"\nmsgstr[0] ""\nmsgstr[1] ""\n'
+    result = fill("de.po", text, EN_DE, lambda unit: (failed if unit.plural else shouted)(unit))
+    assert result.decode() == text.replace(
+        'msgid "a', '# paec: failed: it loops; too long\nmsgid "a'
+    )
+    assert "failed" not in fill("de.po", result.decode()).decode()
+    text = xliff_1("<trans-unit><source>a</source></trans-unit>")
+    result = fill("a.xlf", text, EN_DE, failed).decode()
+    note = '<note from="paec">failed: it loops; too long; checksum 0</note>'
+    assert unsummed(result) == text.replace("</source>", f"</source>{note}")
+    assert f"</source><target {MARKS}>A</target>{NOTE}</t" in unsummed(
+        fill("a.xlf", result).decode()
+    )
+
+
+def again(unit):
+    return shouted(unit)._replace(text=f"{shouted(unit).text} 2")
+
+
+def test_a_po_at_the_output_path_keeps_what_people_wrote(fill):
+    def template(*names):
+        return "".join(f'\n#: {len(names)}.c\nmsgid "{name}"\nmsgstr ""\n' for name in names)
+
+    names = "draft", "edited", "accepted", "remarked", "gone", "gone draft"
+    catalog = polib.pofile(fill("a.pot", template(*names)).decode())
+    catalog.metadata["Last-Translator"] = "Ada"
+    catalog.find("edited").msgstr, catalog.find("gone").msgstr = "Bearbeitet", "Weg"
+    catalog.find("accepted").flags = []
+    catalog.find("remarked").tcomment += "\nAsk Bo"
+    second = fill("a.pot", template(*names[:4], "new"), EN_DE, again, earlier=str(catalog)).decode()
+    catalog = polib.pofile(second)
+    assert [(entry.msgstr, entry.fuzzy, entry.obsolete) for entry in catalog] == [
+        ("DRAFT 2", True, False),
+        ("Bearbeitet", True, False),
+        ("ACCEPTED", False, False),
+        ("REMARKED 2", True, False),
+        ("NEW 2", True, False),
+        ("Weg", True, True),
+    ]
+    assert catalog.metadata["Last-Translator"] == "Ada"
+    assert "Ask Bo" in catalog.find("remarked").tcomment
+    assert catalog.find("edited").occurrences == [("5.c", "")]
+    assert (
+        fill("a.pot", template(*names[:4], "new"), EN_DE, again, earlier=second).decode() == second
+    )
+    back = polib.pofile(fill("a.pot", template("gone"), earlier=second).decode())
+    assert [entry.msgstr for entry in back if not entry.obsolete] == ["Weg"]
+
+
+def test_a_person_s_plural_form_outlasts_the_filling_of_another(fill):
+    text = HEADER + '\nmsgid "a"\nmsgid_plural "b"\nmsgstr[0] "{}"\nmsgstr[1] ""\n'
+    earlier = text.format("Eins")
+    for _ in range(2):
+        earlier = fill("de.po", text.format(""), earlier=earlier).decode()
+        assert polib.pofile(earlier)[0].msgstr_plural == {0: "Eins", 1: "B"}
+    changed = fill("de.po", text.format("").replace('"b"', '"c"'), earlier=earlier).decode()
+    assert '# msgstr[0] "Eins"' in changed and 'msgstr[1] "C"' in changed
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_xliff_at_the_output_path_keeps_what_people_wrote(fill, version):
+    def job(*names):
+        if version == 1:
+            unit = '<trans-unit id="{}"><source>{}</source></trans-unit>'
+            return xliff_1(*(unit.format(*each) for each in enumerate(names)))
+        unit = '<unit id="{}"><segment><source>{}</source></segment></unit>'
+        units = "".join(unit.format(*each) for each in enumerate(names))
+        return f'<xliff version="2.0" srcLang="en"><file id="f">{units}</file></xliff>'
+
+    first = fill("a.xlf", job("gone", "draft", "edited", "accepted", "gone draft")).decode()
+    first = first.replace(">GONE<", ">We--g<").replace(">EDITED<", ">Bearbeitet<")
+    first = re.sub(r'state="[^"]*"(?=[^>]*>(<source>accepted|ACCEPTED))', 'state="final"', first)
+    names = "draft", "edited", "accepted", "new"
+    second = fill("a.xlf", job(*names), EN_DE, again, earlier=first).decode()
+    root = etree.fromstring(second.encode())
+    assert [t.text for t in root.iter("{*}target")] == [
+        "DRAFT 2",
+        "Bearbeitet",
+        "ACCEPTED",
+        "NEW 2",
+    ]
+    assert [unit.get("id") for unit in root.iter("{*}trans-unit", "{*}unit")] == list("0123")
+    (comment,) = root.iterchildren(etree.Comment)
+    assert "We--g" in "".join(etree.fromstring(comment.text[comment.text.index("<") :]).itertext())
+    assert fill("a.xlf", job(*names), EN_DE, again, earlier=second).decode() == second
 
 
 def test_a_file_for_other_languages_is_refused(fill):
@@ -264,6 +382,14 @@ def test_html_units_are_whole_sentences_and_single_links():
     units = HtmlDocument.from_text(text).units
     assert [unit.text for unit in units] == ["Read <b>the book</b>!", "Home", "About"]
     assert units[0].codes == ((5, 8, None), (16, 20, 0))
+
+
+def test_a_translated_option_submits_what_it_did():
+    text = '<select><option> a &amp;\n"b"<option value=c>d</option><option>1</option></select>'
+    assert page(text) == (
+        '<select><option value="a &amp; &quot;b&quot;"> A &amp; "B"<option value=c>D</option>'
+        "<option>1</option></select>"
+    )
 
 
 def test_html_gets_its_language():
