@@ -1,6 +1,7 @@
 """Handing control to a fallback when local repair has reached its limit (section 8)."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -97,6 +98,16 @@ class Escalation:
         return torch.from_numpy(self._firing.any(0))
 
     def step(self, observation: Any, context: Any = None) -> Tensor:
+        """If a rule or the fallback raises, a `Stream` and the counts stay as they were."""
+        counts, firing = self._counts, self._firing
+        try:
+            with getattr(self._stream, "transaction", nullcontext)():
+                return self._step(observation, context)
+        except BaseException:
+            self._counts, self._firing = counts, firing
+            raise
+
+    def _step(self, observation: Any, context: Any) -> Tensor:
         output, report = self._stream.step(observation, context), self.report
         signs = np.array([tree.on_host(rule.sign(report)) for rule in self._rules.values()])
         self._counts = np.minimum(np.maximum(self._counts + 2 * signs - 1, 0), self._patience)

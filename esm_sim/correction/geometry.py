@@ -25,6 +25,10 @@ class Geometry:
         """How many vectors it remembers from step to step."""
         return 0
 
+    def directions(self, problem: Problem, settings: Settings) -> int:
+        """How many its metric holds."""
+        return self.rank(settings)
+
     def idle(self, factor: Tensor, settings: Settings) -> Tensor:
         """A copy of what it remembers, after a step with no measurement."""
         return sketch.decay(factor, settings.averaging)
@@ -49,9 +53,10 @@ class Sketch(Geometry):
         probes = sketch.draw_probes(position, settings.probes, latent.shape[1])
         if settings.gradient_probe:
             gradient = torch.nn.functional.normalize(problem.gradient(latent), eps=1e-100)
-            probes[:, 0] = gradient.nan_to_num(0.0)
+            probes = torch.cat([gradient.nan_to_num(0.0)[:, None], probes[:, 1:]], 1)
         products = problem.pullback(latent, problem.output, probes)
-        products[~(products.abs().amax((1, 2)) < 1e100)] = 0.0  # not finite: it counts as zero
+        finite = products.abs().amax((1, 2), keepdim=True) < 1e100
+        products = products.where(finite, 0.0)
         fresh = sketch.nystrom(probes, products, torch.finfo(latent.dtype).eps)
         factor = sketch.blend(last.factor, fresh, settings.averaging)
         kept, old, new = (part.square().sum((1, 2)) for part in (factor, last.factor, fresh))
@@ -61,6 +66,9 @@ class Sketch(Geometry):
 
 class GaussNewton(Geometry):
     """The exact pullback of equation 6, from the decoder's whole Jacobian at the proposal."""
+
+    def directions(self, problem: Problem, settings: Settings) -> int:
+        return problem.output.shape[1]
 
     def measure(
         self, problem: Problem, last: Metric, position: Tensor, settings: Settings

@@ -36,11 +36,10 @@ class Metric(NamedTuple):
         return self._weigh(self.factor @ self.factor.mT) / damping.view(-1, 1, 1)
 
     def solve(self, vector: Tensor) -> Tensor:
-        """The inverse of G times vectors (batch, width)."""
+        """G⁻¹ v = (v - U (I + W UᵀU / λ)⁻¹ W Uᵀ v / λ) / λ, for vectors v (batch, width)."""
         if not self.factor.shape[1]:
             return vector / self.damping
-        core = self.core()
-        core.diagonal(dim1=1, dim2=2).add_(1.0)
+        core = self.core() + torch.eye(self.factor.shape[1]).to(self.factor)
         projected = self._weigh(self.project(vector / self.damping)[..., None])
         weights = torch.linalg.solve_ex(core, projected)[0]
         return (vector - (weights.mT @ self.factor)[:, 0]) / self.damping

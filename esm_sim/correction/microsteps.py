@@ -1,14 +1,16 @@
 """The microsteps of Algorithm 1, lines 8 to 13, for a batch."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from esm_sim.correction import tree
+from esm_sim.correction.branch import where_needed
 from esm_sim.correction.metric import Metric
 from esm_sim.correction.problem import Problem
-from esm_sim.correction.report import Outcome, Report, blank_report
+from esm_sim.correction.report import Outcome, blank_fields
 from esm_sim.correction.search import ACCEPTANCES, SEARCHES
 from esm_sim.correction.settings import Settings
 from esm_sim.correction.trust import longest_steps, within_caps
@@ -20,19 +22,56 @@ class Point(NamedTuple):
     loss: Tensor
 
 
-class _Trial(NamedTuple):
-    point: Point
-    outcome: Tensor
-    capped: Tensor
-    euclidean_capped: Tensor
-    fraction: Tensor  # of the search's length
-    metric_length: Tensor
-    predicted: Tensor
+class Descent(NamedTuple):
+    """Where the microsteps so far have led."""
+
+    point: Point  # the last that was accepted
+    going: Tensor  # whether another microstep may follow
+    fraction: Tensor  # of the search's length, at which it starts
+    report: dict[str, Tensor]  # the fields of `Report` that microsteps add to
 
 
-def _try_step(
-    problem: Problem, metric: Metric, here: Point, fraction: Tensor, settings: Settings
-) -> _Trial:
+_COUNTED = (
+    "microsteps",
+    "accepted",
+    "rejected",
+    "outcome",
+    "saturated",
+    "euclidean_capped",
+    "predicted",
+    "longest_microstep",
+)
+
+
+def _move(
+    problem: Problem, here: Point, direction: Tensor, length: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The latent at z + α d, its output, and α: shortened to where an output meets its bound."""
+
+    def moved(length: Tensor, rows: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        start, step, own, rest = tree.select((here.latent, direction, length, problem.rest), rows)
+        latent = torch.where(own.isfinite()[:, None], start + own[:, None] * step, start).to(start)
+        return latent, problem.decode(latent, rest), own
+
+    whole = moved(length, None)
+    if problem.bounds is None:
+        return whole
+    room = problem.bounds.room(here.output, whole[1])
+    latent, output, length = where_needed(room < 1, partial(moved, room * length), whole)
+    return latent, problem.bounds.clip(output), length
+
+
+def _microstep(problem: Problem, metric: Metric, last: Descent, settings: Settings) -> Descent:
+    """One preconditioned step from z, for the gradient g and the metric G (equations 9 to 12).
+
+    d = -G⁻¹ g                       the direction
+    s = -gᵀd,  c = dᵀ H d            the loss's slope and curvature along it; the search picks H
+    α = min(fraction · s / c, caps)  the length, within the trust region
+    Δ = α s - α² c / 2               the decrease that the quadratic model predicts
+
+    z + α d is accepted if the loss falls by at least `least_ratio` · Δ.
+    """
+    here = last.point
     gradient = problem.gradient(here.latent, here.output)
     local = problem.preconditioner(metric, here.output)
     direction = -local.solve(gradient)
@@ -41,70 +80,72 @@ def _try_step(
     best = torch.where(slope > 0, slope / curvature, 0.0)
     offset = here.latent.double() - problem.proposal
     in_metric, euclidean = longest_steps(metric, offset, direction, settings)
-    longest = torch.minimum(in_metric, euclidean)
-    length = torch.minimum(fraction * best, longest)
-    predicted = length * (slope - length * curvature / 2)
+    wanted, longest = last.fraction * best, torch.minimum(in_metric, euclidean)
+    length = torch.minimum(wanted, longest)
 
-    sound = here.loss.isfinite() & predicted.isfinite()
-    latent = torch.where(sound[:, None], here.latent + length[:, None] * direction, here.latent)
-    latent = latent.to(here.latent)
-    output = problem.decode(latent, problem.rest)
-    loss = problem.loss(latent, output)
+    sound = here.loss.isfinite() & (length * (slope - length * curvature / 2)).isfinite()
+    latent, output, length = _move(problem, here, direction, length.where(sound, torch.nan))
+    there = Point(latent, output, problem.loss(latent, output))
+    predicted, step = length * (slope - length * curvature / 2), latent.double() - here.latent
 
-    step = latent.double() - here.latent
-    passed = ACCEPTANCES[settings.acceptance](here.loss - loss, predicted, settings)
-    passed &= within_caps(metric, offset, step, settings)
+    passed = ACCEPTANCES[settings.acceptance](here.loss - there.loss, predicted, settings)
+    passed = passed & within_caps(metric, offset, step, settings)
+    converged = predicted <= settings.least_decrease
+    finite = sound & there.loss.isfinite() & ~output.isnan().any(1)
     outcome = torch.where(passed, Outcome.SPENT, Outcome.REJECTED)
-    outcome[predicted <= settings.least_decrease] = Outcome.CONVERGED
-    outcome[~(sound & loss.isfinite()) | output.isnan().any(1)] = Outcome.NOT_FINITE
-    capped = longest < fraction * best
-    counted = predicted.where(sound & (outcome != Outcome.CONVERGED), 0.0)
-    caps = capped, capped & (euclidean < in_metric)
-    point = Point(latent, output, loss)
-    return _Trial(point, outcome, *caps, length / best, metric.norm(step), counted)
+    outcome = outcome.where(~converged, Outcome.CONVERGED).where(finite, Outcome.NOT_FINITE)
+    accepted, rejected = outcome == Outcome.SPENT, outcome == Outcome.REJECTED
 
-
-def _record(report: Report, rows: Tensor, trial: _Trial) -> None:
-    passed = trial.outcome == Outcome.SPENT
-    report.microsteps[rows] += 1
-    report.accepted[rows] += passed
-    report.rejected[rows] += trial.outcome >= Outcome.REJECTED
-    report.outcome[rows] = trial.outcome
-    report.saturated[rows] |= trial.capped
-    report.euclidean_capped[rows] |= trial.euclidean_capped
-    report.predicted[rows] += trial.predicted
-    report.longest_microstep[rows] = torch.maximum(
-        report.longest_microstep[rows], trial.metric_length.where(passed, 0.0)
+    capped, old = longest < wanted, last.report
+    report = {
+        "microsteps": old["microsteps"] + 1,
+        "accepted": old["accepted"] + accepted,
+        "rejected": old["rejected"] + (outcome >= Outcome.REJECTED),
+        "outcome": outcome,
+        "saturated": old["saturated"] | capped,
+        "euclidean_capped": old["euclidean_capped"] | (capped & (euclidean < in_metric)),
+        "predicted": old["predicted"] + predicted.where(sound & ~converged, 0.0),
+        "longest_microstep": old["longest_microstep"].maximum(
+            metric.norm(step).where(accepted, 0.0)
+        ),
+    }
+    return Descent(
+        point=tree.where(accepted, there, here),
+        going=accepted | rejected if settings.backtrack else accepted,
+        fraction=torch.where(rejected, settings.backtrack * (length / best), 1.0),
+        report=report,
     )
 
 
 def descend(
-    problem: Problem, metric: Metric, budget: Tensor, settings: Settings
-) -> tuple[Point, Report, Tensor]:
-    """Spend each episode's budget, which is 1 or more.
+    problem: Problem, metric: Metric, budget: Tensor, most: int, settings: Settings
+) -> tuple[Point, dict[str, Tensor], Tensor]:
+    """Spend each episode's budget, which is from 1 to `most`.
 
-    Returns the last accepted point, the report, and the decrease in loss after each number of
-    microsteps from 0, shape (batch, greatest budget + 1).
+    Returns the last accepted point, its fields of the report, and the decrease in loss after each
+    number of microsteps from 0, shape (batch, most + 1).
     """
-    start = Point(problem.proposal, problem.output, problem.loss(problem.proposal, problem.output))
-    point = Point(*(part.clone() for part in start))
-    report, fraction = blank_report(budget), torch.ones_like(start.loss)
-    going, decreases = budget > 0, [report.decrease.clone()]
-    for index in range(int(budget.max())):
-        if len(rows := (going & (budget > index)).nonzero()[:, 0]):
-            here = tree.select(point, rows) if index else start
-            local = metric if len(rows) == len(budget) else tree.select(metric, rows)
-            trial = _try_step(problem.select(rows), local, here, fraction[rows], settings)
-            passed, rejected = trial.outcome == Outcome.SPENT, trial.outcome == Outcome.REJECTED
-            moved = rows[passed]
-            for part, new in zip(point, trial.point, strict=True):
-                part[moved] = new[passed]
-            going[rows] = passed | (rejected & (settings.backtrack > 0))
-            fraction[rows] = torch.where(rejected, settings.backtrack * trial.fraction, 1.0)
-            _record(report, rows, trial)
-            report.decrease[moved] = (start.loss - point.loss)[moved]
-        decreases.append(report.decrease.clone())
-    offset = (point.latent.double() - problem.proposal).nan_to_num(0.0)
-    report.displacement.copy_(offset.norm(dim=1))
-    report.metric_displacement.copy_(metric.norm(offset).nan_to_num(0.0))
-    return point, report, torch.stack(decreases, 1)
+
+    def advance(last: Descent, rows: Tensor | None) -> Descent:
+        own_metric, own_last = tree.select((metric, last), rows)
+        return _microstep(problem.select(rows), own_metric, own_last, settings)
+
+    start, blank = problem.start(), blank_fields(budget)
+    counts = {name: blank[name] for name in _COUNTED}
+    descent = Descent(Point(*start), budget > 0, torch.ones_like(start[2]), counts)
+    decreases = [blank["decrease"]]
+    for index in range(most):
+        if index:
+            going = descent.going & (budget > index)
+            descent = where_needed(going, partial(advance, descent), descent)
+        else:
+            descent = _microstep(problem, metric, descent, settings)
+        moved = descent.report["accepted"] > 0
+        decreases.append((start[2] - descent.point.loss).where(moved, 0.0))
+    offset = (descent.point.latent.double() - problem.proposal).nan_to_num(0.0)
+    report = descent.report | {
+        "decrease": decreases[-1],
+        "displacement": offset.norm(dim=1),
+        "metric_displacement": metric.norm(offset).nan_to_num(0.0),
+    }
+    return descent.point, report, torch.stack(decreases, 1)

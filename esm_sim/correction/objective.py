@@ -27,6 +27,8 @@ class Objective:
         risk: how near a violation is, shape (batch,), 0 when none is. It is u of equation 3.
         output_prior: weighs the squared distance from the frozen model's output.
         latent_prior: weighs the squared distance from the proposed latent (w_p of B.14 and B.15).
+        knows_bounds: whether the loss itself allows for the clipping of the output, so that a
+            microstep may pass a stream's bounds. The output is clipped either way.
     """
 
     loss: Function
@@ -36,6 +38,7 @@ class Objective:
     risk: Function | None = None
     output_prior: float = 0.0
     latent_prior: float = 0.0
+    knows_bounds: bool = False
 
     def __post_init__(self) -> None:
         for name in ("output_prior", "latent_prior"):

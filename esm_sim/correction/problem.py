@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.func import vjp
 
 from esm_sim.correction import tree
+from esm_sim.correction.bounds import Bounds
 from esm_sim.correction.metric import Metric
 from esm_sim.correction.objective import Objective, jacobian_of, products
 
@@ -27,13 +28,18 @@ class Problem:
     output: Tensor  # (batch, size), decoded from the proposal
     rest: Any
     context: Any
+    bounds: Bounds | None = field(default=None, kw_only=True)  # which the microsteps keep
     known: dict[str, Tensor] = field(default_factory=dict, kw_only=True)
 
-    def select(self, rows: Tensor) -> Self:
-        """The problem for `rows`, a sorted subset."""
-        if len(rows) == len(self.proposal):
-            return self
+    def select(self, rows: Tensor | None) -> Self:
+        """The problem for `rows`, a sorted subset or None for all. What it learns stays its own."""
+        if rows is None or len(rows) == len(self.proposal):
+            return replace(self, known=self.known.copy())
         return replace(self, **{name: tree.select(part, rows) for name, part in vars(self).items()})
+
+    def start(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The proposal, its output and its loss."""
+        return self.proposal, self.output, self.loss(self.proposal, self.output)
 
     def loss(self, latent: Tensor, output: Tensor) -> Tensor:
         """Shape (batch,), for a latent and the output that it decodes to."""
@@ -72,8 +78,8 @@ class Problem:
     def linearised(self) -> "Linearised":
         jacobian = jacobian_of(self._decode, self.proposal).double()
         known = {name: value for name, value in self.known.items() if name != "gradient"}
-        parts = self.decode, self.objective, self.proposal, self.output, self.rest, self.context
-        return Linearised(*parts, jacobian, known=known)
+        parts: dict[str, Any] = vars(self) | {"known": known}
+        return Linearised(**parts, jacobian=jacobian)
 
     def _once(self, name: str, at_proposal: bool, compute: Callable[[], Tensor]) -> Tensor:
         if not at_proposal:
@@ -95,14 +101,17 @@ class Problem:
         return loss
 
     def _slope(self, output: Tensor) -> Tensor:
-        """The gradient by the output."""
+        """The gradient by the output, but for its parts that would push past a bound."""
         objective = self.objective
         if objective.gradient is None:
             loss, pull = vjp(lambda value: objective.loss(value, self.context), output)[:2]
             slope = pull(torch.ones_like(loss))[0]
         else:
             slope = _checked("gradient", objective.gradient(output, self.context), output.shape)
-        return slope.double() + 2 * objective.output_prior * (output - self.output)
+        slope = slope.double() + 2 * objective.output_prior * (output - self.output)
+        if self.bounds is None:
+            return slope
+        return slope.masked_fill(self.bounds.blocked(output, -slope), 0.0)
 
     def _slope_at(self, output: Tensor) -> Tensor:
         return self._once("slope", output is self.output, lambda: self._slope(output))

@@ -15,7 +15,7 @@ class Outcome(IntEnum):
     SPENT = 1  # the budget's last microstep was accepted
     CONVERGED = 2  # too little decrease was predicted, or a cap left no room
     REJECTED = 3  # the last microstep failed the acceptance test
-    NOT_FINITE = 4  # the loss or a derivative was NaN or infinite
+    NOT_FINITE = 4  # the loss or a derivative was NaN or infinite, whether or not the gate opened
     HELD = 5  # the observation or the proposal was not finite: the last state and output were kept
 
 
@@ -34,6 +34,7 @@ class Report:
         euclidean_capped: whether the Euclidean cap did.
         curtailed: whether the deadline left no time for the gate, or cut its budget.
         late: whether the call overran the deadline.
+        missing: whether the context held a NaN.
         loss: at the proposal; 0 where it was not evaluated.
         decrease: of the loss, from the proposal to the committed latent.
         predicted: the decrease that the microsteps predicted, rejected ones included.
@@ -53,6 +54,7 @@ class Report:
     euclidean_capped: Tensor
     curtailed: Tensor
     late: Tensor
+    missing: Tensor
     loss: Tensor
     decrease: Tensor
     predicted: Tensor
@@ -60,7 +62,7 @@ class Report:
     metric_displacement: Tensor
     longest_microstep: Tensor
     captured_energy: Tensor
-    # `Metric.core()` of each opened row. Eigenvalues cost more than a repair, so they wait.
+    # `Metric.core()` of each row. Eigenvalues cost more than a repair, so they wait.
     _cores: Tensor | None = field(default=None, repr=False)
 
     @property
@@ -82,9 +84,10 @@ class Report:
     def _extremes(self) -> Tensor:
         extremes = torch.full_like(self.decrease, torch.nan)[:, None].repeat(1, 2)
         if self._cores is not None:
-            values = self._cores.new_zeros(len(self._cores), 1)
-            if self._cores.shape[1]:
-                values = torch.linalg.eigvals(self._cores.nan_to_num(0, 0, 0)).real.clamp(min=0)
+            cores = self._cores[self.budget > 0]
+            values = cores.new_zeros(len(cores), 1)
+            if cores.shape[1]:
+                values = torch.linalg.eigvals(cores.nan_to_num(0, 0, 0)).real.clamp(min=0)
             extremes[self.budget > 0] = 1 + torch.stack([values.amax(1), values.amin(1)], 1)
         return extremes
 
@@ -92,15 +95,20 @@ class Report:
 FIELDS = tuple(entry.name for entry in fields(Report) if not entry.name.startswith("_"))
 DTYPES = (
     dict.fromkeys(FIELDS[:6], torch.int64)
-    | dict.fromkeys(FIELDS[6:10], torch.bool)
-    | dict.fromkeys(FIELDS[10:], torch.float64)
+    | dict.fromkeys(FIELDS[6:11], torch.bool)
+    | dict.fromkeys(FIELDS[11:], torch.float64)
 )
 
 
-def blank_report(budget: Tensor) -> Report:
-    """The report before any microstep."""
-    groups = {
-        dtype: iter(budget.new_zeros(count, len(budget), dtype=dtype).unbind())
-        for dtype, count in ((torch.int64, 6), (torch.bool, 4), (torch.float64, len(FIELDS) - 10))
+def blank_fields(budget: Tensor) -> dict[str, Tensor]:
+    """The report's fields before any microstep."""
+    kinds = list(DTYPES.values())
+    zeros = {
+        dtype: iter(budget.new_zeros(kinds.count(dtype), len(budget), dtype=dtype).unbind())
+        for dtype in set(kinds)
     }
-    return Report(**{name: next(groups[DTYPES[name]]) for name in FIELDS} | {"budget": budget})
+    return {name: next(zeros[dtype]) for name, dtype in DTYPES.items()} | {"budget": budget}
+
+
+def blank_report(budget: Tensor) -> Report:
+    return Report(**blank_fields(budget))

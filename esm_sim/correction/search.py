@@ -15,21 +15,21 @@ from esm_sim.correction.settings import Settings
 def unit(
     problem: Problem, metric: Metric, latent: Tensor, output: Tensor, direction: Tensor
 ) -> Tensor:
-    """The metric's own curvature (equation 11), under which the best length is 1."""
+    """The metric's own curvature, dᵀ G d (equation 11), under which the best length is 1."""
     return metric.inner(direction, direction)
 
 
 def cauchy(
     problem: Problem, metric: Metric, latent: Tensor, output: Tensor, direction: Tensor
 ) -> Tensor:
-    """The curvature of the exact damped pullback (equation 6), at the present latent."""
+    """The exact curvature at the present latent, dᵀ (JᵀWJ + λI) d (equation 6)."""
     product = problem.pullback(latent, output, direction[:, None])[:, 0]
     damping = metric.damping + 2 * problem.objective.latent_prior
     return torch.linalg.vecdot(direction, product + damping * direction)
 
 
 def by_ratio(realised: Tensor, predicted: Tensor, settings: Settings) -> Tensor:
-    """Equation 12."""
+    """Equation 12: the loss fell, and by at least `least_ratio` of the prediction."""
     return (realised > 0) & (realised >= settings.least_ratio * predicted)
 
 

@@ -27,7 +27,7 @@ def draw_probes(positions: Tensor, count: int, width: int) -> Tensor:
 
 
 def nystrom(probes: Tensor, products: Tensor, precision: float) -> Tensor:
-    """Equation 7: a factor of the matrix A, from A times the probes.
+    """Equation 7: the factor F = (Ω A Ωᵀ)^(-1/2) Ω A, with FᵀF ≈ A, from the probes Ω and Ω A.
 
     `precision` is the relative rounding error of the products, which sets the eigenvalues' floor.
     """
@@ -38,7 +38,7 @@ def nystrom(probes: Tensor, products: Tensor, precision: float) -> Tensor:
 
 
 def blend(previous: Tensor, fresh: Tensor, averaging: float) -> Tensor:
-    """Equation 8: the running average of two factors, truncated to the rank of `previous`."""
+    """Equation 8: a factor of β PᵀP + (1 - β) FᵀF, truncated to the rank of `previous`, P."""
     stacked = torch.cat([math.sqrt(averaging) * previous, math.sqrt(1 - averaging) * fresh], 1)
     values, vectors = torch.linalg.eigh(stacked @ stacked.mT)
     kept = slice(-previous.shape[1], None)

@@ -24,7 +24,9 @@ class Summary(NamedTuple):
     longest_hard_run: int
     late: int  # steps that overran the deadline
     curtailed: int
-    held: int
+    held: int  # steps whose observation or proposal was not finite
+    not_finite: int  # steps whose loss or one of its derivatives was not
+    missing: int  # steps whose context held a NaN
 
 
 def _ratio(total: float, count: float) -> float:
@@ -45,6 +47,8 @@ class Statistics:
             "late": report.late,
             "curtailed": report.curtailed,
             "held": report.outcome == Outcome.HELD,
+            "not_finite": report.outcome == Outcome.NOT_FINITE,
+            "missing": report.missing,
         }
         if opened.any():
             names = ("budget", "microsteps", "rejected", "saturated", "captured_energy")
@@ -74,4 +78,6 @@ class Statistics:
             late=sums["late"],
             curtailed=sums["curtailed"],
             held=sums["held"],
+            not_finite=sums["not_finite"],
+            missing=sums["missing"],
         )

@@ -1,18 +1,19 @@
 """One step's repair (Algorithm 1), as a pure function of the proposal and the stream's memory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from esm_sim.correction import sketch, tree
+from esm_sim.correction.branch import where_needed
 from esm_sim.correction.geometry import Geometry
 from esm_sim.correction.metric import Metric
 from esm_sim.correction.microsteps import Point, descend
 from esm_sim.correction.problem import Problem
-from esm_sim.correction.report import FIELDS, Outcome, Report, blank_report
+from esm_sim.correction.report import Outcome, Report, blank_fields
 from esm_sim.correction.settings import Settings
 
 FEATURES = (
@@ -26,6 +27,7 @@ FEATURES = (
     "recent saturation",
     "recent decrease",
 )
+_KNOWN_BEFORE = ("budget", "hard_run", "loss", "curtailed", "late", "missing")  # any microstep
 RECENCY = 0.5
 POOR_GAIN, GOOD_GAIN, MOST_DOUBLINGS = 0.25, 0.75, 4  # of adaptive damping
 
@@ -46,6 +48,13 @@ class Memory(NamedTuple):
         return cls(factor, history, position, factor.new_zeros(len(latent)), 0 * position)
 
 
+class _Descended(NamedTuple):
+    point: Point
+    fields: dict[str, Tensor]
+    decreases: Tensor
+    factor: Tensor
+
+
 class Repaired(NamedTuple):
     point: Point
     report: Report
@@ -55,7 +64,7 @@ class Repaired(NamedTuple):
 
 @dataclass(frozen=True)
 class Subproblem:
-    """A proposal that awaits its budget."""
+    """One step's trust-region subproblem: a proposal that awaits its budget."""
 
     problem: Problem
     memory: Memory
@@ -76,32 +85,46 @@ class Subproblem:
             norms = [gradient.norm(dim=1), inverse, metric.project(gradient).norm(dim=1)]
         return torch.cat([torch.stack([loss, *norms, problem.risk()], 1), self.memory.history], 1)
 
-    def repair(self, budget: Tensor) -> Repaired:
-        """Measure the metric and descend where `budget`, shape (batch,), is not 0."""
+    def repair(self, budget: Tensor, most: int | None = None) -> Repaired:
+        """Measure the metric and descend where `budget`, shape (batch,), is not 0.
+
+        `most` bounds the budgets. Compiled code needs to know it in advance.
+        """
         problem, memory, settings = self.problem, self.memory, self.settings
-        point = Point(
-            problem.proposal, problem.output, problem.loss(problem.proposal, problem.output)
+        most = int(budget.max()) if most is None else most
+        start, directions = Point(*problem.start()), self.geometry.directions(problem, settings)
+        derived = start.loss, problem.known.get("gradient")
+        unsound = tree.any_in_row(lambda part: ~part.isfinite(), derived, start.loss)
+        fields = blank_fields(budget) | {
+            "outcome": torch.where(unsound, Outcome.NOT_FINITE, Outcome.CLOSED),
+            "_cores": start.loss.new_zeros(len(budget), directions, directions),
+        }
+        closed = _Descended(
+            point=start,
+            fields={name: value for name, value in fields.items() if name not in _KNOWN_BEFORE},
+            decreases=start.loss.new_zeros(len(budget), most + 1),
+            factor=self.geometry.idle(memory.factor, settings),
         )
-        factor, report = self.geometry.idle(memory.factor, settings), blank_report(budget)
-        decreases = point.loss.new_zeros(len(budget), int(budget.max()) + 1)
-        report.loss.copy_(point.loss)
-        if len(rows := budget.nonzero()[:, 0]):
-            damping = settings.damping * 2 ** memory.doublings[rows, None]
-            last = Metric(memory.factor[rows], damping)
-            found = self.geometry.measure(
-                problem.select(rows), last, memory.position[rows], settings
+
+        def descend_in(rows: Tensor | None) -> _Descended:
+            own, own_budget, idle = tree.select((memory, budget, closed.factor), rows)
+            last = Metric(own.factor, settings.damping * 2 ** own.doublings[:, None])
+            found = self.geometry.measure(problem.select(rows), last, own.position, settings)
+            cores = found.metric.core()
+            point, own_fields, decreases = descend(
+                found.problem, found.metric, own_budget, most, settings
             )
-            moved, own, decreases[rows] = descend(
-                found.problem, found.metric, budget[rows], settings
+            captured = torch.zeros_like(point.loss) + found.captured
+            forgotten = (own_fields["outcome"] == Outcome.REJECTED) & settings.rollback
+            own_fields |= {"captured_energy": captured, "_cores": cores}
+            own_fields = {name: own_fields[name] for name in closed.fields}
+            return _Descended(
+                point, own_fields, decreases, tree.where(forgotten, idle, found.factor)
             )
-            point = tree.tree_map(lambda whole, part: whole.index_copy(0, rows, part), point, moved)
-            for name in set(FIELDS) - {"budget", "loss"}:
-                getattr(report, name)[rows] = getattr(own, name)
-            report.captured_energy[rows] = found.captured
-            report = replace(report, _cores=found.metric.core())
-            forgotten = (own.outcome == Outcome.REJECTED) & settings.rollback
-            factor[rows] = tree.where(forgotten, factor[rows], found.factor)
-        report.hard_run.copy_((memory.hard_run + 1) * (budget > 0))
+
+        point, own_fields, decreases, factor = where_needed(budget > 0, descend_in, closed)
+        hard_run = (memory.hard_run + 1) * (budget > 0)
+        report = Report(**fields | own_fields | {"loss": start.loss, "hard_run": hard_run})
         return Repaired(point, report, decreases, self._remember(factor, report))
 
     def _remember(self, factor: Tensor, report: Report) -> Memory:

@@ -31,8 +31,30 @@ def on_host(values: Any) -> np.ndarray:
     return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
 
 
-def select(tree: Any, rows: Tensor | np.ndarray) -> Any:
-    return tree_map(lambda leaf: leaf[rows], tree)
+def named_leaves(tree: Any, path: str) -> dict[str, Any]:
+    """Every leaf, array or not, by its path, as `context.goal.0`."""
+    if isinstance(tree, Mapping):
+        items = list(tree.items())
+    elif isinstance(tree, tuple | list):
+        items = list(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
+    else:
+        return {path: tree}
+    parts = (named_leaves(item, f"{path}.{key}") for key, item in items)
+    return {name: leaf for part in parts for name, leaf in part.items()}
+
+
+def select(tree: Any, rows: Tensor | np.ndarray | None) -> Any:
+    """The `rows` of each array; None is all of them."""
+    return tree if rows is None else tree_map(lambda leaf: leaf[rows], tree)
+
+
+def any_in_row(test: Callable[[Tensor], Tensor], tree: Any, like: Tensor) -> Tensor:
+    """Whether any float of each episode passes `test`. `like` gives the batch and the device."""
+    found = like.new_zeros(len(like), dtype=torch.bool)
+    for leaf in leaves(tree):
+        if leaf.is_floating_point() and leaf.numel():
+            found = found | test(leaf).reshape(len(like), -1).any(1).to(like.device)
+    return found
 
 
 def where(mask: Tensor, chosen: Any, otherwise: Any) -> Any:
@@ -44,24 +66,29 @@ def where(mask: Tensor, chosen: Any, otherwise: Any) -> Any:
     return tree_map(merge, chosen, otherwise)
 
 
-def batched(name: str, tree: Any, batch_size: int, like: Tensor | None = None) -> Any:
-    """Check that every array has a row for each episode; make each a tensor on `like`'s device.
-
-    A NumPy array of floats also takes its precision.
-    """
-
-    def convert(leaf: Any) -> Tensor:
+def require_rows(name: str, tree: Any, batch_size: int) -> None:
+    for leaf in leaves(tree):
         if leaf.shape[:1] != (batch_size,):
             raise ValueError(
                 f"each array of {name} must have the batch size, {batch_size}, as its first axis; "
                 f"got shape {tuple(leaf.shape)}"
             )
+
+
+def batched(name: str, tree: Any, batch_size: int, like: Tensor | None = None) -> Any:
+    """Check that every array has a row for each episode; copy each to a tensor on `like`'s device.
+
+    A NumPy array of floats also takes its precision. The copy lets a caller reuse its own arrays.
+    """
+
+    def convert(leaf: Any) -> Tensor:
         if isinstance(leaf, Tensor):
-            return leaf if like is None else leaf.to(like.device)
+            return leaf.detach().to(leaf.device if like is None else like.device, copy=True)
         tensor = torch.from_numpy(np.array(leaf))
         if like is None:
             return tensor
         follows = tensor.is_floating_point() and like.is_floating_point()
         return tensor.to(like.device, like.dtype if follows else None)
 
+    require_rows(name, tree, batch_size)
     return tree_map(convert, tree)

@@ -18,7 +18,7 @@ def _dot(one: Tensor, other: Tensor) -> Tensor:
 
 
 def _to_boundary(inner: Inner, offset: Tensor, direction: Tensor, radius: float) -> Tensor:
-    """The greatest length for which `offset + length * direction` stays within `radius`."""
+    """The greatest α with |o + α d| ≤ r: (√((o·d)² + |d|² (r² - |o|²)) - o·d) / |d|²."""
     square, along = inner(direction, direction), inner(offset, direction)
     room = ((INSIDE * radius) ** 2 - inner(offset, offset)).clamp(min=0.0)
     length = ((along.square() + square * room).sqrt() - along) / square

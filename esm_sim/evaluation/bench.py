@@ -5,11 +5,13 @@ import re
 import statistics
 import timeit
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from esm_sim.correction import DeadlineError
 from esm_sim.correction.controller import Controller
 from esm_sim.evaluation.latency import describe_times, time_steps
 from esm_sim.evaluation.table import align
@@ -49,7 +51,8 @@ def bench(source: Source, methods: Sequence[str], steps: int, rate: float) -> di
     try:
         controllers: dict[str, Controller] = {name: source.controller(name) for name in methods}
         if "esm" in methods:
-            controllers["esm-deadline"] = source.stream("esm", deadline_ms=1000 / rate)
+            with suppress(DeadlineError):
+                controllers["esm-deadline"] = source.stream("esm", deadline_ms=1000 / rate)
         for name in ("frozen", "esm") if isinstance(task, ShippedTask) else ():
             if name in methods:
                 controllers[f"{name}-eager"] = source.stream(name, fast=False)

@@ -1,17 +1,22 @@
 """Baselines that repair the latent by other means: a static metric, a filter and a learned head."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from esm_sim.correction import Gate, Report, Settings, Stream, tree
-from esm_sim.correction.geometry import Geometry, Measured
+from esm_sim.correction.branch import where_needed
+from esm_sim.correction.engine import Engine
+from esm_sim.correction.geometry import GaussNewton, Measured
 from esm_sim.correction.metric import Metric
+from esm_sim.correction.microsteps import Point
 from esm_sim.correction.optimization import minimise, seeded
 from esm_sim.correction.problem import Problem
 from esm_sim.correction.report import blank_report
+from esm_sim.correction.step import Limit, Step
 from esm_sim.correction.subproblem import FEATURES, Memory, Subproblem
 
 _HIDDEN, _UPDATES, _BATCH_SIZE = 256, 1500, 256
@@ -24,7 +29,7 @@ def summed_pullback(problem: Problem) -> Tensor:
     return linear.jacobian.flatten(0, 1).T @ weighed.flatten(0, 1)
 
 
-class _Diagonal(Geometry):
+class _Diagonal(GaussNewton):
     """An extended Kalman update whose covariance is diagonal.
 
     It remembers the information that past updates gave each coordinate, which fades by `averaging`.
@@ -49,9 +54,8 @@ class _Diagonal(Geometry):
 
 
 class DiagonalFilter(Stream):
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self._geometry = _Diagonal()
+    def _make_engine(self, step: Step, example: tuple[Any, Any] | None, compile: bool) -> Engine:
+        return super()._make_engine(replace(step, geometry=_Diagonal()), example, compile)
 
 
 class Head(nn.Module):
@@ -92,6 +96,40 @@ def fit_head(features: Tensor, gradients: Tensor, repairs: Tensor, seed: int) ->
     return head.requires_grad_(False)
 
 
+@dataclass(frozen=True, kw_only=True)
+class _HeadStep(Step):
+    head: Head
+    parameters: Mapping[str, float]
+
+    def correct(
+        self, subproblem: Subproblem, least: Limit, most: Limit
+    ) -> tuple[Point, Report, Memory]:
+        assert isinstance(self.budget, Gate)
+        problem, parameters = subproblem.problem, self.parameters
+        memory = Memory.empty(problem.proposal, 0, subproblem.memory.position)
+        features = replace(subproblem, memory=memory).features()
+        passes, radius = int(parameters["passes"]), self.settings.euclidean_radius
+        report = blank_report(passes * (self.budget.budget(features) > 0))
+
+        def move(rows: Tensor | None) -> Point:
+            own, seen = problem.select(rows), tree.select(features, rows).clone()
+            point = Point(*own.start())
+            for _ in range(passes):
+                gradient = own.gradient(point.latent)
+                seen[:, 0], seen[:, 1] = point.loss, gradient.norm(dim=1)
+                seen[:, 2] = seen[:, 1].square() / self.settings.damping
+                step = parameters["scale"] * self.head(seen, gradient).nan_to_num(0.0)
+                latent = own.proposal + (point.latent + step - own.proposal).renorm(2, 0, radius)
+                output = own.decode(latent, own.rest)
+                there = Point(latent, output, own.loss(latent, output))
+                kept = there.loss < (point.loss if parameters["tested"] else torch.inf)
+                point = tree.where(kept, there, point)
+            return point
+
+        point = where_needed(report.budget > 0, move, Point(*problem.start()))
+        return point, report, subproblem.memory
+
+
 class HeadStream(Stream):
     """Adds the head's prediction, within the Euclidean radius, where ESM's gate opens.
 
@@ -105,27 +143,6 @@ class HeadStream(Stream):
         self._head, self._parameters = head, parameters
         super().__init__(*arguments, **options)
 
-    def _correct(
-        self, problem: Problem, least: int, most: int
-    ) -> tuple[tuple[Tensor, Tensor], Report]:
-        assert isinstance(self._budget, Gate)
-        memory = Memory.empty(problem.proposal, 0, self._seeds)
-        features = Subproblem(problem, memory, self._settings, self._geometry).features()
-        passes, radius = int(self._parameters["passes"]), self._settings.euclidean_radius
-        report = blank_report(passes * (self._budget.budget(features) > 0))
-        if not len(rows := report.budget.nonzero()[:, 0]):
-            return (problem.proposal, problem.output), report
-        own, features = problem.select(rows), features[rows]
-        point = own.proposal, own.output, features[:, 0].clone()
-        for _ in range(passes):
-            gradient = own.gradient(point[0])
-            features[:, 0], features[:, 1] = point[2], gradient.norm(dim=1)
-            features[:, 2] = features[:, 1].square() / self._settings.damping
-            move = self._parameters["scale"] * self._head(features, gradient).nan_to_num(0.0)
-            latent = own.proposal + (point[0] + move - own.proposal).renorm(2, 0, radius)
-            output = own.decode(latent, own.rest)
-            loss = own.loss(latent, output)
-            kept = loss < (point[2] if self._parameters["tested"] else torch.inf)
-            point = tree.where(kept, (latent, output, loss), point)
-        latent = problem.proposal.index_copy(0, rows, point[0])
-        return (latent, problem.output.index_copy(0, rows, point[1])), report
+    def _make_engine(self, step: Step, example: tuple[Any, Any] | None, compile: bool) -> Engine:
+        own = _HeadStep(**vars(step), head=self._head, parameters=self._parameters)
+        return super()._make_engine(own, example, compile)

@@ -26,6 +26,7 @@ def make_objective(terms: navigation_loss.Terms) -> Objective:
         weight=lambda *point: part(navigation_loss.WEIGHT, *point).unflatten(1, (2, 2)),
         risk=partial(part, navigation_loss.RISK),
         output_prior=1.0,
+        knows_bounds=True,
     )
 
 

@@ -144,6 +144,7 @@ class ShippedTask(Task):
         from esm_sim.tasks.fast.stream import FastStream, compiles
 
         model, static = self.distorted(model), "factor" in options
+        options["bounds"] = -1.0, 1.0  # both tasks' action spaces
         if static and isinstance(model, nn.Module) and not compiles(model):
             model = deepcopy(model).cpu()
         if static and not compiles(model):

@@ -43,6 +43,7 @@ TASK = ShippedTask(
         gradient=partial(_energy, 2, 1),
         weight=partial(_energy, 3, 2),
         latent_prior=0.01,
+        knows_bounds=True,  # its barrier at the joint limits lies within them
     ),
     policy="torsion",
     read_scene=Chain.read,

@@ -21,6 +21,7 @@ from esm_sim.jit import Array
     EUCLIDEAN_CAPPED,
     CURTAILED,
     LATE,
+    MISSING,
     LOSS,
     DECREASE,
     PREDICTED,
@@ -101,4 +102,4 @@ def as_report(table: Array, cores: Array) -> Report:
         torch.float64: columns,
     }
     fields = {name: torch.from_numpy(kinds[DTYPES[name]][n]) for n, name in enumerate(FIELDS)}
-    return Report(**fields, _cores=torch.from_numpy(cores[table[:, BUDGET] > 0]))
+    return Report(**fields, _cores=torch.from_numpy(cores.copy()))

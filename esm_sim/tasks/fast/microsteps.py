@@ -132,7 +132,8 @@ def descend(
 ) -> Point:
     """Spend the report's budget, and return the last accepted point.
 
-    An exact step lies in the span of the Jacobian's rows, so it is solved for among the outputs.
+    An exact step lies in the span of the Jacobian's rows, so it is solved for among the outputs:
+    d = -Jᵀ (W J Jᵀ + λI)⁻¹ s, for the loss's slope s by the output.
     """
     budget, width = int(report[at.BUDGET]), network.width
     if constants.exact:

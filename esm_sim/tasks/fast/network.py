@@ -250,6 +250,6 @@ def pull(network: Network, slopes: Array, vectors: Array) -> Array:
 
 @vectorised
 def jacobian(network: Network, slopes: Array) -> Array:
-    """In single precision, shape (size, width or more), padded with zeros."""
+    """W₂ diag(slopes) W₁ in single precision, shape (size, width or more), padded with zeros."""
     x = _single(network.last)
     return _through(x, slopes, network.backward[x.size :], network.width)

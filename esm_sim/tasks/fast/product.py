@@ -18,8 +18,9 @@ from esm_sim.jit import Array, vectorised
 _FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
-_LANES, _ROWS = (16, 6) if "+avx512f" in _FEATURES else (8, 3)  # a tile fills the registers
-_VECTORS = 4
+# A tile of six rows by `_WIDE` vectors leaves registers for a row of weights and one input.
+_LANES, _WIDE = (16, 4) if "+avx512f" in _FEATURES else (8, 2)
+_ROWS, _VECTORS = 6, 4
 PANEL = _VECTORS * _LANES
 
 
@@ -37,8 +38,8 @@ def aligned(parts: list[Array]) -> Array:
     return np.concatenate(parts, out=memory[start : start + size])
 
 
-def _tile(rows: int) -> Any:
-    """out[row : row + rows, column : column + PANEL] += x[row : row + rows, :count] @ panel."""
+def _tile(rows: int, vectors: int = _VECTORS) -> Any:
+    """out[row : row + rows, column:] += x[row : row + rows, :count] @ panel, `vectors` wide."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         x, panel, out = (
@@ -57,7 +58,7 @@ def _tile(rows: int) -> Any:
 
         def vectors_at(pointer: Any, index: Any) -> list[Any]:
             first = builder.bitcast(builder.gep(pointer, [index]), vector.as_pointer())
-            return [builder.gep(first, [number(n)]) for n in range(_VECTORS)]
+            return [builder.gep(first, [number(n)]) for n in range(vectors)]
 
         sources = [start_of(x, offset) for offset in range(rows)]
         targets = [vectors_at(start_of(out, offset), column) for offset in range(rows)]
@@ -88,7 +89,7 @@ def _tile(rows: int) -> Any:
     return intrinsic(typed)
 
 
-_one_row, _two_rows, _many_rows = _tile(1), _tile(2), _tile(_ROWS)
+_one_row, _two_rows, _many_rows = _tile(1), _tile(2), _tile(_ROWS, _WIDE)
 
 
 @vectorised
@@ -103,7 +104,8 @@ def add_product(x: Array, count: int, weights: Array, out: Array) -> Array:
     for column in range(0, out.shape[1], PANEL):
         panel, row = weights[column * count :], 0
         while row + _ROWS <= len(x):
-            _many_rows(x, panel, out, row, column, count)
+            for first in range(0, PANEL, _WIDE * _LANES):
+                _many_rows(x, panel[first:], out, row, column + first, count)
             row += _ROWS
         while row + 2 <= len(x):
             _two_rows(x, panel, out, row, column, count)

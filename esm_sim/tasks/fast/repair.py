@@ -114,6 +114,8 @@ def repair(
         report[at.BUDGET], report[at.CURTAILED] = min(max(wanted, least), most), wanted > most
 
         measured = factor
+        if not math.isfinite(features[0] + features[1]):
+            report[at.OUTCOME] = Outcome.NOT_FINITE.value
         if report[at.BUDGET]:
             report[at.HARD_RUN], report[at.CAPTURED_ENERGY] = memory[at.RUN] + 1, 1.0
             if not len(point.slope):
@@ -133,8 +135,18 @@ def repair(
             metric = Metric(
                 constants.damping * 2 ** memory[at.DOUBLINGS], measured, np.empty((0, 0))
             )
-            results = report, tables.decreases[episode], tables.cores[episode]
-            point = descend(network, scene, episode, constants, metric, point, gradient, *results)
+            point = descend(
+                network,
+                scene,
+                episode,
+                constants,
+                metric,
+                point,
+                gradient,
+                report,
+                tables.decreases[episode],
+                tables.cores[episode],
+            )
         copy(point.row[0], tables.repaired[episode])
         if lasting:
             _remember(constants, report, memory)

@@ -66,9 +66,14 @@ def test_each_safeguard_can_be_swapped_out(toy):
 
     assert (run().report.rejected == 1).all() and (run().report.gain_ratio == 0).all()
     assert (run(acceptance="none").report.decrease < 0).all()
-    assert run()._memory.factor.any() and not run(rollback=True)._memory.factor.any()
+    assert (
+        run()._engine.carry.memory.factor.any()
+        and not run(rollback=True)._engine.carry.memory.factor.any()
+    )
     fixed, adapted = (run(damping=1, adaptive_damping=flag) for flag in (False, True))
-    assert (fixed._memory.doublings == 0).all() and (adapted._memory.doublings == 1).all()
+    assert (fixed._engine.carry.memory.doublings == 0).all() and (
+        adapted._engine.carry.memory.doublings == 1
+    ).all()
 
 
 def test_statistics_match_the_reports_and_do_not_grow(toy):

@@ -37,7 +37,7 @@ def test_no_cap_is_exceeded_and_an_accepted_step_lowers_the_loss(toy, seed, opti
         proposal = model.propose(stream.state, observation)[0]
         output, report = stream.step(observation, target), stream.report
         offset = stream.state["latent"].double() - proposal
-        distance = Metric(stream._memory.factor, options["damping"]).norm(offset)
+        distance = Metric(stream._engine.carry.memory.factor, options["damping"]).norm(offset)
         assert (offset.norm(dim=1) <= options["euclidean_radius"]).all()
         if options["metric"] == "gauss-newton":  # it remembers no factor
             distance = report.metric_displacement

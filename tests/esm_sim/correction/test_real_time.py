@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from esm_sim.correction import Objective, Settings, Stream, timing
+from esm_sim.correction import DeadlineError, Objective, Settings, Stream
+from esm_sim.correction import stream as stream_module
 from esm_sim.correction.deadline import NO_TIME, Deadline
 
 SETTINGS = Settings(damping=0.1, step_radius=0.05, total_radius=30, euclidean_radius=3)
@@ -14,7 +15,7 @@ class Clock:
 
     def __init__(self, model, monkeypatch):
         self.now, self.cost = 0.0, 0.001
-        monkeypatch.setattr(timing, "perf_counter", lambda: self.now)
+        monkeypatch.setattr(stream_module, "perf_counter", lambda: self.now)
         plain = Objective.from_residuals(model.residuals)
         self.objective = replace(plain, loss=self.loss, gradient=self.gradient)
         self.plain = plain.loss
@@ -27,7 +28,7 @@ class Clock:
         return torch.func.grad(lambda y: self.plain(y, target).sum())(output)
 
 
-@pytest.mark.parametrize(("deadline_ms", "budget"), [(1.0, 0), (1.5, 0), (2.6, 1), (4, 2), (9, 3)])
+@pytest.mark.parametrize(("deadline_ms", "budget"), [(2.1, 1), (2.6, 1), (4, 2), (9, 3)])
 def test_only_work_that_fits_is_started(toy, monkeypatch, deadline_ms, budget):
     model = toy()
     clock, (example, step) = Clock(model, monkeypatch), model.data(2, 1)
@@ -37,6 +38,34 @@ def test_only_work_that_fits_is_started(toy, monkeypatch, deadline_ms, budget):
     stream.step(*step)
     assert stream.report.microsteps == budget and stream.report.curtailed == (budget < 3)
     assert clock.now - started <= deadline_ms / 1000 and stream.overruns == 0
+
+
+def test_a_deadline_with_no_room_for_a_repair_is_an_error_with_the_times(toy, monkeypatch):
+    model = toy()
+    clock, (step,) = Clock(model, monkeypatch), model.data(1, 1)
+    with pytest.raises(DeadlineError, match=r"deadline_ms=1\.5 .* took 0 ms.* 2 ms more"):
+        Stream(model, clock.objective, SETTINGS, example=step, deadline_ms=1.5)
+    model.embed.register_forward_hook(lambda *_: setattr(clock, "now", clock.now + 0.002))
+    stream = Stream(model, clock.objective, SETTINGS, example=step, deadline_ms=3)
+    stream.predict(step[0])  # each of the two calls has its own deadline
+    stream.observe(step[1])
+    assert stream.report.microsteps == 1
+    with pytest.raises(DeadlineError, match="took 2 ms"):
+        stream.step(*step)
+
+
+def test_a_stream_that_stops_repairing_says_so(toy, monkeypatch):
+    model = toy()
+    clock, (step,) = Clock(model, monkeypatch), model.data(1, 1)
+    stream = Stream(model, clock.objective, SETTINGS, example=step, deadline_ms=3)
+    slow = model.embed.register_forward_hook(lambda *_: setattr(clock, "now", clock.now + 0.002))
+    with pytest.warns(RuntimeWarning, match="no time to repair for 20 steps") as warned:
+        for _ in range(30):
+            stream.step(*step)
+    assert len(warned) == 1 and stream.starved == 30 and stream.report.curtailed
+    slow.remove()
+    stream.step(*step)
+    assert stream.starved == 0 and stream.report.microsteps == 1
 
 
 def test_a_slow_spell_is_reported_learned_and_forgotten(toy, monkeypatch):
@@ -56,7 +85,7 @@ def test_a_slow_spell_is_reported_learned_and_forgotten(toy, monkeypatch):
 
 def test_levels_that_the_warm_up_never_reached_are_extrapolated():
     deadline = Deadline(10)
-    deadline.start({0: [0.001], 1: [0.003, 0.003, 0.9]}, 3)
+    deadline.start([0.0], {0: [0.001], 1: [0.003, 0.003, 0.9]}, 3)
     assert [deadline.allowance(ms / 1000) for ms in (0, 3, 6, 8, 9)] == [3, 2, 1, 0, NO_TIME]
 
 

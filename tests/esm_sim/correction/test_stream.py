@@ -18,7 +18,8 @@ def test_a_loss_that_is_not_finite_commits_the_proposal_and_spares_the_rest(toy,
     stream = model.stream(Gate(quantile=0.99) if gated else 3, 2)
     output = stream.step(observation, target)
     assert torch.equal(output[0], model.stream(0, 2).step(observation)[0])
-    assert stream.report.outcome[0] == (Outcome.CLOSED if gated else Outcome.NOT_FINITE)
+    assert stream.report.outcome[0] == Outcome.NOT_FINITE
+    assert stream.report.missing.tolist() == [poison is NAN, False]
     assert stream.report.accepted[1] > 0
     assert stream.step(*later).isfinite().all() and (stream.report.accepted > 0).all()
 

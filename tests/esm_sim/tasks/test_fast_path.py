@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from esm_sim.checkpoint import Checkpoint
-from esm_sim.correction import Outcome
+from esm_sim.correction import DeadlineError, Outcome
 from esm_sim.correction.gate_training import Recorder
 from esm_sim.correction.report import DTYPES, FIELDS
 from esm_sim.tasks import TASK_NAMES, get_task
@@ -148,7 +148,8 @@ def test_it_fails_closed(shipped, poison):
         for key, value in envs.context().items()
     }
     output = stream.step(observation, bad)
-    assert torch.equal(output[0], frozen.step(observation)[0])
+    assert torch.equal(output[0], frozen.step(observation)[0].clamp(-1, 1))
+    assert stream.report.missing[0] or poison == np.inf
     assert (stream.report.outcome == Outcome.NOT_FINITE).tolist() == [True, False]
     state, broken = stream.state[0], observation.copy()
     broken[1, 3] = poison
@@ -166,7 +167,8 @@ def test_both_modes_and_observing_only(shipped):
     )
     watching = checkpoint.stream("always-on", batch_size=9, observe_only=True)
     plain, repaired = frozen.step(observation), before.step(observation, envs.context())
-    assert torch.equal(after.predict(observation), plain) and not torch.equal(plain, repaired)
+    assert torch.equal(after.predict(observation), plain.clamp(-1, 1))
+    assert not torch.equal(plain.clamp(-1, 1), repaired) and repaired.abs().max() <= 1
     after.observe(envs.context())
     assert_close(after.state, before.state, rtol=0, atol=0)
     assert torch.equal(watching.step(observation, envs.context()), plain)
@@ -174,13 +176,14 @@ def test_both_modes_and_observing_only(shipped):
     assert_close(watching.state, frozen.state, rtol=0, atol=0)
 
 
-def test_a_deadline_that_nothing_fits_leaves_the_frozen_policy(shipped):
+def test_a_deadline_that_nothing_fits_is_refused(shipped):
     task, checkpoint = shipped
     envs, observation = hard_start(task, 1)
-    stream = checkpoint.stream("always-on", deadline_ms=1e-6)
-    expected = checkpoint.stream("frozen").step(observation)
-    assert torch.equal(stream.step(observation, envs.context()), expected)
-    assert stream.report.late.all() and stream.report.curtailed.all() and stream.overruns == 1
+    with pytest.raises(DeadlineError, match="no room for any repair"):
+        checkpoint.stream("always-on", deadline_ms=1e-6)
+    stream = checkpoint.stream("frozen", deadline_ms=1e-6)
+    stream.step(observation)
+    assert stream.report.late.all() and stream.overruns == 1
     stream = checkpoint.stream("always-on", deadline_ms=1e6)
     stream.step(observation, envs.context())
     assert stream.report.budget == 3 and not (stream.report.late | stream.report.curtailed)
@@ -196,3 +199,6 @@ def test_wrong_shapes_never_reach_compiled_code(shipped):
             stream.step(observation, {key: value[cut] for key, value in envs.context().items()})
     with pytest.raises(ValueError, match="context must hold"):
         stream.step(observation)
+    # None of those calls advanced it.
+    expected = checkpoint.stream(batch_size=2).step(observation, envs.context())
+    assert torch.equal(stream.step(observation, envs.context()), expected)
