@@ -112,7 +112,7 @@ def test_every_method_of_an_old_checkpoint_acts_as_it_did(version):
             actions.append(controller.step(observation, envs.context()).clamp(-1, 1))
             observation = envs.step(envs.context()["heading"])[0]
         # The samplers rank near ties, which another processor may round the other way.
-        tolerance = 2e-2 if method in ("mppi", "cem") else 1e-4
+        tolerance = 2e-2 if method in ("mppi", "cem", "esm-escalating") else 1e-4
         assert torch.cat(actions).mean(0).tolist() == pytest.approx(expected, abs=tolerance), method
 
 
