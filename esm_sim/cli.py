@@ -10,7 +10,6 @@ from typing import Any
 from gymnasium.error import DependencyNotInstalled
 
 from esm_sim.methods.registry import (
-    DEFAULT_METHODS,
     MEAN_BUDGET,
     METHODS,
     TUNED_METHODS,
@@ -22,7 +21,7 @@ __all__ = ["main"]
 
 _RESUMABLE = ("train", "tune", "ablate")
 _ANALYTIC = " or ".join(TASK_NAMES)
-_ANY_TASK = f"{', '.join(TASK_NAMES + MUJOCO_NAMES)}, or your own module:factory"
+_ANY_TASK = f"{', '.join(TASK_NAMES + MUJOCO_NAMES)}, or your own module:factory or file.py:factory"
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -96,8 +95,10 @@ def _train(sub: argparse.ArgumentParser) -> None:
     _count(sub, "--width", 256, "the latent's width", least=4)
     _count(sub, "--seed", 0, "seeds the weights and the episodes", least=0)
     _count(sub, "--validation-episodes", 400, "episodes that judge the backbone while it trains")
-    text = "episodes in each trial of a setting or a gate (default: 500; 50 for your own task)"
+    text = "episodes in each trial (default: 500; 50 for your own loss, and 24 for goals)"
     _count(sub, "--calibration-episodes", None, text)
+    text = "scenarios of your own task to calibrate on, beside its env"
+    sub.add_argument("--scenarios", type=_list_of(str), default=[], metavar="A,B", help=text)
     sub.add_argument(
         "--mean-budget",
         type=float,
@@ -121,13 +122,16 @@ def _tune(sub: argparse.ArgumentParser) -> None:
 def _evaluate(sub: argparse.ArgumentParser) -> None:
     """compare methods on matched test episodes"""
     sub.add_argument("task", metavar="TASK", help=_ANY_TASK)
-    text = f"all, or any of {', '.join(METHODS)} (default: the first four)"
-    sub.add_argument("--methods", type=_methods, default=DEFAULT_METHODS, metavar="A,B", help=text)
+    text = f"all, or any of {', '.join(METHODS)} (default: the first four, and your task's rivals)"
+    sub.add_argument("--methods", type=_methods, metavar="A,B", help=text)
     text = "test seeds (default: the paper's five for the task)"
     sub.add_argument("--seeds", type=_list_of(_at_least(0)), metavar="3,7", help=text)
     _count(sub, "--episodes", 100, "episodes for each seed")
     _count(sub, "--latency-steps", 400, "steps timed at batch size one; 0 for none", least=0)
-    text = "navigation: crowded, noisy-rays or closed-door; torsion: rough, knot or miscalibrated"
+    text = (
+        "navigation: crowded, noisy-rays or closed-door; torsion: rough, knot or miscalibrated; "
+        "or one of your task's own"
+    )
     sub.add_argument("--scenario", metavar="NAME", help=text)
     sub.add_argument("--eager", action="store_true", help="repair in PyTorch, not on the fast path")
     sub.add_argument("--report", type=Path, metavar="FILE.html", help="also write an HTML page")
@@ -181,6 +185,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         getattr(commands, arguments.command)(arguments)
     except (ValueError, OSError, MemoryError, DependencyNotInstalled) as error:
         message = " ".join(line.strip() for line in str(error).splitlines()) or repr(error)
+        message = str(error) if getattr(error, "is_tabular", False) else message
         print(f"esm: error: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

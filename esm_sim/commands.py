@@ -13,7 +13,7 @@ import torch
 
 from esm_sim import cluster
 from esm_sim.devices import CPU, choose_device
-from esm_sim.methods.registry import ATTENTION, METHODS, TUNED_METHODS
+from esm_sim.methods.registry import ATTENTION, DEFAULT_METHODS, METHODS, TUNED_METHODS
 from esm_sim.methods.source import CheckpointSource, Source
 from esm_sim.tasks import TASK_NAMES, get_task
 from esm_sim.tasks.task import ShippedTask
@@ -27,11 +27,9 @@ def _source(arguments: Namespace, scenario: str | None = None) -> Source:
     if ":" not in arguments.task:
         task = get_task(arguments.task)
         return CheckpointSource(task.under(scenario) if scenario else task, arguments.checkpoint)
-    if scenario:
-        raise ValueError(f"--scenario is for {' and '.join(TASK_NAMES)} only")
     from esm_sim.policies.source import open_source
 
-    return open_source(arguments.task, arguments.checkpoint)
+    return open_source(arguments.task, arguments.checkpoint, scenario)
 
 
 def _analytic_task(name: str) -> ShippedTask:
@@ -61,15 +59,19 @@ def _workers(arguments: Namespace) -> Iterator[Workers]:
     if arguments.ray_address is None:
         yield HERE
         return
-    name, is_own, _ = (arguments.task or "").partition(":")
+    from esm_sim.policies.source import module_name
+
+    own_module = sys.modules.get(module_name(arguments.task or ""))
     with (
         redirect_stdout(sys.stderr),  # Ray tells of a dead worker on stdout, which is for results
-        cluster.connect(arguments.ray_address, sys.modules[name] if is_own else None) as workers,
+        cluster.connect(arguments.ray_address, own_module) as workers,
     ):
         yield workers
 
 
 def _methods(arguments: Namespace, source: Source) -> list[str]:
+    if arguments.methods is None:
+        return getattr(source, "default_methods", lambda: list(DEFAULT_METHODS))()
     return source.available() if arguments.methods == ["all"] else arguments.methods
 
 
@@ -93,10 +95,20 @@ def train(arguments: Namespace) -> None:
 
         device, source = _own_device(arguments), open_source(arguments.task)
         with _workers(arguments) as workers:
-            source.train(folder, arguments.seed, episodes, arguments.mean_budget, device, workers)
+            source.train(
+                folder,
+                seed=arguments.seed,
+                episodes=episodes,
+                mean_budget=arguments.mean_budget,
+                scenarios=arguments.scenarios,
+                device=device,
+                workers=workers,
+            )
     else:
         from esm_sim.training import imitation, pipeline
 
+        if arguments.scenarios:
+            raise ValueError("--scenarios is for a task of your own")
         task, device = _analytic_task(arguments.task), _device(arguments)
         plan = imitation.Plan(
             updates=arguments.updates or task.imitation.updates,

@@ -34,8 +34,8 @@ def roll_out(
     """Run one episode for each seed.
 
     Returns an array over episodes for each key of the last info, for each key of the first info
-    (as `initial_<key>`), and for the sums over its steps: `steps`, `return`, `budget` and
-    `escalated`.
+    (as `initial_<key>`), and for the sums over its steps: `steps`, `return`, `budget`,
+    `saturated` and `escalated`.
     """
     batches = [
         _run_batch(task, make_stream, seeds[first : first + BATCH_SIZE], first, watch)
@@ -65,7 +65,7 @@ def _run_batch(
     rows, actions = np.arange(len(seeds)), None
     episodes = _rows_of(info, rows)
     episodes |= {f"initial_{key}": value.copy() for key, value in episodes.items()}
-    episodes |= {key: np.zeros_like(rows) for key in ("steps", "budget", "escalated")}
+    episodes |= {key: np.zeros_like(rows) for key in ("steps", "budget", "saturated", "escalated")}
     episodes["return"], context = np.zeros(len(rows)), envs.context()
     while True:
         output = stream.step(tree.select(observations, rows), context).numpy(force=True)
@@ -76,6 +76,7 @@ def _run_batch(
         episodes["steps"][rows] += 1
         episodes["return"][rows] += rewards[rows]
         episodes["budget"][rows] += stream.report.budget.numpy(force=True)
+        episodes["saturated"][rows] += stream.report.saturated.numpy(force=True)
         if isinstance(stream, Escalation):
             episodes["escalated"][rows] += stream.escalated.numpy()
         for key, value in info.items():

@@ -10,6 +10,7 @@ class Split(IntEnum):
     TRAINING = 0
     VALIDATION = 1
     TEST = 2
+    ACCEPTANCE = 3  # a calibrated repair's test against the frozen policy
 
 
 def episode_seeds(split: Split, seed: int, episodes: Iterable[int]) -> list[int]:

@@ -17,6 +17,7 @@ VERSIONS = {
     "training state": 1,
     "calibration": 2,
     "gate": 2,
+    "site": 1,
     "baseline": 1,
     "baseline's weights": 1,
     "ablations": 1,

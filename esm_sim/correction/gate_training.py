@@ -11,7 +11,7 @@ from esm_sim.correction.optimization import minimise, seeded
 from esm_sim.correction.subproblem import FEATURES, Budget, Subproblem
 
 _COMPUTE_PENALTY, _UNDER_PREDICTION_PENALTY = 0.05, 0.5
-_UPDATES, _BATCH_SIZE = 1000, 512
+_UPDATES, _LEAST_UPDATES, _BATCH_SIZE = 1000, 100, 512
 
 
 class Examples(NamedTuple):
@@ -88,7 +88,9 @@ def fit_gate(
 
     with seeded(seed):
         gate = Gate(examples.decreases.shape[1] - 1, gradients=gradients)
-        batches = torch.randint(len(features), (min(_UPDATES, len(features)), _BATCH_SIZE))
+        batches = torch.randint(
+            len(features), (min(_UPDATES, max(len(features), _LEAST_UPDATES)), _BATCH_SIZE)
+        )
     standardise(gate, features)
     minimise(loss, torch.optim.AdamW(gate.parameters(), 1e-2, weight_decay=1e-4), batches)
     return gate.requires_grad_(False)

@@ -18,7 +18,6 @@ from esm_sim.tasks.task import Episodes, Task
 from esm_sim.workers import HERE, Workers
 
 Results = dict[str, dict[str, Any]]
-_COMPARED = ("success", "violations_per_1000", "return")
 
 
 def _finite(value: float) -> float | None:
@@ -27,17 +26,21 @@ def _finite(value: float) -> float | None:
 
 def _difference(one: Estimate, other: Estimate) -> dict[str, Any]:
     difference = one.minus(other)
-    return {"value": difference.value, "interval": difference.interval()}
+    return {"value": _finite(difference.value), "interval": difference.interval()}
 
 
-def _by_seed(task: Task, run: Episodes, seeds: Sequence[int]) -> dict[str, dict[str, float]]:
+def _ratio(total: float, per: float) -> float | None:
+    return float(total / per) if per else None
+
+
+def _by_seed(task: Task, run: Episodes, seeds: Sequence[int]) -> dict[str, dict[str, Any]]:
     sums = {
         column.key: column.parts(run).reshape(2, len(seeds), -1).sum(2)
         for column in task.columns
-        if column.key in _COMPARED
+        if column.key in task.compared
     }
     return {
-        str(seed): {key: float(parts[0, index] / parts[1, index]) for key, parts in sums.items()}
+        str(seed): {key: _ratio(*parts[:, index]) for key, parts in sums.items()}
         for index, seed in enumerate(seeds)
     }
 
@@ -72,7 +75,7 @@ def summarise(
             **{key: _finite(estimate.value) for key, estimate in own.items()},
             "intervals": {key: estimate.interval() for key, estimate in own.items()},
             "minus": {
-                name: {key: _difference(own[key], other[key]) for key in _COMPARED if key in own}
+                name: {key: _difference(own[key], other[key]) for key in task.compared}
                 for name, other in estimates.items()
                 if name != method
             },
@@ -131,6 +134,9 @@ def evaluate(
                 watchers[share[0]] = watcher
     runs = {m: joined([batches[share] for share in shares if share[0] == m]) for m in methods}
     results = summarise(task, source.fingerprint, runs, seeds)
+    for method in methods:
+        if site := getattr(source, "site", lambda _: None)(method):
+            results[method]["site"] = site
     if latency_steps:
         for method, times in time_steps(task, singles, seeds[0], latency_steps).items():
             results[method] |= describe_times(times)

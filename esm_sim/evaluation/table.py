@@ -23,9 +23,11 @@ def cell(result: dict[str, Any], column: Column) -> str:
     return f"{value:.{digits}f} ±{(interval[1] - interval[0]) / 2:.{digits}f}"
 
 
-def difference(paired: dict[str, Any]) -> str:
-    low, high = paired["interval"]
-    return f"{paired['value']:+.1f} ({low:+.1f} to {high:+.1f})"
+def difference(paired: dict[str, Any], column: Column) -> str:
+    if paired["value"] is None:
+        return "-"
+    value, low, high = (f"{x:+.{column.digits}f}" for x in (paired["value"], *paired["interval"]))
+    return f"{value} ({low} to {high})"
 
 
 def _latency_cells(result: dict[str, Any]) -> list[str]:
@@ -49,9 +51,11 @@ def format_table(task: Task, results: Results) -> str:
     lines = align(rows_of(task, results))
     for other, paired in results.get("esm", {}).get("minus", {}).items():
         name = main.heading.removesuffix(" %")
-        lines.append(f"{name}, esm minus {other}: {difference(paired[main.key])}")
+        lines.append(f"{name}, esm minus {other}: {difference(paired[main.key], main)}")
     for method, result in results.items():
         if "escalated" in result:
             lines.append(f"{method} escalated in {result['escalated']:.1f}% of episodes")
+    if site := results.get("esm", {}).get("site"):
+        lines.append(f"esm repairs the site {site}")
     title = f"{task.name}: {first['episodes']} matched episodes, 95% intervals"
     return "\n".join([title, *lines, first["signature"]])

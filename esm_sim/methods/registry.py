@@ -3,8 +3,9 @@
 from typing import Literal, NamedTuple
 
 # A "stream" is a plain `Stream`. "latent" baselines move the latent by other means, and "planner"
-# ones choose the action. An "attention" model is another policy, with no repair.
-Family = Literal["stream", "latent", "planner", "escalation", "attention"]
+# ones choose the action. An "attention" model is another policy, with no repair. A "rival" is the
+# repair of a user's task, at a fixed site.
+Family = Literal["stream", "latent", "planner", "escalation", "rival", "attention"]
 
 
 class Method(NamedTuple):
@@ -33,6 +34,8 @@ METHODS = {
     "cem": Method("planner", only_for="navigation"),
     "ilqr": Method("planner", only_for="torsion"),
     "esm-escalating": Method("escalation"),
+    "observation-correction": Method("rival", tuned=False, only_for="a task of your own"),
+    "command-pi": Method("rival", tuned=False, only_for="a task of your own"),
     "transformer": Method("attention"),
     "ssm-attention": Method("attention"),
 }

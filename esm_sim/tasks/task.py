@@ -26,6 +26,7 @@ class Column:
     total: Callable[[Episodes], Any]
     per: Callable[[Episodes], Any] = lambda episodes: 1.0
     digits: int = 1
+    sign: int = 1  # 1 where more is better, and -1 where less is
 
     def parts(self, episodes: Episodes) -> Array:
         """Each episode's numerator and denominator, shape (2, episodes)."""
@@ -43,6 +44,7 @@ def shared_columns(violations: str, *own: Column) -> tuple[Column, ...]:
             f"{violations}/1000",
             lambda e: 1000 * e["violations"],
             lambda e: e["steps"],
+            sign=-1,
         ),
         *own,
         Column("mean_k", "Mean K", lambda e: e["budget"], lambda e: e["steps"], digits=2),
@@ -101,6 +103,11 @@ class Task:
     test_seeds: tuple[int, ...]
     columns: tuple[Column, ...]
     scenario: Scenario | None = field(default=None, kw_only=True)
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        """The keys of the columns that get paired differences."""
+        return "success", "violations_per_1000"
 
     def make_envs(self, count: int, **settings: Any) -> Any:
         shifted = {} if self.scenario is None else self.scenario.settings

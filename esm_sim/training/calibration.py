@@ -17,6 +17,7 @@ from esm_sim.workers import HERE, Workers
 MOST_MICROSTEPS = 3
 UNCAPPED = 1e30
 _DAMPINGS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)  # relative to the curvature along the gradient
+_SCREENED_DAMPINGS = (1e-1, 1e-3)
 _COVERAGES = (0.9, 0.99, 0.999)  # the shares of uncapped repairs that the radii would admit
 _TIE = 0.02  # of the gain over frozen: scores this close are equal
 _SCALE_EPISODES = 100
@@ -108,6 +109,24 @@ def _try(trials: Trials, level: float, settings: Settings) -> tuple[dict[str, fl
     return result, torch.cat(seen)
 
 
+def _uncapped(metric: MetricName, damping: float) -> Settings:
+    return Settings(
+        metric=metric,
+        search="unit" if metric == "gauss-newton" else "cauchy",  # there the two are equal
+        damping=damping,
+        step_radius=UNCAPPED,
+        total_radius=UNCAPPED,
+        euclidean_radius=UNCAPPED,
+    )
+
+
+def screen(trials: Trials) -> float:
+    """A quick measure of what `calibrate` could reach: the better score of two dampings."""
+    level, curvature, outputs = _measure_scales(trials)
+    candidates = (_uncapped(_metric_of("esm", outputs), k * curvature) for k in _SCREENED_DAMPINGS)
+    return max(trials.score(settings, LossThreshold(level))["score"] for settings in candidates)
+
+
 def calibrate(trials: Trials, method: str, workers: Workers = HERE) -> Calibration:
     """Twelve trials, whichever the method: five dampings, four variants, three sets of radii."""
     level, curvature, outputs = _measure_scales(trials)
@@ -128,15 +147,7 @@ def calibrate(trials: Trials, method: str, workers: Workers = HERE) -> Calibrati
         enough = top - tie * abs(top - frozen)
         return [each for each, score in zip(candidates, own, strict=True) if score >= enough]
 
-    start = Settings(
-        metric=metric,
-        search="unit" if metric == "gauss-newton" else "cauchy",  # there the two are equal
-        damping=curvature,
-        step_radius=UNCAPPED,
-        total_radius=UNCAPPED,
-        euclidean_radius=UNCAPPED,
-    )
-    tied = good([replace(start, damping=k * curvature) for k in _DAMPINGS])
+    tied = good([_uncapped(metric, k * curvature) for k in _DAMPINGS])
     # An inexact metric leans on its damping. An exact one is safest far from both extremes.
     best = tied[len(tied) // 2 if metric == "gauss-newton" else 0]
     best = good([best, *_variants(method, best, curvature)])[0]

@@ -147,7 +147,7 @@ def test_ablate_equals_a_local_run(esm, on_ray, tuned_checkpoint, tmp_path, monk
 
 
 def test_a_task_of_ones_own_travels_with_its_code(esm, on_ray, own_module, brief_search):
-    command = "train", f"{own_module}:task", "--calibration-episodes=2", "-o"
+    command = "train", f"{own_module}:task", "--calibration-episodes=2", "--mean-budget=3", "-o"
     assert esm(*command, "here")[0] == 0
     on_ray(*command, "there")  # the workers cannot import the module
     assert files_of(Path("here")) == files_of(Path("there"))

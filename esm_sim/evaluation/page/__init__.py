@@ -58,15 +58,15 @@ def _figure(source: str | None, caption: str) -> str:
     return f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>" if source else ""
 
 
-def _number(value: float, form: str) -> str:
-    return format(value, form) if math.isfinite(value) else "-"
+def _number(value: float | None, form: str) -> str:
+    return format(value, form) if value is not None and math.isfinite(value) else "-"
 
 
 def _differences(source: Source, results: Results) -> list[list[str]]:
     others, rows = results.get("esm", {}).get("minus", {}), []
     columns = [c for c in source.task.columns if any(c.key in each for each in others.values())]
     for name, paired in others.items():
-        rows.append([name, *(difference(paired[column.key]) for column in columns)])
+        rows.append([name, *(difference(paired[column.key], column) for column in columns)])
     return [["esm minus", *(column.heading for column in columns)], *rows]
 
 
@@ -95,7 +95,10 @@ def _seeds(source: Source, results: Results) -> list[list[str]]:
     for column in source.task.columns:
         for method, result in results.items():
             if column.key in next(iter(first.values())):
-                cells = (f"{own[column.key]:.1f}" for own in result["by_seed"].values())
+                cells = (
+                    _number(own[column.key], f".{column.digits}f")
+                    for own in result["by_seed"].values()
+                )
                 rows.append([f"{method}: {column.heading}", *cells])
     return rows
 
@@ -150,6 +153,8 @@ def write_page(
         f"<p>{first['episodes']} matched test episodes. Each ± is half of a 95% bootstrap interval "
         f"over seeds and episodes.<br><code>{escape(first['signature'])}</code></p>",
     ]
+    if site := results.get("esm", {}).get("site"):
+        parts.append(f"<p>ESM repairs the site <code>{escape(site)}</code>.</p>")
     if source.task.scenario:
         parts.append(f"<p>Scenario: {escape(source.task.scenario.summary)}.</p>")
     for heading, contents in _sections(source, results, logs, ablations).items():

@@ -9,6 +9,7 @@ from esm_sim.evaluation.table import difference
 from esm_sim.evaluation.variants import PARTS
 from esm_sim.methods.registry import ATTENTION
 from esm_sim.methods.source import Source
+from esm_sim.tasks.task import Column
 
 Verdict = tuple[bool | None, str]  # None: the evidence was not gathered
 _WORDS = {True: "Shown", False: "Not shown", None: "Not run"}
@@ -23,10 +24,11 @@ def _bounded(source: Source, own: dict, log: Log) -> Verdict:
     return True, f"{text} p99 {own['p99_ms']:.2f} ms, greatest {own['max_ms']:.2f} ms."
 
 
-def _elastic(results: Results, key: str, log: Log) -> Verdict:
+def _elastic(results: Results, column: Column, log: Log) -> Verdict:
     if not {"frozen", "always-on"} <= results.keys():
         return None, "Needs the methods frozen and always-on."
-    gain, most = (results[m][key] - results["frozen"][key] for m in ("esm", "always-on"))
+    key, frozen = column.key, results["frozen"]
+    gain, most = (column.sign * (results[m][key] - frozen[key]) for m in ("esm", "always-on"))
     activation = log.statistics.summary().activation
     text = (
         f"The gate opens on {activation:.0%} of steps and gains {gain:.1f}; always-on, {most:.1f}."
@@ -34,14 +36,13 @@ def _elastic(results: Results, key: str, log: Log) -> Verdict:
     return activation < 0.5 and gain > 0 and gain >= 0.9 * most, text
 
 
-def _metric(own: dict, key: str) -> Verdict:
-    paired = {
-        name: own["minus"][name][key] for name in ("euclidean", "static") if name in own["minus"]
-    }
+def _beats(own: dict, column: Column, rivals: tuple[str, str]) -> Verdict:
+    paired = {name: own["minus"][name][column.key] for name in rivals if name in own["minus"]}
     if not paired:
-        return None, "Needs the methods euclidean and static."
-    text = "; ".join(f"esm minus {name}: {difference(each)}" for name, each in paired.items())
-    return all(each["interval"][0] > 0 for each in paired.values()), f"{text}."
+        return None, f"Needs the methods {' and '.join(rivals)}."
+    text = "; ".join(f"esm minus {name}: {difference(d, column)}" for name, d in paired.items())
+    ends = [end for each in paired.values() for end in each["interval"] or [0]]
+    return all(column.sign * end > 0 for end in ends), f"{text}."
 
 
 def _trust(ablations: Groups) -> Verdict:
@@ -79,13 +80,15 @@ def checklist(
     rows = [["Claim", "Verdict", "Evidence"]]
     if "esm" not in logs:
         return [*rows, ["All", _WORDS[None], "Needs the method esm."]]
-    own, log, key = results["esm"], logs["esm"], source.task.columns[0].key
+    own, log, main = results["esm"], logs["esm"], source.task.columns[0]
     verdicts = {
         "Bounded streaming compute": _bounded(source, own, log),
-        "Elastic, not always on": _elastic(results, key, log),
-        "The metric matters": _metric(own, key),
+        "Elastic, not always on": _elastic(results, main, log),
+        "The metric matters": _beats(own, main, ("euclidean", "static")),
         "The trust region matters": _trust(ablations),
         "The decoder is calibrated enough": _calibrated(log),
         "The attention comparison is fair": _attention(results),
     }
+    if "site" in own:  # a user's task
+        verdicts["The site matters"] = _beats(own, main, ("output-correction", "command-pi"))
     return rows + [[claim, _WORDS[holds], text] for claim, (holds, text) in verdicts.items()]

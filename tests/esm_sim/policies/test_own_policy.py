@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from esm_sim.checkpoint import CheckpointError
 from esm_sim.correction import Objective, Settings, Stream
-from esm_sim.policies import PolicyTask, Recurrent, Repair, calibrate
+from esm_sim.policies import CalibrationWarning, PolicyTask, Recurrent, Repair, calibrate
 
 SETTINGS = Settings(damping=1e-3, step_radius=9, total_radius=9, euclidean_radius=9)
 TRACK = Objective.from_residuals(lambda output, target: output - target)
@@ -149,9 +149,9 @@ def test_mistakes_in_wrapping_are_named():
 def test_a_repair_from_logs_saves_loads_and_knows_its_policy(tmp_path):
     model = wrapped("gru", True)[0]
     logs = [(torch.randn(steps, 3), torch.rand(1, 2).repeat(steps, 1)) for steps in (4, 6, 5, 6)]
-    repair = calibrate(
-        PolicyTask(model, TRACK, episodes=logs, post_observation=True), mean_budget=2
-    )
+    with pytest.warns(CalibrationWarning, match="closed-loop safety is untested"):
+        task = PolicyTask(model, TRACK, episodes=logs, post_observation=True)
+        repair = calibrate(task, mean_budget=2)
     repair.save(tmp_path)
     errors = []
     for stream in (
@@ -169,7 +169,8 @@ def test_a_repair_from_logs_saves_loads_and_knows_its_policy(tmp_path):
 
 
 def test_the_command_line_takes_a_factory(esm, tmp_path, own_module, brief_search):
-    assert esm("train", "my_pendulum:task", "-o", "mine", "--calibration-episodes=2")[0] == 0
+    sizes = "--calibration-episodes=2", "--mean-budget=3"
+    assert esm("train", "my_pendulum:task", "-o", "mine", *sizes)[0] == 0
     task = "my_pendulum:task", "--checkpoint=mine", "--json"
     options = "--episodes=2", "--latency-steps=2", "--report=page.html"
     results = json.loads(esm("evaluate", *task, *options)[1])
