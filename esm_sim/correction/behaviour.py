@@ -32,7 +32,10 @@ def varied(arrays: Any, scale: float, number: int) -> Any:
         if not leaf.is_floating_point():
             return leaf.roll(number, -1) if leaf.dtype == torch.bool else leaf
         places = torch.arange(leaf.numel(), dtype=torch.float64).view(leaf.shape) + 7 * number + 1
-        return leaf + scale * (1 + leaf.abs()) * places.square().sin().to(leaf)
+        leaf = leaf.nan_to_num(0.0, torch.inf, -torch.inf)  # a measurement that the example lacked
+        return leaf + scale * (1 + leaf.nan_to_num(0.0, 0.0, 0.0).abs()) * places.square().sin().to(
+            leaf
+        )
 
     return tree.tree_map(vary, arrays)
 

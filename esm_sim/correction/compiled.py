@@ -1,6 +1,7 @@
 """The pure step, recorded and built as C++, behind the interface of an engine."""
 
 import ctypes
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -91,6 +92,13 @@ def _aligned(size: int) -> np.ndarray:
     return memory[start : start + size]
 
 
+def _measurement(given: Any, shape: tuple[int, ...]) -> Any:
+    """A model that aims takes None for a missing one, and a single number without its own axis."""
+    if given is None:
+        return np.full(shape, np.nan)
+    return given.reshape(shape) if getattr(given, "size", None) == math.prod(shape) else given
+
+
 class CompiledEngine:
     """An `Engine` whose tensors are the ports of a compiled program.
 
@@ -131,7 +139,7 @@ class CompiledEngine:
             name: np.ndarray(shape, str(dtype).removeprefix("torch."), self._memory, offset)
             for name, (dtype, shape, offset) in program.ports.items()
         }
-        self._size = len(carry.output)
+        self._size, self._aims = len(carry.output), hasattr(step.model, "aim")
         self._rows: Any = slice(None)
         self._limits: tuple[int, int] | None = None
         self._report: Report | None = None
@@ -231,6 +239,8 @@ class CompiledEngine:
             if isinstance(leaf, Tensor):
                 leaf = leaf.numpy(force=True)
             shape = (self._size, *port.shape[1:])
+            if path == "context" and self._aims and name in given:
+                leaf = _measurement(leaf, shape)
             if not isinstance(leaf, np.ndarray) or leaf.shape != shape:
                 got = leaf.shape if isinstance(leaf, np.ndarray) else type(leaf).__name__
                 raise ValueError(f"{name} must have shape {shape}, as in the example, got {got}")

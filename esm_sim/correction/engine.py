@@ -141,7 +141,8 @@ class EagerEngine:
 
     def _read(self, name: str, arrays: Any) -> Any:
         tensors = tree.batched(name, arrays, len(self._seeds), self._part_of_state())
-        if self.example is not None:
+        reads_its_own = name == "context" and hasattr(self._step.model, "aim")
+        if self.example is not None and not reads_its_own:
             check_widths(name, tensors, self.example[name == "context"])
         return tensors
 

@@ -92,7 +92,9 @@ class Stream:
         self._waiting, self.overruns = False, 0
         # A model that aims takes each measurement with the next observation, and NaN for none.
         self._measurement: Any = None
-        self._example_context = example[1] if example and self._aims else None
+        self._example_context = None
+        if example is not None and self._aims:
+            self._example_context = tree.batched("context", example[1], self._size)
         if example is not None:
             self._warm_up(example, 3 if step.most_microsteps is None else step.most_microsteps)
 

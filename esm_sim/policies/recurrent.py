@@ -112,6 +112,22 @@ class Recurrent(nn.Module):
         state = self._with(latent, rest.state)
         return state if self._readout is not None else self._run(rest.observation, state)[1]
 
+    def check(self, state: Any, observation: Any) -> None:
+        """Raise a `ValueError` unless the readout gives the step's own output."""
+        if self._readout is None:
+            return
+        output, following = self._run(observation, state)
+        read = self._readout(self._as_given(following))
+        if read.shape != output.shape:
+            found = f"it has shape {tuple(read.shape)}, not {tuple(output.shape)}"
+        elif not torch.allclose(read, output.to(read), rtol=1e-4, atol=1e-5, equal_nan=True):
+            found = f"they differ by {float((read - output).abs().max()):.3g}"
+        else:
+            return
+        raise ValueError(
+            f"readout(next state) must equal step's output, and {found}: mend it, or leave it out"
+        )
+
     def _run(self, observation: Any, state: Any) -> tuple[Tensor, Any]:
         result = self._step(observation, self._as_given(state))
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[0], Tensor)):

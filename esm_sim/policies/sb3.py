@@ -52,10 +52,13 @@ class RecurrentPPOModel(nn.Module):
 
     def propose(self, state: State, observation: Any) -> tuple[Tensor, State]:
         policy = self.policy
-        observation = tree.tree_map(tree.on_host, observation)
-        if self._normalizer:
-            observation = self._normalizer.normalize_obs(observation)
-        features = policy.extract_features(policy.obs_to_tensor(observation)[0])
+        if isinstance(space := policy.observation_space, spaces.Dict):
+            observation = {
+                key: self._prepared(observation[key], space[key], key) for key in space.spaces
+            }
+        else:
+            observation = self._prepared(observation, space, None)
+        features = policy.extract_features(observation)
         features = features if policy.share_features_extractor else features[0]
         memory = tuple(part.transpose(0, 1).contiguous() for part in state)
         hidden, cell = policy.lstm_actor(features[None], memory)[1]
@@ -72,6 +75,24 @@ class RecurrentPPOModel(nn.Module):
 
     def commit(self, latent: Tensor, rest: State) -> State:
         return torch.cat([rest[0][:, :-1], latent[:, None]], 1), rest[1]
+
+    def _prepared(self, values: Tensor, space: spaces.Space, key: str | None) -> Tensor:
+        """What `VecNormalize` and `predict` do to an observation, in PyTorch, so it compiles."""
+        normalizer, shape = self._normalizer, space.shape or ()
+        if normalizer and normalizer.norm_obs and (key is None or key in normalizer.norm_obs_keys):
+            moments = normalizer.obs_rms if key is None else normalizer.obs_rms[key]
+            mean = torch.as_tensor(moments.mean, device=values.device)
+            scale = torch.as_tensor(np.sqrt(moments.var + normalizer.epsilon), device=values.device)
+            values = (
+                ((values - mean) / scale).clamp(-normalizer.clip_obs, normalizer.clip_obs).float()
+            )
+        if len(shape) == 3 and values.ndim == 4 and values.shape[1:] != shape:
+            values = values.movedim(-1, 1)  # an image with its channels last
+        if values.shape[1:] != shape:
+            raise ValueError(
+                f"observation must have shape {(len(values), *shape)}, got {tuple(values.shape)}"
+            )
+        return values
 
     def action(self, output: Tensor | Array) -> Array:
         """The environment's action for an output, or its actions for a batch of them."""

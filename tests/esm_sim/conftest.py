@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 from functools import partialmethod
@@ -29,6 +30,15 @@ if "ShortPendulum-v0" not in gymnasium.registry:
     pendulum = gymnasium.spec("Pendulum-v1").entry_point
     gymnasium.register("ShortPendulum-v0", pendulum, max_episode_steps=4)
 """
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiler_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(
+            "ESM_CACHE", os.environ.get("ESM_CACHE") or str(tmp_path_factory.mktemp("built"))
+        )
+        yield
 
 
 @pytest.fixture
