@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self, overload
 
+from paec._calibrating import calibrate
 from paec._engine import Engine
 from paec._files import translate_file
 from paec._memories import GlossaryLike, Memory, MemoryLike, StrPath
 from paec._upkeep import store_history
 from paec_control.decoding.controller import Controller
 from paec_control.errors import PaecError, require_decoded
+from paec_control.pipeline.risk.labels import BAD_CHRF
+from paec_control.progress import log
 from paec_control.store.additions import Options
 from paec_control.store.segments import as_json
 from paec_control.types import Unit
@@ -92,15 +95,68 @@ class Translator:
     ) -> str | list[str]:
         """Translate one text, or each of several. Line breaks inside a text stay in place.
 
+        A line that fails keeps its source, with a warning. `assess` tells of each text.
+
         Args:
             context: chooses among the stored translations of one source.
         """
+        records = self.assess([text] if isinstance(text, str) else text, context=context)
+        for number, record in enumerate(records, 1):
+            if record["status"] == "failed":
+                log.warning(
+                    "Text %d failed, and keeps its source: %s", number, record["reasons"][0]
+                )
+        texts = [record["translation"] for record in records]
+        return texts[0] if isinstance(text, str) else texts
+
+    @overload
+    def assess(self, text: str, *, context: str | None = None) -> dict[str, Any]: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def assess(
+        self, text: Iterable[str], *, context: str | None = None
+    ) -> list[dict[str, Any]]: ...
+
+    def assess(
+        self, text: str | Iterable[str], *, context: str | None = None
+    ) -> dict[str, Any] | list[dict[str, Any]]:
+        """Translate one text, or each of several, and tell how far to trust the translation.
+
+        Returns:
+            For each, what `paec translate --json` prints: `source`, `translation`, `status`,
+            `risk`, `reasons` and `match`.
+        """
         if isinstance(text, str):
-            return self.translate([text], context=context)[0]
+            return self.assess([text], context=context)[0]
         if not isinstance(text, Iterable):
             raise PaecError(f"text must be a string or strings, got {type(text).__name__}")
         units = [_unit(item, f"text {number}", context) for number, item in enumerate(text, 1)]
-        return [translation.text for translation in self._engine.translate(units)]
+        translations = self._engine.translate(units)
+        return [each.record(unit.text) for unit, each in zip(units, translations, strict=True)]
+
+    def calibrate(
+        self,
+        reviewed: MemoryLike,
+        *,
+        max_error: float = 0.05,
+        bad_chrf: float = BAD_CHRF,
+        encoding: str = "utf-8",
+    ) -> dict[str, Any]:
+        """Set the risk below which a machine translation is ok, as `paec calibrate` does. It is
+        saved in the store, and holds for this Translator's controller and settings.
+
+        Args:
+            reviewed: files or (source, target) tuples that are not in the memory.
+            max_error: at 95% confidence, at most this share of ok segments is bad.
+            bad_chrf: a translation is bad if its sentence chrF is below this.
+
+        Returns:
+            What `paec calibrate --json` prints.
+        """
+        given = Memory(reviewed, "the reviewed segments")
+        return calibrate(
+            self._engine, given, max_error=max_error, bad_chrf=bad_chrf, encoding=encoding
+        )
 
     def translate_file(
         self, path: StrPath, output: StrPath, *, encoding: str = "utf-8"

@@ -26,6 +26,7 @@ _COMMANDS = (
     "export",
     "rekey",
     "train",
+    "calibrate",
     "evaluate",
     "info",
     "prepare",

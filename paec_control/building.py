@@ -6,9 +6,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from paec_control.controllers.registry import make_controller
 from paec_control.controllers.training import train_auto, train_vanilla
 from paec_control.errors import PaecError
 from paec_control.models.host import Host
+from paec_control.pipeline.risk.fit import fit_risk
 from paec_control.store import shard
 from paec_control.store.backfill import Keyer, fill_keys, length_limit
 from paec_control.store.manifest import Manifest, ShardInfo
@@ -64,4 +66,5 @@ def finish_store(
     store.index(store.default_index)
     train_vanilla(store, host, fixed)
     train_auto(store, host)
+    fit_risk(store, host, make_controller)
     store.release_indexes()

@@ -5,6 +5,8 @@ from typing import Any
 
 from paec_control.controllers.registry import available_controllers
 from paec_control.controllers.vanilla import load_settings
+from paec_control.pipeline.risk import model
+from paec_control.pipeline.risk.calibration import load_calibrations
 from paec_control.store.index_cache import cached_indexes
 from paec_control.store.store import Store
 
@@ -12,6 +14,7 @@ from paec_control.store.store import Store
 def describe(store: Store) -> dict[str, Any]:
     manifest, settings = store.manifest, load_settings(store.path)
     controllers = available_controllers(store.path)
+    model.load_model(store.path, manifest.segments)  # which raises if it is damaged
     unkeyed = store.segments.value("SELECT count(*) FROM unkeyed")
     return {
         "format_version": manifest.format_version,
@@ -37,6 +40,11 @@ def describe(store: Store) -> dict[str, Any]:
         },
         "controllers": list(controllers),
         "certificate": getattr(controllers.get("paec"), "certificate", None),
+        "risk_model": "fitted" if (store.path / model.FILE).exists() else "shipped",
+        "calibrations": [
+            each.summary() | {"drift": each.store_drift(store)}
+            for each in load_calibrations(store.path)
+        ],
         "bytes": sum(map(_size, store.path.rglob("*"))),
     }
 

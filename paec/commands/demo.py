@@ -39,11 +39,18 @@ def run(arguments: Namespace) -> None:
     from paec_control.store.input_files import require_outside_stores
     from paec_control.store.store import Store
     from paec_control.text.normal_forms import skeleton
+    from paec_control.text.sentences import split_sentences
 
     segments = list(read_table(_MEMORY, ("en", "de")))
     random.Random(0).shuffle(segments)
     segments = segments[: arguments.pairs]
-    sentences = [segment for segment in segments if len(segment.source.split()) >= _MIN_WORDS]
+    # One sentence each, since fairseq-generate, which gets them too, does not split lines.
+    sentences = [
+        segment
+        for segment in segments
+        if len(segment.source.split()) >= _MIN_WORDS
+        and len(split_sentences(segment.source, "en")) == 1
+    ]
     held_out = sentences[: min(_HELD_OUT, len(segments) // 10)]
     if not held_out:
         raise PaecError(f"--pairs {arguments.pairs} leaves no sentence to hold out; try 100")

@@ -3,14 +3,14 @@
 import json
 import re
 from argparse import ArgumentParser, Namespace
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from paec.commands import options
 from paec_control.errors import PaecError
 
-HELP = "score controllers on a test set or on part of the memory: BLEU, chrF, significance and time"
+HELP = "score controllers on a test set or on part of the memory: BLEU, chrF, risk and time"
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -65,7 +65,7 @@ def run(arguments: Namespace) -> None:
     if arguments.report:
         require_sensors("--report")
     with ExitStack() as stack:
-        path, pairs = stack.enter_context(_test_set(arguments))
+        path, pairs = _test_set(arguments, stack)
         Store.open(path).close()  # a fault of the store's comes before one of a controller's
         retrieval = options.controller_options(arguments)
         if arguments.controllers is None:
@@ -104,20 +104,22 @@ def run(arguments: Namespace) -> None:
     print(json.dumps(scores, indent=2) if arguments.json else score_table(scores))
 
 
-def _test_set(arguments: Namespace) -> AbstractContextManager[tuple[Path, list[Any]]]:
+def _test_set(arguments: Namespace, stack: ExitStack) -> tuple[Path, list[Any]]:
     """The store to use, and the segments to translate."""
-    from paec_control.evaluation.holdout import held_out
     from paec_control.formats.pairs import read_pair
+    from paec_control.store.holdout import held_out
+    from paec_control.store.store import Store
 
     if not arguments.source:
-        return held_out(arguments.store, arguments.hold_out)
+        store = stack.enter_context(closing(Store.open(arguments.store)))
+        return stack.enter_context(held_out(store, arguments.hold_out))
     if not arguments.reference or arguments.hold_out:
         raise PaecError("give SRC and REF together, or neither to hold out part of the memory")
     pairs = list(read_pair(arguments.source, arguments.reference, arguments.encoding))
     for path, side in ((arguments.source, "source"), (arguments.reference, "target")):
         if not any(getattr(pair, side).strip() for pair in pairs):
             raise PaecError(f"{path} has only empty lines")
-    return nullcontext((arguments.store, pairs))
+    return arguments.store, pairs
 
 
 def _hypothesis_files(folder: Path | None, names: list[str]) -> dict[str, Path]:

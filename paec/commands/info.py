@@ -53,7 +53,15 @@ def _summary(path: Path, facts: dict[str, Any]) -> str:
             **facts["vanilla"]
         ),
         "controllers": ", ".join(facts["controllers"]),
+        "risk": f"{facts['risk_model']}; not calibrated, so no machine translation is ok",
     }
+    for calibration in facts["calibrations"][-1:]:
+        rows["risk"] = (
+            f"{facts['risk_model']}; calibrated to {100 * calibration['max_error']:g}% bad, "
+            f"and {calibration['pass_rate']:.0%} passed"
+        )
+        if calibration["drift"]:
+            rows["risk"] += f"; calibrate again, as {calibration['drift']}"
     if facts["removed_entries"]:
         rows["entries"] += f", and {facts['removed_entries']:,} that paec compact would erase"
     if facts["unkeyed_segments"]:

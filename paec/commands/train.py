@@ -8,17 +8,18 @@ from pathlib import Path
 from paec.commands import options
 from paec_control.errors import PaecError
 
-HELP = "train a controller for a store; a stopped run goes on where it was"
+HELP = "train a controller or the risk model; a stopped run goes on where it was"
 
 
 def configure(parser: ArgumentParser) -> None:
     options.add_store(parser)
-    parser.add_argument(
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument(
         "--controller",
-        required=True,
         choices=["auto", "adaptive", "paec", "paec-online"],
         help="paec and paec-online are trained together",
     )
+    what.add_argument("--risk", action="store_true", help="fit the risk model on the memory again")
     parser.add_argument(
         "--dev",
         nargs=2,
@@ -42,6 +43,26 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    if arguments.risk:
+        _fit_risk(arguments)
+    else:
+        _train_controller(arguments)
+
+
+def _fit_risk(arguments: Namespace) -> None:
+    from paec._hosts import host_of
+    from paec_control.controllers.registry import make_controller
+    from paec_control.controllers.training import sole_trainer
+    from paec_control.pipeline.risk.fit import fit_risk
+    from paec_control.store.store import Store
+
+    if arguments.dev or arguments.preset or arguments.set or arguments.json:
+        raise PaecError("--dev, --preset, --set and --json are for controllers, not for --risk")
+    with closing(Store.open(arguments.store)) as store, sole_trainer(store.path):
+        fit_risk(store, host_of(store, arguments.model, device=arguments.device), make_controller)
+
+
+def _train_controller(arguments: Namespace) -> None:
     from paec._hosts import host_of
     from paec_control.controllers import training
     from paec_control.controllers.paper.recipe import PRESETS

@@ -67,6 +67,23 @@ def rank_plot(names: Sequence[str], shares: np.ndarray) -> str:
     return _address(figure)
 
 
+@style.context(_STYLE)
+def coverage_plot(systems: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> str:
+    """From each line's risk and whether it is bad: the error among the least risky lines."""
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    axes, handles = figure.subplots(), []
+    for risks, bad in systems.values():
+        counts = np.arange(1, len(risks) + 1)
+        errors = bad[risks.argsort(kind="stable")].cumsum() / counts
+        first = len(risks) // 20  # a share of a handful of lines is noise
+        handles += axes.plot(100 * counts[first:] / len(risks), 100 * errors[first:])
+    axes.set(xlabel="Coverage: lines that pass, the least risky first, %", xlim=(0, 100))
+    axes.set(ylabel="Bad among them, %", ylim=(0, None))
+    axes.grid(color="0.9")
+    figure.legend(handles, list(systems), loc="outside right upper", frameon=False)
+    return _address(figure)
+
+
 def _address(figure: Figure) -> str:
     image = io.BytesIO()
     figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})

@@ -67,6 +67,7 @@ class Report:
                 (a, b): energy_statistics.mcnemar(failures[a], failures[b])
                 for a, b in itertools.combinations(failures, 2)
             },
+            coverage=plots.coverage_plot({n: (r.risks, r.bad) for n, r in self._results.items()}),
             strata=self._strata(),
             examples=self._examples(),
             verdict=certificate and verdict(certificate),

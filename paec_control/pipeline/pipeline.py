@@ -81,6 +81,7 @@ class TextPipeline:
             _put_markup_back(span, own)
         assembled = [self._assemble(layout) for layout in layouts]
         # Score the risk.
+        self.assessor.refresh()
         translations = [
             self.assessor.assess(u.text, t) for u, t in zip(units, assembled, strict=True)
         ]

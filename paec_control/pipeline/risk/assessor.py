@@ -1,9 +1,16 @@
 """Giving a translation, and each of its passages, a risk, a status and reasons."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from paec_control.pipeline.risk.calibration import DRIFT_SIGNALS, Settings, load_calibrations
+from paec_control.pipeline.risk.calibration import (
+    DRIFT_SIGNALS,
+    Settings,
+    calibrated_at,
+    load_calibrations,
+    signals_of,
+)
 from paec_control.pipeline.risk.features import Evidence, evidence_of
 from paec_control.pipeline.risk.model import load_model
 from paec_control.pipeline.word_index import FuzzyMatch, WordIndex
@@ -22,10 +29,19 @@ class Assessor:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._decoding, self._warned = store, settings, set[str]()
         self._recent = {name: deque[float](maxlen=_RECENT_SEGMENTS) for name in DRIFT_SIGNALS}
+        self._read_at: tuple[int, int] | None = None
 
     def load(self, index: WordIndex) -> None:
         """Before the first use, and whenever the store has changed."""
-        store, self._index = self._store, index
+        self._index, self._read_at = index, None
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take in a calibration or a risk model that any process has saved."""
+        store, now = self._store, calibrated_at(self._store.path)
+        if now == self._read_at:
+            return
+        self._read_at = now
         self._model = load_model(store.path, store.manifest.segments)
         self.settings = self._decoding | {
             "model": store.manifest.key_space,
@@ -44,8 +60,8 @@ class Assessor:
         passages, match = translation.passages, self._index.nearest(source)
         status, risk, reasons, evidence = self._verdict(passages, match)
         if evidence:
-            for name, recent in self._recent.items():
-                recent.append(risk if name == "risk" else evidence.features[name])
+            for name, value in signals_of(risk, evidence.features).items():
+                self._recent[name].append(value)
         verdicts = [(status, risk, reasons, evidence)]
         if len(passages) != 1:
             verdicts = [self._verdict([p], self._index.nearest(p.source)) for p in passages]
@@ -65,18 +81,37 @@ class Assessor:
 
     def drift(self) -> list[str]:
         """Why the calibration may not hold for what has been translated."""
-        if not self.calibration:
-            names = ", ".join(self._mismatch)
-            return [f"it was made with other settings ({names}), so it is not used"] * bool(names)
-        signals = {name: list(values) for name, values in self._recent.items()}
-        found = self.calibration.store_drift(self._store), self.calibration.text_drift(signals)
-        return [reason for reason in found if reason]
+        return list(self._drifts().values())
 
     def warn_of_drift(self) -> None:
-        for reason in self.drift():
-            if (kind := reason[:10]) not in self._warned:
+        """Once for each kind."""
+        for kind, reason in self._drifts().items():
+            if kind not in self._warned:
                 self._warned.add(kind)
                 log.warning("The calibration may not hold: %s. Run paec calibrate again", reason)
+
+    @contextmanager
+    def quiet(self) -> Iterator[None]:
+        """While a new calibration is made, the drift from the old one is no news."""
+        self._warned.update(("settings", "store", "text"))
+        try:
+            yield
+        finally:
+            self._warned.clear()
+            for recent in self._recent.values():
+                recent.clear()
+
+    def _drifts(self) -> dict[str, str]:
+        if self.calibration:
+            signals = {name: list(values) for name, values in self._recent.items()}
+            found = {
+                "store": self.calibration.store_drift(self._store),
+                "text": self.calibration.text_drift(signals),
+            }
+            return {kind: reason for kind, reason in found.items() if reason}
+        if names := ", ".join(self._mismatch):
+            return {"settings": f"it was made with other settings ({names}), so it is not used"}
+        return {}
 
     def _verdict(
         self, passages: Sequence[Passage], match: FuzzyMatch | None
@@ -95,7 +130,7 @@ class Assessor:
         reasons += evidence.doubts
         if not reasons and self.calibration:
             reasons = [f"its risk is not below {self.calibration.threshold:.3g}, the threshold"]
-        reasons = reasons or ["it is a machine translation, and the store is not calibrated"]
+        reasons = reasons or ["it is a machine translation, and no calibration covers it"]
         return "review", risk, tuple(dict.fromkeys(reasons)), evidence
 
 

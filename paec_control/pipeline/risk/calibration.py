@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from paec_control.errors import PaecError, first_line
 from paec_control.files import write_json
+from paec_control.pipeline.risk.model import FILE as MODEL_FILE
 from paec_control.store.manifest import check_version
 from paec_control.store.store import Store
 
@@ -42,6 +43,11 @@ class Calibration(NamedTuple):
     quantiles: dict[str, list[float]]
     """Of each of `DRIFT_SIGNALS`."""
 
+    def summary(self) -> dict[str, Any]:
+        names = "threshold", "max_error", "bad_chrf", "reviewed", "passed", "bad_passed"
+        facts = {name: getattr(self, name) for name in names}
+        return facts | {"pass_rate": self.passed / self.reviewed, "settings": self.settings}
+
     def store_drift(self, store: Store) -> str | None:
         segments, last = self.memory
         added = store.segments.last_id() - last
@@ -63,6 +69,19 @@ class Calibration(NamedTuple):
             if np.abs(shares[0] - shares[1]).max() > max(chance, _LEAST_GAP):
                 return f"this text's {DRIFT_SIGNALS[name]} differ from the reviewed text's"
         return None
+
+
+def signals_of(risk: float, features: dict[str, float]) -> dict[str, float]:
+    return {name: risk if name == "risk" else features[name] for name in DRIFT_SIGNALS}
+
+
+def calibrated_at(store: Path) -> tuple[int, int]:
+    """It changes whenever the store's calibrations or its risk model do."""
+    times = [
+        file.stat().st_mtime_ns if file.exists() else 0
+        for file in (store / FILE, store / MODEL_FILE)
+    ]
+    return times[0], times[1]
 
 
 def quantiles_of(values: Sequence[float]) -> list[float]:

@@ -20,15 +20,15 @@ _USUAL_SHARE, _LARGEST_SHARE = 0.1, 0.5
 
 
 @contextmanager
-def held_out(path: Path, count: int | None) -> Iterator[tuple[Path, list[Segment]]]:
-    """A passing view of the store that lacks some segments and their duplicates; and those."""
-    with closing(Store.open(path)) as store, tempfile.TemporaryDirectory() as name:
+def held_out(store: Store, count: int | None) -> Iterator[tuple[Path, list[Segment]]]:
+    """A temporary view of the store without some segments and their duplicates, and those."""
+    with tempfile.TemporaryDirectory() as name:
         size, view = store.manifest.segments, Path(name)
         count = count or min(USUAL_SEGMENTS, int(size * _USUAL_SHARE))
         if not 0 < count <= size * _LARGEST_SHARE:
             raise PaecError(
-                f"{path} has {counted(size, 'segment')}, too few to hold out {count or 'any'}; "
-                "give a test set as SRC and REF"
+                f"{store.path} has {counted(size, 'segment')}, too few to hold out "
+                f"{count or 'any'}; give a test set as SRC and REF"
             )
         with closing(SegmentDatabase.create(view)) as database:
             store.segments.copy_to(database)
@@ -42,13 +42,14 @@ def held_out(path: Path, count: int | None) -> Iterator[tuple[Path, list[Segment
         _share_files(store.path.resolve(), view)
         log.info(
             "Holding out %s, and %s with the same source or translation",
-            *(counted(len(test), "segment"), f"{len(hidden) - len(test):,} more"),
+            counted(len(test), "segment"),
+            f"{len(hidden) - len(test):,} more",
         )
         yield view, [Segment(one_line(s.source), one_line(s.target)) for s in test]
 
 
 def _share_files(store: Path, view: Path) -> None:
-    """All but the caches that would tell `auto` of the hidden sources."""
+    """All but the caches that would tell of the hidden sources."""
     for folder in ("controllers", MODEL_FILES):
         if (store / folder).is_dir():
             shutil.copytree(store / folder, view / folder)
