@@ -12,8 +12,21 @@ from paec_control.types import Passage
 
 _UNSURE = math.log(0.25)
 _SETTLED, _ABSENT = 0.4, 0.15  # strengths of a translation of a word
+SMALL_MEMORY = 1000
+"""Fewer segments are too few to fit on, and lack most words."""
 _NAMED_WORDS = 3
 _FLOOR = -6.0  # log-probabilities below it say no more
+MEMORY_FEATURES = {
+    "fuzzy_score",
+    "like_match",
+    "new_source_words",
+    "new_target_words",
+    "kept_new_words",
+    "source_support",
+    "target_support",
+    "missed_translations",
+}
+"""Those that say little with a small memory."""
 
 
 class Evidence(NamedTuple):
@@ -45,9 +58,7 @@ def _of_decoding(passages: Sequence[Passage]) -> Evidence:
         "mean_probability": np.exp(mixed).mean(),
         "mean_log_probability": mixed.mean(),
         "lowest_log_probability": mixed.min(),
-        "total_surprisal": math.log(0.1 - mixed.sum()),
         "own_mean_probability": np.exp(own).mean(),
-        "own_mean_log_probability": own.mean(),
         "copied": sum(len(p.source) for p in passages if p.how == "copied") / characters,
         "adapted": sum(len(p.source) for p in passages if p.how == "adapted") / characters,
         "findings": any(passage.findings for passage in passages),
@@ -60,16 +71,14 @@ def _of_decoding(passages: Sequence[Passage]) -> Evidence:
 
 def _of_texts(source: str, text: str, match: FuzzyMatch | None) -> Evidence:
     growth = math.log((len(text) + 5) / (len(source) + 5))
-    fuzzy = match.percent / 100 if match else 0.0
     likeness = ratio(text.casefold(), match.segment.target.casefold()) / 100 if match else 0.0
     features = {
         "length": math.log(min(len(source), 400) + 5),
         "shorter": min(max(0.1 - growth, 0), 1),
         "longer": min(max(growth - 0.3, 0), 1),
         "like_source": ratio(source.casefold(), text.casefold()) / 100,
-        "fuzzy_score": fuzzy,
+        "fuzzy_score": match.percent / 100 if match else 0.0,
         "like_match": likeness,
-        "fuzzy_and_like_match": fuzzy * likeness,
     }
     return Evidence(features, [])
 
@@ -102,7 +111,7 @@ def _of_words(source: str, text: str, index: WordIndex) -> Evidence:
     doubts = []
     if differing := _named(ours, (best > _SETTLED) & (found < _ABSENT)):
         doubts.append(f"the memory translates {differing} differently")
-    if new := _named(ours, is_new & ~is_kept):
+    if index.size >= SMALL_MEMORY and (new := _named(ours, is_new & ~is_kept)):
         doubts.append(f"the memory has no source with {new}")
     return Evidence(features, doubts)
 

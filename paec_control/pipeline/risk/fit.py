@@ -7,8 +7,9 @@ from pathlib import Path
 from paec_control.decoding.controller import Controller
 from paec_control.models.host import Host
 from paec_control.pipeline.pipeline import TextPipeline
+from paec_control.pipeline.risk.features import SMALL_MEMORY
 from paec_control.pipeline.risk.labels import BAD_CHRF, chrfs_of
-from paec_control.pipeline.risk.model import FILE, SMALL_MEMORY, save_model, shipped_model
+from paec_control.pipeline.risk.model import FILE, save_model, shipped_model
 from paec_control.pipeline.word_index import WordIndex
 from paec_control.progress import log, progress_bar
 from paec_control.store.holdout import held_out
@@ -16,7 +17,7 @@ from paec_control.store.store import Store
 from paec_control.types import Unit
 
 _MOST_SEGMENTS, _MOST_CHARACTERS, _FEWEST_SEGMENTS = 500, 30_000, 50
-STIFFNESS = 30.0
+_STIFFNESS = 20.0
 """How hard the weights are drawn to the shipped ones, in segments."""
 
 
@@ -41,6 +42,6 @@ def fit_risk(store: Store, host: Host, controller_of: Callable[[Path], Controlle
     scored = [(t.features, chrf) for t, chrf in zip(found, chrfs, strict=True) if t.features]
     model = shipped_model(size)
     if len(scored) >= _FEWEST_SEGMENTS:
-        model = model.refitted([f for f, _ in scored], [chrf for _, chrf in scored], STIFFNESS)
+        model = model.refitted([f for f, _ in scored], [chrf for _, chrf in scored], _STIFFNESS)
     bad = sum(int(chrf < BAD_CHRF) for _, chrf in scored)
     save_model(store.path, model, {"segments": len(scored), "bad": bad})

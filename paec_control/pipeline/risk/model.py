@@ -11,13 +11,12 @@ import numpy as np
 
 from paec_control.errors import first_line
 from paec_control.files import write_json
+from paec_control.pipeline.risk.features import SMALL_MEMORY
 from paec_control.pipeline.risk.labels import BAD_CHRF
 from paec_control.store.manifest import check_version, damaged
 
 FORMAT_VERSION = 1
 FILE = "controllers/risk.json"
-SMALL_MEMORY = 1000
-"""Fewer segments are too few to fit on, and say little about a word's translations."""
 _SOFTNESS = 6.0  # points of chrF
 _NEWTON_STEPS = 25
 
