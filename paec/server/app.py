@@ -10,13 +10,14 @@ from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
 from paec._engine import Engine
-from paec.server import libretranslate, memory, metrics, page
+from paec.server import libretranslate, memory, metrics
 from paec.server.access import Access
 from paec.server.middleware import Middleware, error_response
+from paec.server.page import document, review
 from paec.server.service import Error, Service
 from paec.server.worker import Worker
 
-_ROUTERS = libretranslate.router, memory.router, metrics.router, page.router
+_ROUTERS = libretranslate.router, memory.router, metrics.router, document.router, review.router
 _SUMMARY = "Translation with a translation memory. Fields may also come as a form or in the query."
 
 
@@ -40,14 +41,17 @@ def make_app(
     if access.has_key:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
-    counters = app.state.metrics = metrics.Metrics({"/", *schema["paths"]})
+    counters = app.state.metrics = metrics.Metrics({"/", "/review", *schema["paths"]})
     worker = Worker(
         engine, capacity=queue_size, batch_size=batch_size, observe=counters.batches.observe
     )
     app.state.service = Service(engine, worker, has_key=access.has_key)
     counters.registry.register(metrics.State(app.state.service))
     app.add_middleware(
-        Middleware, access=access, policy=page.content_security_policy(), observe=counters.observe
+        Middleware,
+        access=access,
+        policy=document.content_security_policy(),
+        observe=counters.observe,
     )
     return app
 

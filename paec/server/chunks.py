@@ -4,10 +4,11 @@ import bisect
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
 from paec.server import limits
 from paec_control.text.sentences import split_sentences
-from paec_control.types import Code, Translation, Unit
+from paec_control.types import Code, Status, Translation, Unit
 
 _WHOLE = 4000  # a text or a line up to so many characters is not cut, as it may be an exact match
 _CHUNK = 400  # the characters that a chunk aims at
@@ -42,8 +43,19 @@ def joined(translations: Sequence[Translation]) -> Translation:
         for part, offset in zip(translations, offsets, strict=False)
         for start, end in part.codes
     )
-    passages = tuple(passage for part in translations for passage in part.passages)
-    return Translation("".join(part.text for part in translations), False, codes, passages)
+    return combined("".join(part.text for part in translations), translations)._replace(codes=codes)
+
+
+def combined(text: str, parts: Sequence[Translation]) -> Translation:
+    """`text`, which is made of `parts`: with their worst status and risk, and all their reasons."""
+    return Translation(
+        text,
+        passages=tuple(passage for part in parts for passage in part.passages),
+        status=max((part.status for part in parts), key=get_args(Status).index, default="ok"),
+        risk=max((part.risk for part in parts), default=0.0),
+        reasons=tuple(dict.fromkeys(reason for part in parts for reason in part.reasons)),
+        match=parts[0].match if len(parts) == 1 else None,
+    )
 
 
 def _barred(unit: Unit) -> bytearray:

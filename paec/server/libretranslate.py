@@ -10,12 +10,14 @@ from langcodes.registry_parser import parse_registry
 from pydantic import BaseModel, Field, model_validator
 
 from paec.server import limits
+from paec.server.chunks import combined
 from paec.server.limits import Refusal
 from paec.server.service import Served, Service
 from paec_control.errors import PaecError
+from paec_control.explain.explanation import verdict
 from paec_control.formats.html import HtmlDocument
 from paec_control.languages import base_language
-from paec_control.types import Unit
+from paec_control.types import Status, Translation, Unit
 
 router = APIRouter(tags=["LibreTranslate"])
 _Code = Annotated[str, Field(max_length=64)]
@@ -39,6 +41,7 @@ class TranslationQuery(Query):
     format: Literal["text", "html"] = "text"
     alternatives: int = Field(0, description="Above 0, the answer has an empty list of them.")
     context: str | None = Field(None, description="Picks among exact matches, as msgctxt does.")
+    passages: bool = Field(False, description="Also judge each part that was translated alone.")
 
 
 class Detection(BaseModel):
@@ -46,10 +49,31 @@ class Detection(BaseModel):
     confidence: float = Field(description="Always 0: the language is assumed, not detected.")
 
 
+class Match(BaseModel):
+    """The most similar segment of the memory."""
+
+    source: str
+    target: str
+    percent: int
+
+
+class JudgedPassage(BaseModel):
+    source: str
+    translation: str
+    status: Status
+    risk: float
+    reasons: list[str]
+
+
 class Translated(BaseModel):
     """Each is a list if `q` is one."""
 
     translatedText: str | list[str]
+    status: Status | list[Status] = Field(description="A failed line keeps its source.")
+    risk: float | list[float]
+    reasons: list[str] | list[list[str]]
+    match: Match | list[Match | None] | None
+    passages: list[JudgedPassage] | list[list[JudgedPassage]] | None = None
     detectedLanguage: Detection | list[Detection] | None = None
     alternatives: list[str] | list[list[str]] | None = None
 
@@ -60,7 +84,7 @@ class Language(BaseModel):
     targets: list[str]
 
 
-@router.post("/translate", response_model_exclude_none=True)
+@router.post("/translate", response_model_exclude_unset=True)
 async def translate(query: TranslationQuery, request: Request, service: Served) -> Translated:
     """Translate text or HTML."""
     _check_languages(query, service)
@@ -71,15 +95,11 @@ async def translate(query: TranslationQuery, request: Request, service: Served) 
         results = await _translate_html(texts, query.context, request, service)
     else:
         units = [Unit(text, query.context) for text in texts]
-        results = [translation.text for translation in await service.translate(request, units)]
-    answer: dict[str, list[Any]] = {"translatedText": results}
-    if query.source == "auto":
-        answer["detectedLanguage"] = [_assumed(service)] * len(texts)
-    if query.alternatives > 0:
-        answer["alternatives"] = [[]] * len(texts)
-    return Translated.model_validate(
-        {key: each[0] for key, each in answer.items()} if isinstance(query.q, str) else answer
-    )
+        results = await service.translate(request, units)
+    answers = [_answer(result, query, service) for result in results]
+    if isinstance(query.q, str):
+        return Translated(**answers[0])
+    return Translated(**{key: [answer[key] for answer in answers] for key in answers[0]})
 
 
 @router.get("/languages")
@@ -130,13 +150,28 @@ def _check_languages(query: TranslationQuery, service: Service) -> None:
             raise Refusal(400, f"{asked} is not supported: this server does {source} to {target}")
 
 
+def _answer(result: Translation, query: TranslationQuery, service: Service) -> dict[str, Any]:
+    match = result.match and result.match._asdict()
+    answer = {"translatedText": result.text, **verdict(result), "match": match}
+    if query.passages:
+        answer["passages"] = [
+            {"source": passage.source, "translation": passage.text, **verdict(passage)}
+            for passage in result.passages
+        ]
+    if query.source == "auto":
+        answer["detectedLanguage"] = _assumed(service)
+    if query.alternatives > 0:
+        answer["alternatives"] = []
+    return answer
+
+
 def _assumed(service: Service) -> Detection:
     return Detection(language=base_language(service.languages[0]), confidence=0)
 
 
 async def _translate_html(
     texts: list[str], context: str | None, request: Request, service: Service
-) -> list[str]:
+) -> list[Translation]:
     def parsed() -> list[HtmlDocument]:
         return [HtmlDocument.from_text(text, service.languages) for text in texts]
 
@@ -146,4 +181,9 @@ async def _translate_html(
         raise Refusal(400, f"Invalid request: {error}") from error
     units = [unit._replace(context=context) for page in pages for unit in page.units]
     done = iter(await service.translate(request, units))
-    return [page.filled(list(itertools.islice(done, len(page.units)))) for page in pages]
+
+    def filled(page: HtmlDocument) -> Translation:
+        parts = list(itertools.islice(done, len(page.units)))
+        return combined(page.filled(parts), parts)
+
+    return await asyncio.to_thread(lambda: [filled(page) for page in pages])

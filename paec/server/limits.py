@@ -16,11 +16,11 @@ SEGMENTS = 1_000
 
 
 class Refusal(Exception):
-    """An HTTP status, and one line for the client."""
+    """An HTTP status, one line for the client, and any further keys of the answer."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, **details: object) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.details = status, details
 
 
 def require_within(limit: int, size: int, what: str) -> None:

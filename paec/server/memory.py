@@ -2,114 +2,100 @@
 
 import asyncio
 from datetime import UTC, datetime
-from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from paec.server import limits
+from paec.server.entries import entry
+from paec.server.limits import Refusal
+from paec.server.schemas import Addition, Changes, Explained, History, Removal, Search, Undo
 from paec.server.service import Author, Served, outcome
-from paec_control.explain import explanation
+from paec_control.errors import CannotUndo, RefusedCorrection
+from paec_control.explain.explanation import Json
 from paec_control.explain.page import as_html
 from paec_control.types import Segment, Unit
 
 router = APIRouter(tags=["Memory"])
-
-
-def _checked(text: str) -> str:
-    limits.require_within(limits.SEGMENT_CHARACTERS, len(text), "characters in one text")
-    if not text.strip():
-        raise ValueError("it is blank")
-    return text
-
-
-_Text = Annotated[str, AfterValidator(_checked)]
-_Context = Annotated[str, Field(max_length=limits.SEGMENT_CHARACTERS)]
-_Id = Annotated[int, Field(ge=1, lt=2**53)]
-
-
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # a misspelt context would change other segments
-
-
-class Explained(_Strict):
-    q: _Text
-    context: _Context | None = None
-
-
-class Correction(_Strict):
-    source: _Text
-    target: _Text
-    context: _Context | None = None
-    plural: int | None = Field(None, ge=0, le=99, description="The plural form, from 0.")
-
-
-class Addition(_Strict):
-    """The fields of a single segment may stand in the place of `segments`."""
-
-    segments: list[Correction] = Field(min_length=1)
-    restore: bool = Field(False, description="Also add those that were once removed.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _listed(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        if "segments" not in fields:
-            return {"restore": fields.pop("restore", False), "segments": [fields]}
-        if isinstance(fields["segments"], list):
-            limits.require_within(limits.SEGMENTS, len(fields["segments"]), "segments")
-        return fields
-
-
-class Removal(_Strict):
-    """The segments that fit all of the fields that are given."""
-
-    id: _Id | Annotated[list[_Id], Field(max_length=limits.SEGMENTS)] | None = None
-    source: _Text | None = None
-    target: _Text | None = None
-    context: _Context | None = None
-
-    @model_validator(mode="after")
-    def _names_segments(self) -> "Removal":
-        if self.id == [] or not (self.id or self.source or self.target):
-            raise ValueError("give id, source or target")
-        return self
+_REPORTED = "added", "replaced", "unchanged", "outdated", "removed_before", "change"
 
 
 @router.post("/explain", responses={200: {"content": {"text/html": {}}}})
 async def explain(query: Explained, request: Request, service: Served) -> Response:
     """What `paec explain --json` prints, or with `Accept: text/html` its page."""
-    (translation,) = await service.translate(request, [Unit(query.q, query.context)], trace=True)
-    engine = service.engine
-
-    def explained() -> explanation.Json:
-        with engine.current():
-            return explanation.explain(engine.store, engine.host.tokenizer, query.q, translation)
-
-    facts = await outcome(request, service.worker.call(explained))
+    facts = await service.explain(request, Unit(query.q, query.context))
     if request.headers.get("accept", "").startswith("text/html"):
         return HTMLResponse(await asyncio.to_thread(as_html, facts))
     return JSONResponse(facts)
 
 
 @router.post("/segments")
-async def add(
-    addition: Addition, request: Request, service: Served, author: Author
-) -> dict[str, Any]:
+async def add(addition: Addition, request: Request, service: Served, author: Author) -> Json:
     """Add corrections. They are on disk, and in use, when the counts come back."""
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     segments = [
         Segment(s.source, s.target, author, context=s.context or None, plural=s.plural, date=now)
         for s in addition.segments
     ]
-    future = service.worker.change(lambda: service.engine.add(segments, addition.restore))
-    return (await outcome(request, future)).as_dict()
+    future = service.worker.change(
+        lambda: service.engine.add(segments, restore=addition.restore, force=addition.force)
+    )
+    try:
+        report = (await outcome(request, future)).as_dict()
+    except RefusedCorrection as error:
+        which = f"segment {error.index}" if len(segments) > 1 else "the correction"
+        message = f"{which} is refused: {error.reason}; set force to add it anyway"
+        raise Refusal(400, message, index=error.index, reason=error.reason) from error
+    return {name: report[name] for name in _REPORTED}
 
 
 @router.delete("/segments")
-async def remove(removal: Removal, request: Request, service: Served) -> dict[str, int]:
+async def remove(removal: Removal, request: Request, service: Served, author: Author) -> Json:
     """Remove segments."""
     ids = [removal.id] if isinstance(removal.id, int) else removal.id or []
     conditions = removal.model_dump(exclude={"id"})
-    future = service.worker.change(lambda: service.engine.remove(ids, **conditions))
-    return {"removed": len((await outcome(request, future)).segments)}
+    future = service.worker.change(lambda: service.engine.remove(ids, by=author, **conditions))
+    removed = await outcome(request, future)
+    return {"removed": len(removed.segments), "change": removed.change}
+
+
+@router.post("/undo")
+async def undo(query: Undo, request: Request, service: Served, author: Author) -> Json:
+    """Take back a change. That is a change too, and is the answer."""
+    future = service.worker.change(
+        lambda: service.engine.undo(query.change, by=author, source=query.source)
+    )
+    try:
+        return (await outcome(request, future))._asdict()
+    except CannotUndo as error:
+        raise Refusal(400, str(error)) from error
+
+
+@router.post("/search")
+async def search(query: Search, request: Request, service: Served) -> Json:
+    """The segments in use whose source or target contains `q`, newest first."""
+
+    def found() -> Json:
+        rows = service.engine.search(query.q, limit=query.limit + 1, offset=query.offset)
+        segments = [entry(segment, number) for number, segment in rows[: query.limit]]
+        return {"segments": segments, "more": len(rows) > query.limit}
+
+    return await outcome(request, service.worker.read(found))
+
+
+@router.post("/history")
+async def history(query: History, request: Request, service: Served) -> Json:
+    """Every translation that a source has had, newest first."""
+    future = service.worker.read(
+        lambda: service.engine.versions(query.source, context=query.context, plural=query.plural)
+    )
+    return {"versions": [version._asdict() for version in await outcome(request, future)]}
+
+
+@router.post("/changes")
+async def changes(query: Changes, request: Request, service: Served) -> Json:
+    """The latest changes, newest first."""
+    future = service.worker.read(
+        lambda: service.engine.changes(limit=query.limit + 1, before=query.before)
+    )
+    rows = [change._asdict() for change in await outcome(request, future)]
+    return {"changes": rows[: query.limit], "more": len(rows) > query.limit}

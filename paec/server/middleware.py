@@ -107,14 +107,14 @@ class Middleware:
         await self._app(scope, receive, send)
 
 
-def error_response(status: int, message: str) -> JSONResponse:
+def error_response(status: int, message: str, **details: object) -> JSONResponse:
     headers = {"Retry-After": "1"} if status == 429 else None
-    return JSONResponse({"error": message}, status, headers)
+    return JSONResponse({"error": message, **details}, status, headers)
 
 
 def _response_to(error: Exception, path: str) -> JSONResponse:
     if isinstance(error, Refusal):
-        return error_response(error.status, str(error))
+        return error_response(error.status, str(error), **error.details)
     if isinstance(error, PaecError | OSError):
         log.error("%r failed: %s", path, error)
         return error_response(500, str(error))

@@ -12,7 +12,11 @@ from starlette.requests import ClientDisconnect, Request
 
 from paec._engine import Engine
 from paec.server.chunks import cut, joined
+from paec.server.limits import Refusal
 from paec.server.worker import Worker
+from paec_control.errors import PaecError
+from paec_control.explain.explanation import Json, explain
+from paec_control.text.markup.marked import Marked
 from paec_control.types import Translation, Unit
 
 T = TypeVar("T")
@@ -33,13 +37,29 @@ class Service:
         self, request: Request, units: Sequence[Unit], trace: bool = False
     ) -> list[Translation]:
         def all_cut() -> list[list[Unit]]:
-            return [cut(unit, self.languages[0]) for unit in units]
+            chunks = [cut(unit, self.languages[0]) for unit in units]
+            try:  # here, or the whole batch would fail with it
+                for chunk in itertools.chain.from_iterable(chunks):
+                    Marked.of(chunk)
+            except PaecError as error:
+                raise Refusal(413, str(error)) from error
+            return chunks
 
         is_long = sum(len(unit.text) for unit in units) > _CUT_AT_ONCE
         chunks = await asyncio.to_thread(all_cut) if is_long else all_cut()
         future = self.worker.translate([chunk for own in chunks for chunk in own], trace)
         done = iter(await outcome(request, future))
         return [joined(list(itertools.islice(done, len(own)))) for own in chunks]
+
+    async def explain(self, request: Request, unit: Unit) -> Json:
+        (translation,) = await self.translate(request, [unit], trace=True)
+        engine = self.engine
+
+        def explained() -> Json:
+            with engine.current():
+                return explain(engine.store, engine.host.tokenizer, unit.text, translation)
+
+        return await outcome(request, self.worker.call(explained))
 
 
 async def outcome(request: Request, future: Future[T]) -> T:

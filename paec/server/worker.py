@@ -1,4 +1,5 @@
-"""The queue, and the threads that use the engine: one translates, one changes the store."""
+"""The queue, and the threads that use the engine: one translates, one changes the store, and
+one searches it."""
 
 import threading
 import time
@@ -26,7 +27,8 @@ class Worker:
     Cancelling a future takes its work out of the queue.
 
     Args:
-        capacity: how many requests may be waiting or in progress. So may as many changes.
+        capacity: how many requests may be waiting or in progress. So may as many changes,
+            and as many reads.
         observe: hears how many requests each batch serves.
     """
 
@@ -38,6 +40,8 @@ class Worker:
         self._jobs: dict[Future[Any], Job] = {}  # in the order of their turns
         self._calls: dict[Future[Any], Callable[[], object]] = {}
         self._changes: dict[Future[Any], None] = {}
+        self._reads: dict[Future[Any], None] = {}
+        self._reader = ThreadPoolExecutor(1, "paec-reader")
         self._writer, self._yielded_to = ThreadPoolExecutor(1, "paec-writer"), set[Future[Any]]()
         self._changed, self._stopped = threading.Condition(), False
         self._expected, self._linger_until = 0, 0.0
@@ -71,11 +75,11 @@ class Worker:
 
     def change(self, function: Callable[[], T]) -> Future[T]:
         """Run `function`, which writes to the store, after the changes that came before it."""
-        with self._changed:
-            self._require_room(self._changes)
-            future = self._writer.submit(function)
-            self._hold(self._changes, future, None)
-        return future
+        return self._submit(self._writer, self._changes, function)
+
+    def read(self, function: Callable[[], T]) -> Future[T]:
+        """Run `function`, which reads the store without the model, beside the translation."""
+        return self._submit(self._reader, self._reads, function)
 
     def stop(self) -> None:
         """Refuse the translations that are left. The other work that was accepted is still done."""
@@ -88,6 +92,16 @@ class Worker:
     def join(self) -> None:
         self._thread.join()
         self._writer.shutdown()
+        self._reader.shutdown()
+
+    def _submit(
+        self, thread: ThreadPoolExecutor, queue: dict[Future[Any], None], function: Callable[[], T]
+    ) -> Future[T]:
+        with self._changed:
+            self._require_room(queue)
+            future = thread.submit(function)
+            self._hold(queue, future, None)
+        return future
 
     def _require_room(self, queue: dict[Future[Any], Any]) -> None:
         if not self.is_running:
@@ -177,8 +191,14 @@ class Worker:
                 return {shares[0][0]: error}
             return {job: e for share in shares for job, e in self._translate([share]).items()}
         for (job, place), translation in zip(wanted, translations, strict=True):
-            job.done[place] = translation if job.trace else translation._replace(passages=())
+            job.done[place] = translation if job.trace else _without_trace(translation)
         return {}
+
+
+def _without_trace(translation: Translation) -> Translation:
+    """Another request of its batch may have asked for one, and it is large."""
+    passages = tuple(each._replace(traced=None, pieces=()) for each in translation.passages)
+    return translation._replace(passages=passages)
 
 
 def _stopping() -> Refusal:

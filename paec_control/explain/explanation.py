@@ -19,12 +19,15 @@ def explain(store: Store, tokenizer: Tokenizer, source: str, translation: Transl
     explainer, model = _Explainer(store, tokenizer), store.manifest.model
     passages = [explainer.passage(p) for p in translation.passages if p.source.strip()]
     return {
-        "source": source,
-        "translation": translation.text,
+        **translation.record(source),
         "source_language": model.source_language,
         "target_language": model.target_language,
         "passages": passages,
     }
+
+
+def verdict(result: Translation | Passage) -> Json:
+    return {"status": result.status, "risk": result.risk, "reasons": list(result.reasons)}
 
 
 class _Explainer:
@@ -42,13 +45,14 @@ class _Explainer:
         return {
             "source": passage.source,
             "translation": passage.text,
+            **verdict(passage),
             "how": passage.how,
             "tokens": tokens,
             "segments": [self._segment(*weighed) for weighed in _largest_first(weights)],
         }
 
     def _tokens(self, passage: Passage) -> Iterator[Json]:
-        if passage.traced:
+        if passage.traced and passage.status != "failed":
             tokens, texts = [*passage.traced.tokens, self._vocabulary.eos], [*passage.pieces, END]
             # The end has no step if the length limit came first.
             for token, text, step in zip(tokens, texts, passage.traced.steps, strict=False):
@@ -99,6 +103,7 @@ class _Explainer:
             "source": segment and segment.source,
             "target": segment and segment.target,
             "context": segment and segment.context,
+            "plural": segment and segment.plural,
             "date": segment and segment.date,
             "file": (segment and segment.origin) or None,
             "line": (segment and segment.line) or None,

@@ -2,6 +2,7 @@
 
 import functools
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 
@@ -15,8 +16,8 @@ def style() -> str:
 
 
 @functools.cache
-def template(package: str) -> jinja2.Template:
-    """A package's page.html. It escapes all that is put into it."""
+def template(package: str, name: str = "page.html") -> jinja2.Template:
+    """A package's template. It escapes all that is put into it."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(package, "."),
         autoescape=True,
@@ -24,8 +25,15 @@ def template(package: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.html")
+    environment.globals["phrases"] = phrases
+    return environment.get_template(name)
 
 
 def as_html(explanation: Json) -> str:
-    return template(__package__).render(explanation, phrases=phrases, style=style())
+    return template(__package__).render(explanation, style=style())
+
+
+def passage_html(passage: Json, languages: tuple[str, str]) -> str:
+    """Two elements: the passage's status, and the tokens and segments behind it."""
+    macros: Any = template(__package__, "passage.html").module
+    return macros.verdict(passage) + macros.evidence(passage, languages)

@@ -3,6 +3,13 @@
 from paec_control.explain.explanation import Json
 from paec_control.progress import counted
 
+_HIGH_RISK = 0.3
+_HOW = {
+    "exact": "exact match",
+    "adapted": "adapted match",
+    "copied": "copied",
+    "model": "machine translation",
+}
 _WITHOUT_TOKENS = {
     "exact": "Exact match: the memory's translation, as it is stored.",
     "adapted": "Adapted match: a stored translation, with the parts that differ replaced.",
@@ -11,8 +18,33 @@ _WITHOUT_TOKENS = {
 }
 
 
+def level(passage: Json) -> str:
+    """Its status, with the passages to review that have a high risk set apart."""
+    is_risky = passage["status"] == "review" and passage["risk"] >= _HIGH_RISK
+    return "risky" if is_risky else passage["status"]
+
+
+def risk(passage: Json) -> str:
+    return f"{'high risk' if level(passage) == 'risky' else 'risk'} {passage['risk']:.0%}"
+
+
+def reasons(passage: Json) -> str:
+    return "; ".join(passage["reasons"])
+
+
+def verdict(passage: Json) -> str:
+    status = "failed" if passage["status"] == "failed" else f"{passage['status']}, {risk(passage)}"
+    return ": ".join(filter(None, (status, reasons(passage))))
+
+
+def how(passage: Json) -> str:
+    return "" if passage["status"] == "failed" else _HOW[passage["how"]]
+
+
 def summary(passage: Json) -> str:
     tokens = passage["tokens"]
+    if passage["status"] == "failed":
+        return "No attempt passed the checks, so the source is left untranslated."
     if passage["how"] != "model" or not tokens:
         return _WITHOUT_TOKENS[passage["how"]]
     searched = sum(token["action"] == "search" for token in tokens)

@@ -19,7 +19,9 @@ def as_text(explanation: Json) -> str:
 
 def _passage(passage: Json) -> Iterator[str]:
     yield f"source       {_visible(passage['source'])}"
-    yield f"translation  {_visible(passage['translation'])}"
+    if passage["status"] != "failed":
+        yield f"translation  {_visible(passage['translation'])}"
+    yield f"status       {_visible(phrases.verdict(passage))}"
     yield phrases.summary(passage)
     tokens = passage["tokens"]
     cited = {vote["segment"] for token in tokens for vote in _main_votes(token)}

@@ -9,9 +9,10 @@ from helpers import write_pair
 
 from paec import build_store
 from paec._engine import Engine
+from paec_control.explain.explanation import explain
 from paec_control.explain.page import as_html
 from paec_control.explain.terminal import as_text
-from paec_control.types import Unit
+from paec_control.types import Passage, Translation, Unit
 
 NEW = "The dashboard is very large."
 
@@ -75,6 +76,27 @@ def test_a_segment_that_was_removed_meanwhile_is_named_as_such(tiny_store, monke
         monkeypatch.setattr(type(engine.store.segments), "find", lambda self, number: None)
         facts = engine.explain(Unit(NEW))
     assert all("removed from the memory" in view(facts) for view in (as_text, as_html))
+
+
+def test_each_view_shows_the_status_and_a_failure_as_such(tiny_store):
+    passages = (
+        Passage("Odd", "Seltsam", "model", status="review", risk=0.62, reasons=("it is <new>",)),
+        Passage("Lost", "Lost", "copied", status="failed", risk=1.0, reasons=("it loops",)),
+    )
+    result = Translation("Seltsam\nLost", passages=passages, status="failed", risk=1.0)
+    with closing(Engine(tiny_store)) as engine:
+        facts = explain(engine.store, engine.host.tokenizer, "Odd\nLost", result)
+    assert [each["status"] for each in (facts, *facts["passages"])] == [
+        "failed",
+        "review",
+        "failed",
+    ]
+    shown, page = as_text(facts), lxml.html.fromstring(as_html(facts))
+    assert "status       review, high risk 62%: it is <new>\n" in shown
+    assert "source       Lost\nstatus       failed: it loops\n" in shown
+    odd, lost = (" ".join(each.text_content().split()) for each in page.find_class("passage"))
+    assert "high risk 62% it is <new>" in odd and lost.startswith("failed it loops")
+    assert "nothing to translate" not in shown + lost
 
 
 def test_bad_arguments_are_refused(cli, tiny_store, tmp_path):

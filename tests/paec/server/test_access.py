@@ -16,6 +16,11 @@ MEMORY = [
     ("POST", "/segments", {"source": "Trespass", "target": "Eindringen"}),
     ("DELETE", "/segments", {"source": SAVED}),
     ("POST", "/explain", {"q": SAVED}),
+    ("POST", "/review", {"q": SAVED}),
+    ("POST", "/search", {}),
+    ("POST", "/history", {"source": SAVED}),
+    ("POST", "/changes", {}),
+    ("POST", "/undo", {"change": 1}),
     ("GET", "/metrics", {}),
 ]
 SITES = [

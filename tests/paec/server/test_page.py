@@ -1,9 +1,12 @@
 """Both pages, in Chromium."""
 
+import re
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from paec_control.types import Passage, Translation
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
 MARKUP = (
@@ -22,50 +25,224 @@ def browser():
 @pytest.fixture
 def page(browser):
     page = browser.new_page()
-    page.on("dialog", lambda dialog: dialog.accept())
     yield page
     page.close()
+
+
+@pytest.fixture
+def app(page, server):
+    """The server's page. It must raise no error, break no policy and call no other server."""
+    faults = []
+    page.on("console", lambda log: "status of 400" in log.text or faults.append(log.text))
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda sent: sent.url.startswith(server.url) or faults.append(sent.url))
+    page.goto(server.url)
+    yield page
+    assert not faults
 
 
 def translate(page, text):
     page.get_by_label("English").fill(text)
     page.get_by_role("button", name="Translate").click()
+    expect(page.locator(".passage").first).to_be_visible()
+    return page.locator(".passage").all()
 
 
-def test_a_user_translates_sees_the_sources_and_corrects(page, server):
-    messages, urls = [], []
-    page.on("console", lambda message: messages.append(message.text))
-    page.on("pageerror", lambda error: messages.append(error))
-    page.on("request", lambda request: urls.append(request.url))
-    page.goto(server.url)
-    translate(page, "The dashboard is very large.\nChanges have been saved.")
-    expect(page.locator("#target")).to_contain_text("Schaltzentrale")
-    first, second = page.locator(".passage").all()
-    expect(first.locator("li").first).to_contain_text("memory.en:6")
+def field(entry):
+    return entry.get_by_role("textbox", name="Translation")
+
+
+def press(entry, name):
+    entry.get_by_role("button", name=name, exact=True).click()
+
+
+def store(server, source, target, **fields):
+    answer = server.ask("POST", "/segments", {"source": source, "target": target, **fields})
+    assert answer.status == 200
+
+
+def served(server, source, **fields):
+    return server.translate(source, **fields).json["translatedText"]
+
+
+def test_a_reviewer_sees_the_sources_corrects_and_undoes(app):
+    first, second = translate(app, "The dashboard is very large.\nChanges have been saved.")
+    expect(app.locator("#target")).to_contain_text("Schaltzentrale")
+    expect(second).to_contain_text("exact match")
+    first.get_by_text("Why this translation").click()
+    expect(first.locator(".evidence li").first).to_contain_text("memory.en:6")
     first.locator(".token.changed").first.hover()
-    expect(page.locator(".card:visible")).to_contain_text("the model alone")
-    expect(second).to_contain_text("Exact match")
+    expect(app.locator(".card:visible")).to_contain_text("the model alone")
 
-    second.get_by_label("Correction").fill("Not saved yet")
-    first.get_by_label("Correction").fill(f"Voll {MARKUP}")
-    first.get_by_role("button", name="Save correction").click()
-    expect(page.locator("#target")).to_contain_text(f"Voll {MARKUP}")
-    expect(first.locator("li")).to_contain_text(MARKUP)
-    expect(second.get_by_label("Correction")).to_have_value("Not saved yet")
-    assert page.locator("img, main script").count() == 0 and page.title() != "run"
+    field(second).fill("Not saved yet")
+    field(first).fill("Das Pult ist riesig.")
+    press(first, "Save")
+    expect(app.locator("#target")).to_contain_text("Das Pult ist riesig.")
+    expect(field(second)).to_have_value("Not saved yet")
+    press(first, "Undo")
+    expect(field(first)).to_have_value(re.compile("Schaltzentrale"))
+    expect(field(second)).to_have_value("Not saved yet")
 
-    first.get_by_role("button", name="Remove").click()
-    expect(page.locator("#target")).to_contain_text("Schaltzentrale")
-    assert not messages
-    assert all(url.startswith(server.url) for url in urls)
+
+def test_each_sentence_of_a_line_is_corrected_by_keyboard_alone(app, server):
+    text = "The otter swims. The badger digs."
+    app.keyboard.type(text)
+    for key in ("Tab", "Tab"):
+        app.keyboard.press(key)
+    app.keyboard.type("zoo")
+    app.keyboard.press("Enter")
+    otter, badger = field(app).nth(0), field(app).nth(1)
+    expect(badger).to_be_visible()
+    for key in ("Tab", "Tab", "Control+a"):  # past "Riskiest first"
+        app.keyboard.press(key)
+    expect(otter).to_be_focused()
+    app.keyboard.type("Der Fischotter paddelt.")
+    app.keyboard.press("Enter")
+    expect(app.locator("#target")).to_contain_text("Der Fischotter paddelt. ")
+    expect(badger).to_be_focused()
+    assert served(server, text, context="zoo").startswith("Der Fischotter paddelt. ")
+    assert server.engine.store.segments.match("The otter swims.")[1].context == "zoo"
+
+    before = badger.input_value()
+    app.keyboard.type("oops")
+    app.keyboard.press("Escape")
+    expect(badger).to_have_value(before)
+    app.keyboard.press("Alt+ArrowUp")
+    expect(otter).to_be_focused()
+    alt_z = {"type": "keyDown", "modifiers": 1, "text": "z", "unmodifiedText": "z"}
+    app.context.new_cdp_session(app).send("Input.dispatchKeyEvent", alt_z)  # as an access key
+    expect(otter).not_to_have_value("Der Fischotter paddelt.")
+
+
+def test_markup_is_shown_and_only_moves_whole(app, server):
+    source, target = "Feed <b>%(pet)s</b> now", "Füttere <b>%(pet)s</b> jetzt"
+    store(server, source, target)
+    (entry,) = translate(app, source)
+    for side in (".source", ".highlights"):
+        expect(entry.locator(f"{side} mark")).to_have_text(["<b>", "%(pet)s", "</b>"])
+
+    def select(start, end):
+        field(entry).focus()
+        field(entry).evaluate(f"field => field.setSelectionRange({start}, {end})")
+
+    for key, place in (("Backspace", 18), ("Control+Backspace", 18), ("Delete", 11)):
+        select(place, place)
+        app.keyboard.press(key)
+        expect(field(entry)).to_have_value(target)
+    expect(entry.locator(".hint")).to_contain_text("whole")
+    select(11, 11)
+    app.keyboard.press("ArrowRight")
+    app.wait_for_function("() => document.activeElement.selectionStart === 18")
+
+    app.keyboard.press("Backspace")  # selects it
+    app.keyboard.press("Backspace")
+    expect(field(entry)).to_have_value("Füttere <b></b> jetzt")
+    app.keyboard.press("Enter")
+    expect(entry.get_by_role("alert")).to_contain_text("lacks %(pet)s")
+    assert served(server, source) == target
+    app.keyboard.type("sofort ")
+    press(entry, "%(pet)s")
+    press(entry, "Save")
+    expect(app.locator("#target")).to_have_text("Füttere <b>sofort %(pet)s</b> jetzt")
+
+
+def test_correcting_a_match_from_another_context_leaves_that_one_alone(app, server):
+    store(server, "Bank", "Ufer", context="river")
+    (entry,) = translate(app, "Bank")
+    expect(field(entry)).to_have_value("Ufer")
+    field(entry).fill("Sparkasse")
+    press(entry, "Save")
+    expect(app.locator("#target")).to_have_text("Sparkasse")
+    assert served(server, "Bank", context="river") == "Ufer"
+
+
+def test_the_memory_is_searched_mended_and_its_changes_undone(app, server):
+    source = "Quince & pear"
+    store(server, source, "Quitte und Birne", context=MARKUP)
+    app.get_by_role("link", name="Memory").click()
+    app.get_by_role("searchbox").fill("QUITTE")
+    app.keyboard.press("Enter")
+    expect(app.locator("#found")).to_contain_text("1 segment with")
+    entry = app.locator("#entries .entry")
+    field(entry).fill(f"Quitte {MARKUP}")
+    press(entry, "Save")
+    press(entry, "Save anyway")
+    expect(app.locator("#status")).to_contain_text("Saved")
+    press(entry, "History")
+    expect(entry.locator(".versions .target")).to_have_text(
+        [f"Quitte {MARKUP}", "Quitte und Birne"]
+    )
+    press(entry, "Use again")
+    expect(field(entry)).to_have_value("Quitte und Birne")
+    expect(entry.locator(".versions li").first).to_contain_text("Quitte und Birne")
+    press(entry, "Remove")
+    expect(entry).to_have_count(0)
+
+    app.get_by_role("link", name="Changes").click()
+    latest = app.locator("#change-list li").first
+    expect(latest).to_contain_text("removal")
+    expect(app.locator("#change-list")).to_contain_text(MARKUP)
+    latest.get_by_role("button").click()
+    expect(latest).to_contain_text("undo of")
+    assert served(server, source, context=MARKUP) == "Quitte und Birne"
+    assert app.locator("img, main script").count() == 0 and app.title() != "run"
+
+
+def test_failed_and_risky_sentences_stand_out(app, engine, monkeypatch):
+    verdicts = {
+        "Mild": ("review", 0.1, ()),
+        "Risky": ("review", 0.8, ("few of its words are known", MARKUP)),
+        "Lost": ("failed", 1.0, ("it loops",)),
+    }
+
+    def judged(units, trace):
+        passages = tuple(
+            Passage(text, text, "model", status=status, risk=risk, reasons=reasons)
+            for text, (status, risk, reasons) in verdicts.items()
+        )
+        return [Translation(units[0].text, passages=passages, status="failed", risk=1.0)]
+
+    monkeypatch.setattr(engine, "translate", judged)
+    mild, risky, lost = translate(app, "\n".join(verdicts))
+    expect(app.locator("#counts")).to_have_text("1 failed · 2 to review")
+    expect(risky.locator(".verdict")).to_contain_text(
+        f"high risk 80% few of its words are known; {MARKUP}"
+    )
+    expect(lost.locator(".verdict")).to_contain_text("failed it loops")
+    expect(field(lost)).to_have_value("")
+    expect(mild).to_have_css("box-shadow", "none")
+    expect(risky).not_to_have_css("box-shadow", "none")
+    app.get_by_label("Riskiest first").check()
+    expect(app.locator(".passage .source")).to_have_text(["Lost", "Risky", "Mild"])
+
+
+def test_a_phone_needs_no_sideways_scrolling_and_no_small_taps(browser, server):
+    source = f"Visit https://example.org/{'long' * 30} for <b>%s</b>"
+    store(server, source, source.replace("Visit", "Besuche"))
+    size = {"width": 360, "height": 700}
+    with browser.new_context(viewport=size, is_mobile=True, has_touch=True) as phone:
+        page = phone.new_page()
+        page.goto(server.url)
+        translate(page, source)
+        for view, content in (("Review", ".entry"), ("Memory", ".entry"), ("Changes", "li")):
+            page.get_by_role("link", name=view).tap()
+            expect(page.locator(f"#{view.lower()}-view {content}").first).to_be_visible()
+            assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
+            heights = "all => all.map(each => each.offsetHeight)"
+            assert (
+                min(page.locator("button:visible, a, summary:visible").evaluate_all(heights)) >= 44
+            )
+            clipped = "all => all.filter(each => each.scrollHeight > each.clientHeight + 1).length"
+            assert not page.locator(".editor textarea:visible").evaluate_all(clipped)
 
 
 def test_the_page_asks_for_the_key(page, engine, serve):
-    page.goto(serve(engine, "key").url)
-    translate(page, "Discard your changes")
+    page.goto(serve(engine, "kéy").url)
+    page.get_by_label("English").fill("Discard your changes")
+    page.keyboard.press("Control+Enter")
     expect(page.locator("#status")).to_contain_text("needs an API key")
-    page.get_by_label("API key").fill("key")
-    page.get_by_label("English").press("Control+Enter")
+    page.keyboard.type("kéy")
+    page.keyboard.press("Enter")
     expect(page.locator("#target")).to_have_text("Ihre Änderungen verwerfen")
 
 

@@ -11,6 +11,7 @@ from paec.server import chunks, runner, worker
 from paec.server.batches import Job, next_batch
 from paec_control.decoding.gauges import Gauge, MeasuredGauge
 from paec_control.formats.html import HtmlDocument
+from paec_control.store.removal import Removal
 from paec_control.types import Translation, Unit
 
 
@@ -100,7 +101,7 @@ def test_a_change_goes_first_unless_it_is_stuck(server, batches, monkeypatch, is
         begun.set()
         server.wait_until(lambda: batches if is_stuck else server.server.worker.waiting)
         time.sleep(0.05)  # for a batch that would not wait
-        return len(batches)
+        return Removal(None, list(batches))
 
     begun = threading.Event()
     monkeypatch.setattr(server.engine, "remove", remove)
@@ -108,7 +109,7 @@ def test_a_change_goes_first_unless_it_is_stuck(server, batches, monkeypatch, is
     removal = server.send("DELETE", "/segments", {"id": 1})
     assert begun.wait(60)
     assert server.translate("Next").status == 200
-    assert server.read(removal).json == {"removed": int(is_stuck)}
+    assert server.read(removal).json["removed"] == int(is_stuck)
 
 
 def test_one_failure_spares_the_rest_of_its_batch(server, batches, caplog):

@@ -9,8 +9,16 @@ from libretranslatepy import LibreTranslateAPI
 from prometheus_client.parser import text_string_to_metric_families
 
 from paec.server import limits
+from paec_control.types import Passage, Translation
 
 SAVED, GESPEICHERT = "Changes have been saved.", "Änderungen wurden gespeichert."
+EXACT = {
+    "translatedText": GESPEICHERT,
+    "status": "ok",
+    "risk": 0,
+    "reasons": [],
+    "match": {"source": SAVED, "target": GESPEICHERT, "percent": 100},
+}
 PAIR = {"source": "en", "target": "de"}
 
 
@@ -38,21 +46,25 @@ def test_fields_come_in_every_way_that_clients_send_them(server):
         {"params": PAIR, "data": {"q": SAVED}},
         {"files": {name: (None, value) for name, value in fields.items()}},
     ):
-        assert requests.post(url, **way).json() == {"translatedText": GESPEICHERT}, way
+        assert requests.post(url, **way).json() == EXACT, way
     for form in ({"q": [SAVED, SAVED]}, {"q[]": [SAVED, SAVED]}):
-        assert requests.post(url, form | PAIR).json() == {"translatedText": [GESPEICHERT] * 2}
+        assert requests.post(url, form | PAIR).json() == {k: [v] * 2 for k, v in EXACT.items()}
     assert server.ask("POST", "//translate/", fields).status == 200
 
 
 def test_the_answer_is_a_list_where_q_is_one(server):
     detected, options = {"language": "en", "confidence": 0}, {"source": "auto", "alternatives": 3}
     assert server.translate(SAVED, **options).json == {
-        "translatedText": GESPEICHERT,
+        **EXACT,
         "detectedLanguage": detected,
         "alternatives": [],
     }
     assert server.translate(["", SAVED], **options).json == {
         "translatedText": ["", GESPEICHERT],
+        "status": ["ok", "ok"],
+        "risk": [0, 0],
+        "reasons": [[], []],
+        "match": [None, EXACT["match"]],
         "detectedLanguage": [detected] * 2,
         "alternatives": [[], []],
     }
@@ -62,7 +74,25 @@ def test_html_keeps_its_markup(server):
     pages = [f'<p class="a">{SAVED}</p><script>var saved = 1 < 2</script>', "<br>"]
     answer = server.translate(pages, format="html").json["translatedText"]
     assert answer == [page.replace(SAVED, GESPEICHERT) for page in pages]
-    assert server.translate("<hr>", format="html").json == {"translatedText": "<hr>"}
+    assert server.translate("<hr>", format="html").json["translatedText"] == "<hr>"
+
+
+def test_a_text_is_as_doubtful_as_its_worst_part(server, monkeypatch):
+    def judged(unit):
+        verdict = {"status": "review", "risk": 0.25, "reasons": ("it is new",)}
+        if "Lost" in unit.text:
+            verdict = {"status": "failed", "risk": 1.0, "reasons": ("it loops",)}
+        passage = Passage(unit.text, unit.text, "model", **verdict)
+        return Translation(unit.text, passages=(passage,), **verdict)
+
+    monkeypatch.setattr(server.engine, "translate", lambda units, trace: list(map(judged, units)))
+    long = "A line of a long text.\n" * 300 + "Lost"
+    for text, kind in ((long, "text"), ("<p>One</p><p>Two</p><p>Lost</p>", "html")):
+        answer = server.translate([text, "Fine"], format=kind, passages=True).json
+        assert (answer["status"], answer["risk"]) == (["failed", "review"], [1, 0.25])
+        assert answer["reasons"] == [["it is new", "it loops"], ["it is new"]]
+        (failed,) = [each for each in answer["passages"][0] if each["status"] == "failed"]
+        assert failed["source"].endswith("Lost") and failed["reasons"] == ["it loops"]
 
 
 @pytest.mark.parametrize(
@@ -98,6 +128,7 @@ def test_other_faults_have_that_shape_too(server):
 
 def test_what_is_too_large_is_refused_without_the_engine(server):
     long = "a" * (limits.SEGMENT_CHARACTERS + 1)
+    nested = "a <b>" * 33 + "a" + "</b>" * 33
     many = {"segments": [{"source": "a", "target": "b"}] * (limits.SEGMENTS + 1)}
     with server.held():
         announced = {"Content-Length": str(limits.BODY_BYTES + 1)}  # and never sent
@@ -109,6 +140,9 @@ def test_what_is_too_large_is_refused_without_the_engine(server):
             server.translate("a " * limits.CHARACTERS),
             server.translate(["a"] * (limits.TEXTS + 1)),
             server.translate(long),
+            server.translate(nested),
+            server.translate(nested, format="html"),
+            server.ask("POST", "/explain", {"q": nested}),
             server.ask("POST", "/explain", {"q": long}),
             server.ask("POST", "/segments", {"source": "a", "target": long}),
             server.ask("POST", "/segments", many),
@@ -131,11 +165,11 @@ def test_a_correction_shapes_the_next_translation_until_it_is_removed(server):
     (passage,) = server.ask("POST", "/explain", {"q": source}).json["passages"]
     (cited,) = passage["segments"]
     assert (passage["how"], cited["file"]) == ("exact", "server")
-    assert server.ask("DELETE", f"/segments?id={cited['id']}").json == {"removed": 1}
+    assert server.ask("DELETE", f"/segments?id={cited['id']}").json["removed"] == 1
     assert server.translate([source, near]).json["translatedText"] == before
     assert server.ask("POST", "/segments", segment).json["removed_before"] == 1
     assert server.ask("POST", "/segments", segment | {"restore": True}).json["added"] == 1
-    assert server.ask("DELETE", "/segments", {"source": source}).json == {"removed": 1}
+    assert server.ask("DELETE", "/segments", {"source": source}).json["removed"] == 1
 
 
 def test_the_newest_correction_of_a_context_wins(server):

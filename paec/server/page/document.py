@@ -1,4 +1,4 @@
-"""The page on which a user translates, sees the sources and saves a correction."""
+"""The page itself, and the policy that lets only its own scripts run."""
 
 import base64
 import functools
@@ -14,6 +14,7 @@ from paec_control.explain.page import style, template
 from paec_control.languages import base_language
 
 router = APIRouter()
+_SCRIPTS = "common.js", "editor.js", "entry.js", "review.js", "memory.js", "views.js"
 
 
 @router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
@@ -26,18 +27,22 @@ async def page(service: Served) -> HTMLResponse:
             name=language_name,
             has_key=service.has_key,
             styles=_styles(),
-            script=_read("page.js"),
+            scripts=_scripts(),
         )
     )
 
 
 def content_security_policy() -> str:
-    """Only the page's own script and styles may run, and it can reach only this server."""
+    """Only the page's own scripts and styles may run, and it can reach only this server."""
     return (
-        f"default-src 'none'; script-src {_hash(_read('page.js'))}; "
+        f"default-src 'none'; script-src {' '.join(map(_hash, _scripts()))}; "
         f"style-src {' '.join(map(_hash, _styles()))}; connect-src 'self'; img-src data:; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     )
+
+
+def _scripts() -> list[str]:
+    return [_read(name) for name in _SCRIPTS]
 
 
 def _styles() -> list[str]:

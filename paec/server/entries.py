@@ -1,0 +1,21 @@
+"""A segment in the form that clients get it."""
+
+from typing import Any
+
+from paec_control.text.markup.marks import find_marks
+from paec_control.types import Segment
+
+
+def entry(segment: Segment, number: int | None = None) -> dict[str, Any]:
+    """`number` is its id, if it is in the memory. `markup` is what an editor should protect."""
+    sides = {"source": segment.source, "target": segment.target}
+    return {
+        "id": number,
+        **sides,
+        "context": segment.context,
+        "plural": segment.plural,
+        "origin": segment.origin or None,
+        "line": segment.line or None,
+        "date": segment.date,
+        "markup": {side: [mark.text for mark in find_marks(text)] for side, text in sides.items()},
+    }

@@ -1,0 +1,37 @@
+// Shows the view that the address names, and keeps it up to date.
+"use strict";
+
+const views = new Map(Object.entries({ review, memory, changes }));
+const currentView = () => (views.has(location.hash.slice(1)) ? location.hash.slice(1) : "review");
+let isReviewStale = false; // translating costs time, so it is not repeated without need
+
+async function refresh() {
+  if (currentView() === "review") {
+    if (!isReviewStale) return;
+    isReviewStale = false;
+  }
+  await views.get(currentView()).load();
+}
+
+function switchView() {
+  for (const name of views.keys()) {
+    byId(`${name}-view`).hidden = name !== currentView();
+    document.querySelector(`nav [href="#${name}"]`).ariaCurrent = name === currentView() ? "page" : null;
+  }
+  if (currentView() === "memory" && matchMedia("(hover)").matches) byId("query").focus();
+  return refresh();
+}
+
+handle(window, "hashchange", switchView);
+handle(document, "memorychange", () => {
+  isReviewStale = true;
+  return refresh();
+});
+if (byId("login")) {
+  handle(byId("login"), "submit", () => {
+    say("");
+    if (currentView() !== "review") return refresh();
+    return byId("source").value ? byId("translate").requestSubmit() : byId("source").focus();
+  });
+}
+attempt(switchView);
