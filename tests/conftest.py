@@ -30,6 +30,16 @@ class Outcome(NamedTuple):
             assert str(mention) in line
 
 
+@pytest.fixture(autouse=True)
+def lenient_with_random_weights(request, monkeypatch):
+    """All that a model of random weights writes is garbage, and would fail after every remedy."""
+    if "tiny_model" in request.fixturenames:
+        from paec_control.pipeline import checks
+
+        kept = checks.parts, checks.new_names, checks.glossary, checks.masks
+        monkeypatch.setattr(checks, "CHECKS", kept)
+
+
 @pytest.fixture
 def cli(capfd):
     """The `paec` command, run in this process."""

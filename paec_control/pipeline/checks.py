@@ -3,16 +3,21 @@
 A new kind of error gets a check here, and its finding is named by the remedies that may help.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from paec_control.pipeline.hypotheses import Hypothesis, Span
-from paec_control.text.fuzzy_repair import changed_words, is_small_change
+from paec_control.text.fuzzy_repair import changed_words, is_near, is_small_change, keeps_order
+from paec_control.text.garbage import check_garbage
 from paec_control.text.markup.masking import keyed_texts
 from paec_control.text.markup.unmasking import is_wordless, unmask
-from paec_control.text.negation import misses_negation
+from paec_control.text.negation import check_negation, keeps_polarity
+from paec_control.text.oov.letters import check_letters
+from paec_control.text.punctuation import check_punctuation, marks_of
 from paec_control.text.sentences import split_sentences
 from paec_control.text.terms import Glossary
+from paec_control.text.values.comparison import check_dates, check_values
+from paec_control.text.word_masks import hidden
 from paec_control.types import Finding, Term
 
 
@@ -24,82 +29,128 @@ class Job(NamedTuple):
     repairs_fuzzy_matches: bool
 
 
-def negation(hypothesis: Hypothesis, job: Job) -> Finding | None:
+def garbage(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
+    if hypothesis.is_decoded:
+        found = check_garbage(*_without_masks(hypothesis), job.languages)
+        if hypothesis.is_cut_off and not any(finding.fatal for finding in found):
+            found = [Finding("length", "it ran on to the length limit", fatal=True)]
+        yield from found
+
+
+def values(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
+    if hypothesis.is_decoded:
+        yield from check_values(*_without_masks(hypothesis), job.languages)
+        yield from check_dates(hypothesis.source, job.languages[0])
+
+
+def letters(hypothesis: Hypothesis, job: Job) -> list[Finding]:
+    return check_letters(hypothesis.source, hypothesis.text) if hypothesis.is_decoded else []
+
+
+def punctuation(hypothesis: Hypothesis, job: Job) -> list[Finding]:
+    return check_punctuation(hypothesis.source, hypothesis.text) if hypothesis.is_decoded else []
+
+
+def negation(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
     """With a fuzzy match, retrieval can skip a negation that the source adds, or keep one."""
-    match = hypothesis.fuzzy_match
-    if match and misses_negation(hypothesis.source, hypothesis.text, match[1], job.languages):
-        return Finding("negation", "a negation differs from the source's")
-    return None
+    source, text, match = hypothesis.source, hypothesis.text, _near_match(hypothesis)
+    if match and keeps_polarity(source, text, match, job.languages):
+        is_certain = hypothesis.follows_memory and is_small_change(match[0], source)
+        yield Finding(
+            "negation", "it is negated as a similar source is, not as this", fatal=is_certain
+        )
+    elif hypothesis.is_decoded:
+        yield from check_negation(source, text, job.languages)
 
 
-def copied_match(hypothesis: Hypothesis, job: Job) -> Finding | None:
-    """A fuzzy match's translation, word for word, has missed the words in which we differ."""
-    is_decoded = hypothesis.how == "model" and not hypothesis.adapted
-    if hypothesis.fuzzy_match and job.repairs_fuzzy_matches and is_decoded:
-        source, target = keyed_texts(hypothesis.fuzzy_match[1])
-        if not changed_words(target, hypothesis.text) and is_small_change(
-            source, hypothesis.source
-        ):
-            return Finding("copied match", "it is the translation of a slightly different source")
-    return None
+def copied_match(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
+    """A fuzzy match's translation has missed what differs from that match."""
+    match = _near_match(hypothesis)
+    if not (match and hypothesis.follows_memory) or hypothesis.adapted:
+        return
+    source, text = hypothesis.source, hypothesis.text
+    if keeps_order(source, text, match):
+        yield Finding("roles", "it has the word order of a source with other roles", fatal=True)
+    elif changed_words(match[1], text):
+        return
+    elif is_small_change(match[0], source):
+        yield Finding("copied match", "it is the translation of a slightly different source")
+    elif marks_of(source) != marks_of(match[0]) and marks_of(text) == marks_of(match[1]):
+        yield Finding("punctuation", "it has the punctuation of a different source")
 
 
-def lost_sentence(hypothesis: Hypothesis, job: Job) -> Finding | None:
-    if hypothesis.pieces and not hypothesis.sentences:
+def lost_sentence(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
+    if hypothesis.is_decoded:
         count = len(split_sentences(hypothesis.source, job.languages[0]))
         if count > 1 and count > len(split_sentences(hypothesis.text, job.languages[1])):
-            return Finding("lost sentence", "it has fewer sentences than the source")
-    return None
+            yield Finding("lost sentence", "it has fewer sentences than the source")
 
 
-def no_words(hypothesis: Hypothesis, job: Job) -> Finding | None:
-    if (
-        hypothesis.pieces
-        and not hypothesis.sentences
-        and not any(map(str.isalnum, hypothesis.text))
-    ):
-        return Finding("no words", "it has no words")
-    return None
+def parts(hypothesis: Hypothesis, job: Job) -> list[Finding]:
+    """What was translated in parts has their findings."""
+    own = hypothesis.clauses if isinstance(hypothesis, Span) else []
+    return [finding for part in (*hypothesis.sentences, *own) for finding in part.findings]
 
 
-def new_names(hypothesis: Hypothesis, job: Job) -> Finding | None:
+def new_names(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
     """A fuzzy match that differs only in names can be used if the model leaves them as they are."""
     if hypothesis.pieces and hypothesis.adapted:
-        return Finding("new names", "a name differs from the fuzzy match's")
-    return None
+        yield Finding("new names", "a name differs from the fuzzy match's")
 
 
-def glossary(hypothesis: Hypothesis, job: Job) -> Finding | None:
+def glossary(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
     """An exact match wins over the glossary, since a person approved it."""
     if hypothesis.how != "exact" and (missed := missed_terms(hypothesis, job)):
-        return Finding("glossary", f"it lacks the term “{min(missed).target}”")
-    return None
+        yield Finding("glossary", f"it lacks the term “{min(missed).target}”")
 
 
-def masks(hypothesis: Hypothesis, job: Job) -> Finding | None:
+def masks(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
     if not isinstance(hypothesis, Span) or hypothesis.is_hint or hypothesis.unmasked is not None:
-        return None
+        return
     masked, by_model = hypothesis.masked, hypothesis.how == "model"
     text, faults = unmask(masked, hypothesis.text)
     if masked.masks and by_model and is_wordless(masked, text):
-        return Finding("only masks", "it has nothing but markup")
-    if masked.marked.swaps_arguments(text):
-        return Finding("order", "its placeholders changed places, and cannot be numbered")
-    if faults and (masked.marked.marks or by_model):
-        return Finding("masks", "markup was lost, repeated or invented")
-    return None
+        yield Finding("only masks", "it has nothing but markup", fatal=True)
+    elif masked.marked.swaps_arguments(text):
+        yield Finding(
+            "order", "its placeholders changed places, and cannot be numbered", fatal=True
+        )
+    elif faults and (masked.marked.marks or by_model):
+        yield Finding("masks", "markup was lost, repeated or invented")
 
 
-CHECKS: tuple[Callable[[Hypothesis, Job], Finding | None], ...] = (
+CHECKS: tuple[Callable[[Hypothesis, Job], Iterable[Finding]], ...] = (
+    garbage,
+    values,
+    letters,
     negation,
     copied_match,
+    punctuation,
     lost_sentence,
-    no_words,
+    parts,
     new_names,
     glossary,
     masks,
 )
 
 
+def findings_of(hypothesis: Hypothesis, job: Job) -> list[Finding]:
+    """Of all the checks. Most look only at a hypothesis that `is_decoded`."""
+    return list(dict.fromkeys(finding for check in CHECKS for finding in check(hypothesis, job)))
+
+
 def missed_terms(hypothesis: Hypothesis, job: Job) -> set[Term]:
     return {term for term in hypothesis.terms if not job.glossary.honours(hypothesis.text, term)}
+
+
+def _without_masks(hypothesis: Hypothesis) -> tuple[str, str]:
+    """The source and the output. Masks have a check of their own."""
+    return hidden(hypothesis.source, hypothesis.masks), hidden(hypothesis.text, hypothesis.masks)
+
+
+def _near_match(hypothesis: Hypothesis) -> tuple[str, str] | None:
+    """Its source and target with masks, if it is like enough to lead the model."""
+    if not (hypothesis.is_decoded and hypothesis.fuzzy_match):
+        return None
+    match = keyed_texts(hypothesis.fuzzy_match[1])
+    return match if is_near(match[0], hypothesis.source) else None

@@ -12,7 +12,6 @@ from paec_control.models.batches import length_sorted_batches
 from paec_control.models.host import Host, length_limit
 from paec_control.pipeline.hypotheses import Hypothesis
 from paec_control.pipeline.statistics import Statistics
-from paec_control.progress import log
 from paec_control.store.store import Store
 from paec_control.text.oov.restoration import restore
 from paec_control.text.oov.spellings import Spellings
@@ -88,16 +87,17 @@ class Decoder:
                 hypothesis.traced = traced
             self.statistics.decode_seconds -= trace.seconds
         for place, number in step.fuzzy_matches().items():
-            if segment := self._store.segments.find(number):
+            if not batch[place].fuzzy_match and (segment := self._store.segments.find(number)):
                 batch[place].fuzzy_match = number, segment
+        language = self._store.manifest.model.target_language
         spell = speller(tokenizer, self.output_pieces)
         for place, (hypothesis, tokens) in enumerate(zip(batch, outputs, strict=True)):
             hypothesis.confidence = scores.confidence(place, tokens, spell)
             pieces = [piece for token in tokens if (piece := self.output_pieces[token])]
-            hypothesis.text = restore(hypothesis.pieces or (), pieces, tokenizer, self._spellings)
+            hypothesis.text = restore(
+                hypothesis.pieces or (), pieces, tokenizer, self._spellings, language
+            )
             hypothesis.how = "model"
             self.statistics.tokens += len(tokens) + 1
-            if len(tokens) >= length_limit(sources[place], self._host.max_target_length):
-                log.warning(
-                    "The translation of %.60r ran on to the length limit", hypothesis.source
-                )
+            limit = length_limit(sources[place], self._host.max_target_length)
+            hypothesis.is_cut_off = len(tokens) >= limit

@@ -1,9 +1,11 @@
 """A text on its way through the loop, with its translation so far."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from paec_control.text.markup.masking import Masked
+from paec_control.text.model_input import ModelInput
 from paec_control.text.substitution import Adapted
 from paec_control.types import Confidence, Finding, Segment, Term, TracedSentence, Unit
 
@@ -41,10 +43,23 @@ class Hypothesis:
     """Of the model, if it wrote the text."""
     traced: TracedSentence | None = None
     sentences: list["Hypothesis"] = field(default_factory=list)
-    """If it was translated again, one sentence at a time."""
+    """If it was translated again, one sentence or clause at a time."""
+    masks: frozenset[str] = frozenset()
+    """Those of markup and of terms, in the source or made up by the model."""
+    model_input: ModelInput | None = None
+    """What `pieces` are the pieces of."""
+    follows_memory: bool = False
+    """Whether `text` was decoded with retrieval, which a retry may not have been."""
+    is_cut_off: bool = False
+    """Whether `text` reached the length limit."""
     findings: list[Finding] = field(default_factory=list)
     """What the checks say of `text`."""
     budget: Budget | None = None
+
+    @property
+    def is_decoded(self) -> bool:
+        """Whether the model had a part in `text`, as a whole and not sentence by sentence."""
+        return self.pieces is not None and self.how != "copied" and not self.sentences
 
     @property
     def has_failed(self) -> bool:
@@ -55,6 +70,7 @@ class Hypothesis:
         self.text, self.how, self.segment = other.text, other.how, other.segment
         self.traced, self.sentences = other.traced, other.sentences
         self.confidence = other.confidence
+        self.follows_memory, self.is_cut_off = other.follows_memory, other.is_cut_off
 
     def adopt_stored(self, text: str, segment: int | None) -> None:
         """Take a stored translation, with the parts that differ replaced."""
@@ -70,3 +86,9 @@ class Span(Hypothesis):
     """It only shows where a pair of tags goes, so faults in its masks do no harm."""
     unmasked: str | None = None
     """The translation with tokens for its markup, once that is settled."""
+    clauses: list[Hypothesis] = field(default_factory=list)
+    """If `unmasked` was put together from parts, and not made from `text`."""
+
+    def settle(self, unmasked: str, clauses: Sequence[Hypothesis]) -> None:
+        self.unmasked, self.clauses = unmasked, list(clauses)
+        self.pieces, self.traced, self.sentences, self.terms = None, None, [], frozenset()

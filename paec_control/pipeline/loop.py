@@ -1,17 +1,22 @@
 """The one loop: decode, run the checks, and try the next remedy for what they find."""
 
+import itertools
 from collections.abc import Sequence
 
-from paec_control.pipeline.checks import CHECKS, Job
+from paec_control.pipeline.checks import Job, findings_of
 from paec_control.pipeline.decoder import Decoder, Progress
 from paec_control.pipeline.hypotheses import Budget, Hypothesis, Span
 from paec_control.pipeline.lookup import NO_MARKUP, MemoryLookup
 from paec_control.pipeline.remedies import REMEDIES
 from paec_control.pipeline.word_index import WordIndex
 from paec_control.text.markup.masking import Masked
+from paec_control.text.model_input import ModelInput
+from paec_control.text.punctuation import with_source_punctuation
+from paec_control.text.values.repair import localised, repair_values
+from paec_control.text.verbatim import is_foreign, is_verbatim
+from paec_control.text.word_masks import hidden, masks_of, shown
 from paec_control.types import Unit
 
-_FUZZY_PERCENT = 60
 MOST_PASSES = 12
 """No remedy starts once a span's retries have decoded this many times its length."""
 
@@ -23,8 +28,8 @@ class Loop:
 
     def run(self, hypotheses: Sequence[Hypothesis], progress: Progress | None = None) -> None:
         """Translate them. Each is left with the `findings` that no remedy could help."""
-        self.decoder.decode(hypotheses, progress)
-        self._check(hypotheses)
+        self.decode(hypotheses, progress)
+        self.check(hypotheses)
         for remedy in REMEDIES:
             failing = [
                 hypothesis
@@ -34,7 +39,28 @@ class Loop:
             ]
             if failing:
                 remedy.apply(failing, self)
-                self._check(failing)
+                self.check(failing)
+
+    def decode(self, hypotheses: Sequence[Hypothesis], progress: Progress | None = None) -> None:
+        """One pass of the model, with nothing checked."""
+        inputs = [(each, each.model_input) for each in hypotheses if each.model_input]
+        phrases = [
+            [self.retry(hypothesis, phrase, alone=True) for phrase in model_input.phrases]
+            for hypothesis, model_input in inputs
+        ]
+        self.decoder.decode([*hypotheses, *itertools.chain(*phrases)], progress)
+        for (hypothesis, model_input), own in zip(inputs, phrases, strict=True):
+            if hypothesis.how == "model":
+                translations = {phrase.source: phrase.text for phrase in own}
+                hypothesis.text = model_input.restored(hypothesis.text, translations)
+                hypothesis.follows_memory = hypothesis.uses_memory
+
+    def check(self, hypotheses: Sequence[Hypothesis]) -> None:
+        """Correct in place what needs no model, and note what is still wrong."""
+        for hypothesis in hypotheses:
+            if hypothesis.is_decoded and hypothesis.how == "model":
+                hypothesis.text = self._corrected(hypothesis)
+            hypothesis.findings = findings_of(hypothesis, self.job)
 
     def span(self, unit: Unit, masked: Masked, is_hint: bool = False) -> Span:
         """A span to `run`, unless it is `unmasked` already."""
@@ -42,6 +68,7 @@ class Loop:
         if masked.masks and not any(map(str.isalpha, masked.bare)):  # nothing but masks
             span.unmasked = masked.source
         else:
+            span.masks = masks_of(masked)
             self._prepare(span, uses_memory=self.decoder.uses_memory, look_up=True)
             span.terms = self.job.glossary.terms_in(span.source)
             span.budget = Budget(MOST_PASSES * len(span.pieces or span.source))
@@ -56,12 +83,14 @@ class Loop:
             alone: it is decoded without retrieval.
             look_up: a match in the memory is used if there is one.
         """
-        hypothesis = Hypothesis(parent.unit, source, source, budget=parent.budget)
+        hypothesis = Hypothesis(
+            parent.unit, source, source, masks=parent.masks, budget=parent.budget
+        )
         self._prepare(hypothesis, uses_memory=parent.uses_memory and not alone, look_up=look_up)
         return hypothesis
 
     def _prepare(self, hypothesis: Hypothesis, *, uses_memory: bool, look_up: bool) -> None:
-        """Give it a stored translation, or else the pieces for the model."""
+        """Give it a stored translation, or else the pieces for the model, unless it is copied."""
         unit, source = hypothesis.unit, hypothesis.source
         hypothesis.uses_memory = uses_memory
         if look_up and (stored := self.memory.exact(unit, NO_MARKUP, source)):
@@ -70,14 +99,24 @@ class Loop:
         adapted = self.memory.adapted(unit, source) if look_up and source else None
         if adapted and not adapted.names:
             hypothesis.adopt_stored(adapted.text, adapted.segment)
-        else:
-            hypothesis.pieces, hypothesis.adapted = self.decoder.pieces_of(source), adapted
-        if uses_memory and hypothesis.pieces:
-            nearest = self._index.nearest(source)
-            if nearest and nearest.percent >= _FUZZY_PERCENT:
-                hypothesis.fuzzy_match = nearest.id, nearest.segment
+            return
+        if is_verbatim(source, self.job.languages):
+            if not is_foreign(source, self.job.languages):
+                hypothesis.text = shown(
+                    localised(hidden(source, hypothesis.masks), self.job.languages)
+                )
+            return
+        model_input = ModelInput(source, self.job.languages)
+        may_look_up = look_up and model_input.is_in_capitals
+        if may_look_up and (stored := self.memory.exact(unit, NO_MARKUP, model_input.text)):
+            hypothesis.adopt_stored(model_input.restored(stored.text, {}), stored.segment)
+            return
+        hypothesis.model_input, hypothesis.adapted = model_input, adapted
+        hypothesis.pieces = self.decoder.pieces_of(model_input.text)
+        if uses_memory and hypothesis.pieces and (nearest := self._index.nearest(source)):
+            hypothesis.fuzzy_match = nearest.id, nearest.segment
 
-    def _check(self, hypotheses: Sequence[Hypothesis]) -> None:
-        for hypothesis in hypotheses:
-            findings = (check(hypothesis, self.job) for check in CHECKS)
-            hypothesis.findings = [finding for finding in findings if finding]
+    def _corrected(self, hypothesis: Hypothesis) -> str:
+        source, text = (hidden(t, hypothesis.masks) for t in (hypothesis.source, hypothesis.text))
+        text = shown(repair_values(source, text, self.job.languages))
+        return with_source_punctuation(hypothesis.source, text, self.job.languages)

@@ -6,19 +6,20 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from paec_control.pipeline import checks
-from paec_control.pipeline.decoder import Decoder
+from paec_control.pipeline import checks, rewrites
 from paec_control.pipeline.hypotheses import Hypothesis, Span
-from paec_control.text.fuzzy_repair import changed_words, repaired, swaps_a_word
+from paec_control.text.fuzzy_repair import changed_words, changes_a_word, repaired
 from paec_control.text.markup.clauses import cut_between_swapped, join_clauses
 from paec_control.text.markup.masking import Masked, keyed_texts
 from paec_control.text.markup.patterns import TOKEN
 from paec_control.text.markup.unmasking import unmask
-from paec_control.text.sentences import join_parts, split_sentences
+from paec_control.text.sentences import join_parts, split_clauses, split_sentences
 from paec_control.text.substitution import holds
-from paec_control.text.term_masks import with_target_terms, without_term_masks
+from paec_control.text.term_masks import with_target_terms
+from paec_control.text.word_masks import masks_of, without_masks
 from paec_control.types import Term, Unit
 
+_BEAM = 4
 # The run of spaces, signs and tokens after a word, if it holds a token.
 _BETWEEN_WORDS = re.compile(rf"((?<!\W)(?=\W*?{TOKEN.pattern})\W++)")
 
@@ -27,7 +28,6 @@ class Retrier(Protocol):
     """What a remedy needs of the loop."""
 
     job: checks.Job
-    decoder: Decoder
 
     def retry(
         self, parent: Hypothesis, source: str, *, alone: bool = False, look_up: bool = False
@@ -37,6 +37,10 @@ class Retrier(Protocol):
 
     def run(self, hypotheses: Sequence[Hypothesis]) -> None: ...
 
+    def decode(self, hypotheses: Sequence[Hypothesis]) -> None: ...
+
+    def check(self, hypotheses: Sequence[Hypothesis]) -> None: ...
+
 
 class Remedy(NamedTuple):
     treats: set[str]
@@ -44,11 +48,27 @@ class Remedy(NamedTuple):
     apply: Callable[[list[Hypothesis], Retrier], None]
 
 
+def decode_again(
+    failing: list[Hypothesis],
+    loop: Retrier,
+    rewrite: rewrites.Rewrite = rewrites.unchanged,
+    alone: bool = False,
+    beam: int = 1,
+) -> None:
+    """Another pass, whose output is kept if the checks find less in it."""
+    tries = [(h, rewritten) for h in failing if (rewritten := rewrite(h, loop.job))]
+    retries = [loop.retry(h, rewritten.source, alone=alone) for h, rewritten in tries]
+    for retry in retries:
+        retry.beam = beam
+    loop.decode(retries)
+    for (hypothesis, rewritten), retry in zip(tries, retries, strict=True):
+        if retry.how == "model":
+            retry.text = rewritten.restore(retry.text)
+            _adopt_if_better(hypothesis, retry, loop)
+
+
 def without_memory(failing: list[Hypothesis], loop: Retrier) -> None:
-    """The model alone, if its output gets the negation right."""
-    for hypothesis, plain in _beside_the_model_alone(failing, loop):
-        if not checks.negation(dataclasses.replace(hypothesis, text=plain.text), loop.job):
-            hypothesis.adopt(plain)
+    decode_again([each for each in failing if each.uses_memory], loop, alone=True)
 
 
 def repair_fuzzy_match(failing: list[Hypothesis], loop: Retrier) -> None:
@@ -58,28 +78,23 @@ def repair_fuzzy_match(failing: list[Hypothesis], loop: Retrier) -> None:
         (loop.retry(h, h.source, alone=True), loop.retry(h, keyed_texts(match[1])[0], alone=True))
         for h, match in matched
     ]
-    loop.decoder.decode([each for pair in pairs for each in pair])
+    loop.decode([each for pair in pairs for each in pair])
     for (hypothesis, match), (ours, stored) in zip(matched, pairs, strict=True):
         text = repaired(hypothesis.text, stored.text, ours.text)
-        if text is None and swaps_a_word(stored.source, ours.source):
-            hypothesis.adopt(ours)
-        elif text and changed_words(hypothesis.text, text):
-            hypothesis.adopt_stored(text, match[0])
+        if text and changed_words(hypothesis.text, text) and loop.job.repairs_fuzzy_matches:
+            adapted = Hypothesis(ours.unit, ours.source, text, "adapted", match[0])
+            _adopt_if_better(hypothesis, adapted, loop)
+        elif changed_words(stored.text, ours.text) and changes_a_word(stored.source, ours.source):
+            _adopt_if_better(hypothesis, ours, loop)
 
 
 def sentence_by_sentence(failing: list[Hypothesis], loop: Retrier) -> None:
-    source_language, target_language = loop.job.languages
-    for hypothesis in failing:
-        sentences = split_sentences(hypothesis.source, source_language)
-        hypothesis.sentences = [loop.retry(hypothesis, each, look_up=True) for each in sentences]
-    loop.run([sentence for hypothesis in failing for sentence in hypothesis.sentences])
-    for hypothesis in failing:
-        hypothesis.text = join_parts([s.text for s in hypothesis.sentences], target_language)
+    _in_parts(failing, loop, partial(split_sentences, language=loop.job.languages[0]))
 
 
-def model_alone(failing: list[Hypothesis], loop: Retrier) -> None:
-    for hypothesis, plain in _beside_the_model_alone([h for h in failing if h.uses_memory], loop):
-        hypothesis.adopt(plain)
+def clause_by_clause(failing: list[Hypothesis], loop: Retrier) -> None:
+    """The last resort. Each half is cut again if it needs to be."""
+    _in_parts([each for each in failing if each.has_failed], loop, split_clauses)
 
 
 def substitute_names(failing: list[Hypothesis], loop: Retrier) -> None:
@@ -107,13 +122,17 @@ def with_terms(
     glossary = loop.job.glossary
     rewritten = [with_target_terms(h.source, glossary, masked_terms(h, loop.job)) for h in failing]
     retries = [loop.retry(h, source) for h, (source, _) in zip(failing, rewritten, strict=True)]
+    for retry, (_, masks) in zip(retries, rewritten, strict=True):
+        retry.masks |= set(masks)
     loop.run(retries)
     for hypothesis, retry, (_, masks) in zip(failing, retries, rewritten, strict=True):
+        if retry.has_failed and not hypothesis.has_failed:
+            continue
         hypothesis.adopt(retry)
-        hypothesis.text = without_term_masks(retry.text, masks, retry.source)
+        hypothesis.text = without_masks(retry.text, masks, retry.source)
         for sentence in hypothesis.sentences:
-            sentence.source = without_term_masks(sentence.source, masks)
-            sentence.text = without_term_masks(sentence.text, masks)
+            sentence.source = without_masks(sentence.source, masks)
+            sentence.text = without_masks(sentence.text, masks)
 
 
 def with_other_masks(failing: list[Hypothesis], loop: Retrier) -> None:
@@ -121,13 +140,13 @@ def with_other_masks(failing: list[Hypothesis], loop: Retrier) -> None:
     spans = [span for span in failing if isinstance(span, Span)]
     remasked = [Masked(span.masked.marked, span.masked.source, plainly=True) for span in spans]
     retries = [loop.retry(s, m.text, alone=True) for s, m in zip(spans, remasked, strict=True)]
-    for retry in retries:
-        retry.terms = loop.job.glossary.terms_in(retry.source)
+    for retry, masked in zip(retries, remasked, strict=True):
+        retry.terms, retry.masks = loop.job.glossary.terms_in(retry.source), masks_of(masked)
     loop.run(retries)
     for span, masked, retry in zip(spans, remasked, retries, strict=True):
         is_better = unmask(masked, retry.text)[1] < unmask(span.masked, span.text)[1]
-        if is_better and retry.how == "model":
-            span.masked, span.source = masked, retry.source
+        if is_better and retry.how == "model" and retry.has_failed <= span.has_failed:
+            span.masked, span.source, span.masks = masked, retry.source, retry.masks
             span.adopt(retry)
 
 
@@ -147,8 +166,7 @@ def in_source_order(failing: list[Hypothesis], loop: Retrier) -> None:
     loop.run([part for own in parts.values() for part in own if part.unmasked is None])
     for span, own in parts.items():
         texts = [part.unmasked or unmask(part.masked, part.text)[0] for part in own]
-        span.unmasked = join_clauses([part.masked.bare for part in own], texts, span.text)
-        span.traced = None
+        span.settle(join_clauses([part.masked.bare for part in own], texts, span.text), own)
 
 
 def between_masks(failing: list[Hypothesis], loop: Retrier) -> None:
@@ -158,15 +176,24 @@ def between_masks(failing: list[Hypothesis], loop: Retrier) -> None:
         retries = [loop.retry(span, part, alone=True, look_up=True) for part in parts[::2]]
         loop.run(retries)
         parts[::2] = (retry.text.rstrip(".") or retry.source for retry in retries)
-        span.unmasked, span.traced = "".join(parts), None
+        span.settle("".join(parts), retries)
 
 
+_GARBAGE = {"empty", "loop", "length", "unrelated"}
+_BROKEN = {*_GARBAGE, "value", "letter"}
+_LATER = {"glossary", "masks", "order"}
 REMEDIES = (
-    Remedy({"negation"}, without_memory),
     Remedy({"copied match"}, repair_fuzzy_match),
-    Remedy({"lost sentence"}, sentence_by_sentence),
-    Remedy({"no words"}, model_alone),
+    Remedy({"lost sentence", *_BROKEN}, sentence_by_sentence),
     Remedy({"new names"}, substitute_names),
+    Remedy({"value"}, partial(decode_again, rewrite=rewrites.with_plain_values)),
+    Remedy({*_BROKEN, "untranslated"}, partial(decode_again, rewrite=rewrites.as_a_sentence)),
+    Remedy({*_BROKEN, "untranslated", "negation", "roles", "punctuation"}, without_memory),
+    Remedy(_BROKEN, partial(decode_again, rewrite=rewrites.as_a_sentence, alone=True, beam=_BEAM)),
+    Remedy(_BROKEN, partial(decode_again, rewrite=rewrites.in_lower_case, alone=True, beam=_BEAM)),
+    Remedy({"value"}, partial(decode_again, rewrite=rewrites.with_masked_values, alone=True)),
+    Remedy({*_BROKEN, "negation"}, partial(decode_again, alone=True, beam=_BEAM)),
+    Remedy(_BROKEN, clause_by_clause),
     Remedy({"glossary"}, partial(with_terms, masked_terms=lambda hypothesis, job: set())),
     Remedy({"glossary"}, partial(with_terms, masked_terms=checks.missed_terms)),
     # A term that was honoured may be lost when another is enforced.
@@ -181,5 +208,34 @@ def _beside_the_model_alone(
     hypotheses: list[Hypothesis], loop: Retrier
 ) -> list[tuple[Hypothesis, Hypothesis]]:
     retries = [loop.retry(each, each.source, alone=True) for each in hypotheses]
-    loop.decoder.decode(retries)
+    loop.decode(retries)
     return list(zip(hypotheses, retries, strict=True))
+
+
+def _in_parts(failing: list[Hypothesis], loop: Retrier, split: Callable[[str], list[str]]) -> None:
+    tries = [
+        (hypothesis, [loop.retry(hypothesis, text, look_up=True) for text in texts])
+        for hypothesis in failing
+        if not hypothesis.sentences and len(texts := split(hypothesis.source)) > 1
+    ]
+    loop.run([part for _, parts in tries for part in parts])
+    for hypothesis, parts in tries:
+        text = join_parts([part.text for part in parts], loop.job.languages[1])
+        joined = Hypothesis(hypothesis.unit, hypothesis.source, text, "model")
+        joined.sentences = [leaf for part in parts for leaf in part.sentences or [part]]
+        _adopt_if_better(hypothesis, joined, loop)
+
+
+def _adopt_if_better(hypothesis: Hypothesis, retry: Hypothesis, loop: Retrier) -> None:
+    candidate = dataclasses.replace(hypothesis)
+    candidate.adopt(retry)
+    loop.check([candidate])
+    if _gravity(candidate) < _gravity(hypothesis):
+        hypothesis.adopt(candidate)
+
+
+def _gravity(hypothesis: Hypothesis) -> tuple[int, ...]:
+    """Fatal findings first. Terms and masks have remedies of their own, which come later."""
+    findings = [each for each in hypothesis.findings if each.kind not in _LATER]
+    kinds, fatal = {each.kind for each in findings}, sum(each.fatal for each in findings)
+    return bool(kinds & _GARBAGE), fatal, "lost sentence" in kinds, len(findings)

@@ -14,7 +14,8 @@ _MOST_CANDIDATES = 64
 class Templates:
     def __init__(self, store: Store) -> None:
         self._segments = store.segments
-        self._table = store.derived("templates", self._extend)
+        self._languages = store.manifest.model.languages
+        self._table = store.derived("value-templates", self._extend)
 
     def adapted(
         self, source: str, context: str | None = None, plural: int | None = None
@@ -27,7 +28,7 @@ class Templates:
             adapted._replace(segment=match[0])
             for old in dict.fromkeys(normalise(segment.source) for segment in stored)
             if (match := self._segments.match(old, context, plural))
-            and (adapted := adapt(source, old, one_line(match[1].target)))
+            and (adapted := adapt(source, old, one_line(match[1].target), self._languages))
         )
         return min(found, key=lambda adapted: len(adapted.names), default=None)
 

@@ -1,10 +1,13 @@
 """Carrying a small change of a source into the stored translation that retrieval copied whole."""
 
 import re
+from collections import Counter
 from difflib import SequenceMatcher
 
 _WORD = re.compile(r"\w+")
 _MOST_CHANGED = 2  # words
+_NEAR = 0.6  # the share of words in common
+_SHORT_WORD = 3  # letters
 
 
 def changed_words(old: str, new: str) -> int:
@@ -18,12 +21,31 @@ def is_small_change(old: str, new: str) -> bool:
     return 0 < changed_words(old, new) <= _MOST_CHANGED
 
 
-def swaps_a_word(old: str, new: str) -> bool:
-    """Whether one word has given way to another that is not just it with an ending."""
-    match _edits(_WORD.findall(old.casefold()), _WORD.findall(new.casefold())):
-        case [([gone], [come])]:
-            return not (gone.startswith(come) or come.startswith(gone))
+def is_near(old: str, new: str) -> bool:
+    """Whether they share most of their words, or differ in one."""
+    ours, theirs = (Counter(_WORD.findall(text.casefold())) for text in (old, new))
+    differing = max((ours - theirs).total(), (theirs - ours).total())
+    return differing <= max(1, (1 - _NEAR) * max(ours.total(), theirs.total()))
+
+
+def changes_a_word(old: str, new: str) -> bool:
+    """Whether they differ in more than endings and short words, such as articles."""
+    for gone, come in _edits(_WORD.findall(old.casefold()), _WORD.findall(new.casefold())):
+        first, second = " ".join(gone), " ".join(come)
+        if not (gone and come):
+            if len(first + second) > _SHORT_WORD:
+                return True
+        elif not (first.startswith(second) or second.startswith(first)):
+            return True
     return False
+
+
+def keeps_order(source: str, output: str, match: tuple[str, str]) -> bool:
+    """Whether `source` has a fuzzy match's words in another order, and `output` does not."""
+    ours, theirs = (Counter(_WORD.findall(text.casefold())) for text in (source, match[0]))
+    if max((ours - theirs).total(), (theirs - ours).total()) > _MOST_CHANGED:
+        return False
+    return bool(_moved(match[0], source)) and not _moved(match[1], output)
 
 
 def repaired(stored: str, before: str, after: str) -> str | None:
@@ -42,3 +64,11 @@ def repaired(stored: str, before: str, after: str) -> str | None:
 def _edits(old: list[str], new: list[str]) -> list[tuple[list[str], list[str]]]:
     steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     return [(old[a:b], new[c:d]) for kind, a, b, c, d in steps if kind != "equal"]
+
+
+def _moved(old: str, new: str) -> set[str]:
+    """The words that are gone from one place and have come to another, short ones aside."""
+    edits = _edits(_WORD.findall(old.casefold()), _WORD.findall(new.casefold()))
+    gone, come = ({word for edit in edits for word in edit[side]} for side in (0, 1))
+    capitals = {word.casefold() for word in _WORD.findall(new)[1:] if not word.islower()}
+    return {word for word in gone & come if len(word) >= _SHORT_WORD or word in capitals}

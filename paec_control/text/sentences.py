@@ -12,6 +12,10 @@ PARAGRAPH_PIECES = 80
 # Above this it drops clauses too, so even a single sentence is cut.
 SENTENCE_PIECES = 120
 _BREAKS = [re.compile(pattern) for pattern in (r"[;:.!?] |[；：。]", r", |[，、]", " ")]
+# A semicolon or a colon; then a comma or a dash; then the place before or after a bracket.
+_CLAUSE_BREAKS = [
+    re.compile(pattern) for pattern in (r"[;:] |[；：](?=.)", r", | [-–—] |，(?=.)", r" (?=\()|\) ")
+]
 _SEMICOLON = re.compile(r"(?<=;) ")
 _UNSPACED = {"ja", "km", "lo", "my", "th", "zh"}
 
@@ -60,3 +64,12 @@ def _halve(text: str, length: Callable[[str], int], limit: int) -> list[str]:
             break
     halves = filter(None, (text[:cut].strip(), text[cut:].strip()))
     return [part for half in halves for part in _halve(half, length, limit)]
+
+
+def split_clauses(sentence: str) -> list[str]:
+    """In two, at the strongest break near its middle; or whole, if it has no such break."""
+    for pattern in _CLAUSE_BREAKS:
+        if places := [found.end() for found in pattern.finditer(sentence)]:
+            cut = min(places, key=lambda place: abs(place - len(sentence) / 2))
+            return [sentence[:cut].strip(), sentence[cut:].strip()]
+    return [sentence]

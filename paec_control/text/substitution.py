@@ -1,11 +1,16 @@
-"""Stored translations for sources that differ from the memory's only in numbers and names."""
+"""Stored translations for sources that differ from the memory's only in values and names."""
 
 import re
 from collections import Counter
 from typing import NamedTuple
 
-_RUN = re.compile(r"\d+|[^\W\d_]+")
-_VALUE = re.compile(r"\d+(?:[.,]\d+|\s\d{3}(?!\d))*|[^\W\d_]+")
+from paec_control.text.edits import replaced
+from paec_control.text.lexicon import WORD
+from paec_control.text.values.parser import find_values
+from paec_control.text.values.repair import transfer_values
+
+# What may be one value: digits with the marks between them, after a sign or a decimal point.
+_DIGITS = re.compile(r"(?:(?<!\S)[-−.,])?\d(?:\d|[-–.,:/\s]\d)*+")
 _MOST_NAMES = 2
 _FEWEST_KEPT_WORDS = 2  # or a short title would count as a name
 
@@ -21,60 +26,41 @@ class Adapted(NamedTuple):
         return all(holds(translation, name) for name in self.names.values())
 
 
-def adapt(source: str, old_source: str, old_target: str) -> Adapted | None:
-    """`old_target` with the values of `source`; None unless each has one sure place in it."""
-    if template_of(source) != template_of(old_source):
-        return None
-    pairs = list(zip(_values(old_source), _values(source), strict=True))
-    changed = {old: new for old, new in pairs if old != new}
-    names = {old[0]: new[0] for old, new in changed.items() if not _is_number(old)}
-    kept = sum(old == new and not _is_number(old) for old, new in pairs)
-    if len(names) > _MOST_NAMES or (names and kept < _FEWEST_KEPT_WORDS):
-        return None
-    olds, placed = Counter(old for old, _ in pairs), Counter(_values(old_target))
-    if (
-        # Nothing says which of two equal values is which: "5 mg for 5 days", or 5.5.2020.
-        any(changed.get(old, new) != new for old, new in pairs)
-        or any(len(old) > 2 and len(set(old)) < len(set(new)) for old, new in changed.items())
-        or any(placed[old] != olds[old] for old in changed)
-        # A number of the translation's own, such as a converted unit, may depend on the others.
-        or any(_is_number(value) and value not in olds for value in placed)
+def template_of(text: str) -> str:
+    """The text without its digits and capitalised words. Only texts that share one are adapted."""
+    return WORD.sub(lambda word: "A" if word[0][0].isupper() else word[0], _DIGITS.sub("0", text))
+
+
+def adapt(
+    source: str, old_source: str, old_target: str, languages: tuple[str, str]
+) -> Adapted | None:
+    """`old_target` with the values and names of `source`; None unless each has one sure place."""
+    old_frame, frame = (_without_values(text, languages[0]) for text in (old_source, source))
+    if WORD.sub("", old_frame) != WORD.sub("", frame) or template_of(old_frame) != template_of(
+        frame
     ):
         return None
-
-    def replace(match: re.Match[str]) -> str:
-        old = _runs(match[0])
-        runs = iter(changed.get(old, old))
-        return _RUN.sub(lambda _: next(runs), match[0])  # the separators stay the translation's
-
-    return Adapted(_VALUE.sub(replace, old_target), names)
+    pairs = list(zip(WORD.findall(old_frame), WORD.findall(frame), strict=True))
+    names = {old: new for old, new in pairs if old != new}
+    kept = sum(old == new for old, new in pairs)
+    if len(names) > _MOST_NAMES or (names and kept < _FEWEST_KEPT_WORDS):
+        return None
+    olds, placed = Counter(old for old, _ in pairs), Counter(WORD.findall(old_target))
+    if any(
+        names.get(old, new) != new or (old in names and placed[old] != olds[old])
+        for old, new in pairs
+    ):
+        return None
+    text = transfer_values(source, old_source, old_target, languages)
+    if text is None:
+        return None
+    return Adapted(WORD.sub(lambda word: names.get(word[0], word[0]), text), names)
 
 
 def holds(text: str, word: str) -> bool:
-    return word in _RUN.findall(text)
+    return word in WORD.findall(text)
 
 
-def _runs(value: str) -> tuple[str, ...]:
-    return tuple(_RUN.findall(value))
-
-
-def _values(text: str) -> list[tuple[str, ...]]:
-    """Each word, and each number as its runs of digits."""
-    return [_runs(value) for value in _VALUE.findall(text)]
-
-
-def _is_number(value: tuple[str, ...]) -> bool:
-    return value[0].isdecimal()
-
-
-def template_of(text: str) -> str:
-    """Three digits after a separator may be thousands, so they have a shape of their own."""
-
-    def blank(match: re.Match[str]) -> str:
-        if match[0][0].isdecimal():
-            return _RUN.sub(
-                lambda run: "000" if run.start() and len(run[0]) == 3 else "0", match[0]
-            )
-        return "A" if match[0][0].isupper() else match[0]
-
-    return _VALUE.sub(blank, text)
+def _without_values(text: str, language: str) -> str:
+    values = (value for value in find_values(text, language) if not value.is_word)
+    return replaced(text, [(value.start, value.end, "\0") for value in values])

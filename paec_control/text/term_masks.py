@@ -1,17 +1,13 @@
 """A glossary's terms among masks: writing them into a source, and finding them beside markup."""
 
-import re
 from collections.abc import Collection
 
-from paec_control.text.markup.marked import replaced
+from paec_control.text.edits import replaced
 from paec_control.text.markup.masking import free_masks, keyed_source
-from paec_control.text.markup.unmasking import inserted
 from paec_control.text.terms import Glossary
 from paec_control.types import Term
 
 _LETTER = "Y"
-# A term's mask: Y1, Y2, …
-_MASK = re.compile(rf"{_LETTER}\d+")
 
 
 def with_target_terms(
@@ -19,23 +15,18 @@ def with_target_terms(
 ) -> tuple[str, dict[str, str]]:
     """`source` with each term in the target language, or as a mask; and each mask's term."""
     fresh, masks, edits = free_masks(source, _LETTER), {}, []
+    is_capitalised = source.isupper()
     for start, end, term in glossary.find(source):
         shown = source[start:end] if term.source == term.target else term.target
         if start == 0 and source[0].isupper() and shown.islower():
             shown = shown[0].upper() + shown[1:]
+        if is_capitalised and source[start:end].isupper():
+            shown = shown.upper()
         if term in masked:
             masks[mask := next(fresh)] = shown
             shown = mask
         edits.append((start, end, shown))
     return replaced(source, edits), masks
-
-
-def without_term_masks(text: str, masks: dict[str, str], source: str = "") -> str:
-    """A mask of `source` that `text` lacks goes to the same relative place."""
-    for match in _MASK.finditer(source):
-        if match[0] in masks and match[0] not in _MASK.findall(text):
-            text = inserted(text, match[0], source, match.start())
-    return _MASK.sub(lambda match: masks.get(match[0], match[0]), text)
 
 
 def count_terms(glossary: Glossary, source: str, translation: str) -> tuple[int, int]:

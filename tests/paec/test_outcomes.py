@@ -6,7 +6,7 @@ import polib
 import pytest
 from helpers import demo_pairs, write_lines
 
-from paec_control.pipeline import loop
+from paec_control.pipeline import checks
 from paec_control.types import Finding
 
 KNOWN, STORED = next(pair for pair in demo_pairs()[:500] if "".join(pair).isalpha())
@@ -15,9 +15,9 @@ KNOWN, STORED = next(pair for pair in demo_pairs()[:500] if "".join(pair).isalph
 @pytest.fixture
 def translate(cli, tiny_store, tmp_path, monkeypatch):
     def bad(hypothesis, job):
-        return Finding("bad", "it is bad", fatal=True) if "Bad" in hypothesis.source else None
+        return [Finding("bad", "it is bad", fatal=True)] if "Bad" in hypothesis.source else []
 
-    monkeypatch.setattr(loop, "CHECKS", (bad,))
+    monkeypatch.setattr(checks, "CHECKS", (bad,))
     monkeypatch.chdir(tmp_path)
     return lambda *arguments: cli("translate", tiny_store, "--controller", "vanilla", *arguments)
 

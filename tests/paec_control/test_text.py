@@ -23,14 +23,14 @@ def tokenizer():
     return HuggingFaceTokenizer(loaded, config.vocab_size, config.vocab_size)
 
 
-def restored(tokenizer, source, output, memory=""):
+def restored(tokenizer, source, output, memory="", language="de"):
     """`output` has ☐ where the model wrote <unk>."""
     spellings, pieces = Spellings(), tokenizer.split_target(memory)
     for position, piece in enumerate(pieces):
         if piece not in tokenizer.target_vocabulary:
             spellings.add(unknown_at(pieces, position, tokenizer.join))
     written = [STAND_IN if piece == "☐" else piece for piece in tokenizer.split_target(output)]
-    return restore(tokenizer.split_source(source), written, tokenizer, spellings)
+    return restore(tokenizer.split_source(source), written, tokenizer, spellings, language)
 
 
 @pytest.mark.parametrize(
@@ -70,10 +70,20 @@ def test_byte_fallback_loses_nothing(tmp_path):
         ("Say ‹yes›", "Sag „ja“", "Sag „ja“"),
         ("Say ‹yes›", "Sag 「ja」", "Sag 「ja」"),
         ("Say yes", "Sag ☐ ja", "Sag ja"),
+        ("Austria", "☐sterreich", "Österreich"),
+        ("Check the oil.", "Das Äl prüfen.", "Das Öl prüfen."),
+        ("Open the door", "<ffnen Sie die Tür", "Öffnen Sie die Tür"),
+        ("Say yes", "Sag ☐nein☐", "Sag nein"),
+        ("Some word", "Ein Äqxzw", "Ein \ufffdqxzw"),
     ],
 )
 def test_unknown_characters_are_restored(tokenizer, source, output, expected):
     assert restored(tokenizer, source, output, memory="Die Änderungen öffnen") == expected
+
+
+def test_the_commonest_word_gives_an_unknown_letter(tokenizer):
+    output = restored(tokenizer, "About it", "☐ propos. ☐tre na☐f.", language="fr")
+    assert output == "À propos. Être naïf."
 
 
 UNKNOWN = "{}~≥Äř😀²"

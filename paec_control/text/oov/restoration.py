@@ -6,6 +6,7 @@ their surroundings. The source outranks the memory: a neighbour's "≥" must not
 
 from collections.abc import Sequence
 
+from paec_control.text.oov.letters import UNKNOWN_LETTER, letter_for
 from paec_control.text.oov.reinsertion import reinsert
 from paec_control.text.oov.spellings import Spellings
 from paec_control.text.oov.splitter import STAND_IN
@@ -14,9 +15,17 @@ from paec_control.text.vocabulary import Tokenizer
 
 
 def restore(
-    source: Sequence[str], output: Sequence[str], tokenizer: Tokenizer, spellings: Spellings
+    source: Sequence[str],
+    output: Sequence[str],
+    tokenizer: Tokenizer,
+    spellings: Spellings,
+    language: str,
 ) -> str:
-    """The text of `output`, whose pieces are `STAND_IN` where the model wrote `<unk>`."""
+    """The text of `output`, whose pieces are `STAND_IN` where the model wrote `<unk>`.
+
+    A letter that neither the source, the memory nor the word list of the target `language`
+    explains is left as `UNKNOWN_LETTER`.
+    """
     join = tokenizer.join
     wanted = [
         unknown_at(source, i, join)
@@ -41,6 +50,15 @@ def restore(
     for row, column in pairs.items():
         if not same_family(wanted[row].text, oovs[column].text):
             pieces[oovs[column].position] = wanted[row].piece
+    open_letters = [
+        (oov, guess)
+        for column, (oov, guess) in enumerate(zip(oovs, guesses, strict=True))
+        if column not in pairs.values() and len(oov.text) == 1 and not spellings.has(oov, guess)
+    ]
+    for oov, _ in open_letters:
+        pieces[oov.position] = UNKNOWN_LETTER
+    for oov, guess in open_letters:
+        pieces[oov.position] = letter_for(oov, guess, pieces, tokenizer, language)
     text = join([piece for piece in pieces if piece])
     dropped = [origin for row, origin in enumerate(wanted) if row not in pairs]
     return reinsert(text, source, wanted, dropped, tokenizer) if dropped else text

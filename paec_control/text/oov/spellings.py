@@ -19,6 +19,11 @@ class Spellings:
             before, after = oov.letters_around
             self.counts[before, oov.piece, after] += 1
 
+    def has(self, oov: Unknown, piece: str | None) -> bool:
+        """Whether the memory has that very word with that piece."""
+        before, after = oov.letters_around
+        return (before, piece, after) in self.counts
+
     def guess(self, oov: Unknown) -> str | None:
         """The piece that the memory has in the most similar word, if any word is similar."""
         letters = oov.letters_around

@@ -1,0 +1,77 @@
+"""Other ways to put a source to the model, each with the way back from its output."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from paec_control.pipeline.checks import Job
+from paec_control.pipeline.hypotheses import Hypothesis
+from paec_control.text.punctuation import without_ending
+from paec_control.text.values.comparison import align
+from paec_control.text.values.parser import find_values
+from paec_control.text.values.stand_ins import (
+    stand_ins,
+    with_stand_ins,
+    without_stand_ins,
+    written_with_symbols,
+)
+from paec_control.text.word_masks import hidden, with_masks, without_masks
+
+_LONGEST_LABEL = 8  # words
+_VALUE_LETTER = "Z"
+
+
+class Rewritten(NamedTuple):
+    source: str
+    restore: Callable[[str], str] = str
+    """From the translation of that source to one of the original."""
+
+
+Rewrite = Callable[[Hypothesis, Job], Rewritten | None]
+"""None where it cannot help."""
+
+
+def unchanged(hypothesis: Hypothesis, job: Job) -> Rewritten:
+    return Rewritten(hypothesis.source)
+
+
+def as_a_sentence(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
+    """A label with a full stop. Without one, a model may take it for a scrap of a table."""
+    source = hypothesis.source
+    if len(source.split()) > _LONGEST_LABEL or source.rstrip(".") == source[:-1]:
+        return None
+    return Rewritten(without_ending(source) + ".")
+
+
+def in_lower_case(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
+    """A label whose capitals may have made a name of it."""
+    words = without_ending(hypothesis.source).split()
+    lowered = [word.lower() if word.istitle() and word.isalpha() else word for word in words]
+    if len(words) > _LONGEST_LABEL or lowered == words:
+        return None
+    return Rewritten(" ".join(lowered), lambda text: text[:1].upper() + text[1:])
+
+
+def with_plain_values(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
+    """Values that are easy to copy, for those that the model has miscopied."""
+    source, text = (hidden(each, hypothesis.masks) for each in (hypothesis.source, hypothesis.text))
+    found = align(source, text, job.languages)
+    # A plain number that is simply gone was dropped with its clause, and would be again.
+    hard = [value for value in found.faulty if found.extra or not value.text.isdecimal()]
+    if not (chosen := stand_ins(source, hard, job.languages)):
+        return None
+    return Rewritten(
+        with_stand_ins(hypothesis.source, chosen),
+        lambda output: without_stand_ins(output, chosen, job.languages),
+    )
+
+
+def with_masked_values(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
+    """Masks for all values in digits, and for the symbols beside them."""
+    values = find_values(hidden(hypothesis.source, hypothesis.masks), job.languages[0])
+    spans, taken = [], 0
+    for value in (value for value in values if not value.is_word):
+        start, end, text = written_with_symbols(value, hypothesis.source, job.languages)
+        if start >= taken:
+            spans.append((start, taken := end, text))
+    source, masks = with_masks(hypothesis.source, spans, _VALUE_LETTER)
+    return Rewritten(source, lambda output: without_masks(output, masks)) if masks else None

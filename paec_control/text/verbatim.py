@@ -1,0 +1,76 @@
+"""Text that is copied, since a model can only damage it."""
+
+import functools
+import re
+
+import langcodes
+import regex
+
+from paec_control.text.capitals import is_acronym, is_in_capitals
+from paec_control.text.lexicon import WORD, is_word
+from paec_control.text.values.units import is_unit_symbol
+
+# A digit or "_" beside a letter, a capital after a small letter, or a dot as in "setup.py".
+_IDENTIFIER = re.compile(r"[^\W\d][\d_]|_[^\W\d]|[a-z][A-Z]|\w\w\.[a-z]{2}|^\.[a-z]|\w\\|^[~.]*/\w")
+_SCRIPTS = {"Hans": "Han", "Hant": "Han", "Jpan": "Han Hira Kana", "Kore": "Hang Han"}
+_FEWEST_WORDS = 2
+_KNOWN_SHARE = 0.8
+
+
+def is_verbatim(text: str, languages: tuple[str, str]) -> bool:
+    """Whether it is only acronyms, identifiers, units and text in another script, or is in the
+    target language already."""
+    text = _other_script(languages[0]).sub(" ", text)
+    words = (word.strip("\"'“”‘’()[]:,;!?…").rstrip(".") for word in text.split())
+    if all(_is_name(word, languages[0]) for word in words):
+        return not is_in_capitals(text, languages[0])
+    return is_in_language(text, languages[1], rather_than=languages[0])
+
+
+def is_foreign(sentence: str, languages: tuple[str, str]) -> bool:
+    """Whether it is all in another script, or is in the target language already."""
+    if other_script_spans(sentence, languages[0]):
+        return is_verbatim(sentence, languages)
+    return is_in_language(sentence, languages[1], rather_than=languages[0])
+
+
+def other_script_spans(text: str, language: str) -> list[tuple[int, int]]:
+    """The runs of words in neither the language's script nor the Latin one."""
+    found = () if text.isascii() else _other_script(language).finditer(text)
+    return [run.span() for run in found]
+
+
+def is_in_language(text: str, language: str, rather_than: str) -> bool:
+    """Whether nearly all its words are that language's, and it is those that tell the two apart."""
+    words = [word for word in WORD.findall(text) if len(word) > 1]
+    foreign = [word for word in words if not is_word(word, rather_than)]
+    if len(foreign) < max(_FEWEST_WORDS, len(words) / 4):
+        return False
+    unknown = [word for word in words if not is_word(word, language)]
+    for_it, against = set(foreign) - set(unknown), set(unknown) - set(foreign)
+    if not any(map(str.islower, for_it)):  # names are in every list
+        return False
+    is_known = len(unknown) <= (1 - _KNOWN_SHARE) * len(words)
+    return is_known and len(for_it) >= max(_FEWEST_WORDS, len(set(words)) / 4, 4 * len(against))
+
+
+def _is_name(word: str, language: str) -> bool:
+    if _IDENTIFIER.search(word):
+        return True
+    return all(
+        is_unit_symbol(run) or len(run) == 1 or (run.isupper() and is_acronym(run, language))
+        for run in WORD.findall(word)
+    )
+
+
+@functools.cache
+def _other_script(language: str) -> regex.Pattern[str]:
+    """Two letters or more, and whatever lies between such letters. One alone is a symbol: µ, π."""
+    try:
+        script = langcodes.Language.get(language).maximize().script or "Latn"
+    except ValueError:
+        script = "Latn"
+    own = "".join(rf"\p{{scx={name}}}" for name in _SCRIPTS.get(script, script).split())
+    letter = rf"[\p{{L}}--[{own}\p{{sc=Latn}}\p{{sc=Common}}]]\p{{M}}*+"
+    between = r"[\p{P}\p{Z}\p{Lm}\u200c\u200d]*+"
+    return regex.compile(rf"(?V1){letter}(?:{between}{letter})++")
