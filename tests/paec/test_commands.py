@@ -52,7 +52,7 @@ def test_evaluate_refuses_files_that_do_not_match(cli, tiny_store, tmp_path):
 
 
 def test_demo_shows_sentences_and_both_scores(cli, tmp_path):
-    result = cli("demo", "-o", tmp_path, "--pairs", 100)
+    result = cli("demo", "-o", tmp_path, "--pairs", 160)
     assert result.status == 0
     for text in ("model alone", "with memory", "\nnone ", "\nauto "):
         assert text in result.out
