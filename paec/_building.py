@@ -78,7 +78,7 @@ def build_store(
     """
     languages = source_language, target_language
     for language in languages:
-        if not re.fullmatch(r"[A-Za-z][\w-]*", language):
+        if not re.fullmatch(r"[A-Za-z][\w-]*", language):  # as en, pt-BR or deu_Latn
             raise PaecError(f"{language!r} is not a language code, such as en or pt-BR")
     plan, given = _Plan.of(model, languages, **options), Memory(memory, "the memory")
     data = [path for path in given.paths if path.is_dir()]

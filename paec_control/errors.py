@@ -4,6 +4,8 @@ import math
 import re
 from numbers import Integral, Real
 
+from paec_control.progress import quoted
+
 
 class PaecError(Exception):
     """A file, store, model or argument cannot be used. The message is one line for the user."""
@@ -18,7 +20,7 @@ class RefusedCorrection(PaecError):
 
     def __str__(self) -> str:
         return (
-            f"the translation of {self.source!r:.60} is refused, as {self.reason}; "
+            f"the translation of {quoted(self.source)} is refused, as {self.reason}; "
             "nothing was added (--force overrides)"
         )
 
@@ -44,5 +46,5 @@ def is_finite_number(value: object) -> bool:
 
 
 def require_decoded(name: str, text: str) -> None:
-    if re.search("[\ud800-\udfff]", text):
+    if re.search("[\ud800-\udfff]", text):  # the range of surrogates
         raise PaecError(f"{name} holds a lone surrogate, so it was decoded wrongly")

@@ -23,6 +23,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
+def quoted(text: str, longest: int = 80) -> str:
+    """A user's text for a message: on one line, with what is invisible spelled out."""
+    return repr(text if len(text) <= longest else f"{text[: longest - 1]}…")
+
+
 def readable_size(size: float) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6)):
         if size >= scale:

@@ -6,6 +6,7 @@ from typing import Any
 
 from paec.commands import options
 from paec_control.errors import PaecError
+from paec_control.progress import quoted
 
 HELP = "show a store's latest changes, or every translation that a source has had"
 
@@ -40,7 +41,7 @@ def run(arguments: Namespace) -> None:
         before=arguments.before,
     )
     if source is not None and not items:
-        raise PaecError(f"{arguments.store} has no translation of {source!r:.80}, now or earlier")
+        raise PaecError(f"{arguments.store} has no translation of {quoted(source)}, now or earlier")
     if arguments.json:
         print(json.dumps(items, indent=2, ensure_ascii=False))
         return
@@ -55,7 +56,7 @@ def described(change: dict[str, Any]) -> str:
     undone = f"; undone by {change['undone_by']}" if change["undone_by"] else ""
     origin, effect = _plain(change["origin"]), ", ".join(counts) or "no translation changed"
     lines = [f"{_heading(change['id'], change['time'])}{what} ({origin}): {effect}{undone}"]
-    lines += (f"      {e['source']!r:.60} → {e['target']!r:.60}" for e in change["examples"])
+    lines += (f"      {quoted(e['source'])} → {quoted(e['target'])}" for e in change["examples"])
     return "\n".join(lines)
 
 

@@ -45,7 +45,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from paec_control.formats.inputs import read_memories
-    from paec_control.progress import counted, log
+    from paec_control.progress import counted, log, quoted
     from paec_control.store.removal import Selection, remove
     from paec_control.store.segments import SegmentDatabase, as_json
 
@@ -74,8 +74,8 @@ def run(arguments: Namespace) -> None:
         log.info("Removed %s; paec undo takes that back", counted(len(removed), "segment"))
     if revealed:
         log.info(
-            "It had replaced %.60r; to use that again, run: paec undo %s %d",
-            revealed.target,
+            "It had replaced %s; to use that again, run: paec undo %s %d",
+            quoted(revealed.target),
             shlex.quote(str(arguments.store)),
             revealed.ended_by,
         )

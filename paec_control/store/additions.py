@@ -91,7 +91,7 @@ class _Addition:
             return [None] * len(self._intake.received)
         register = FileRegister(self._database, self._home)
         register.note_inputs(self._intake.inputs)
-        return [register.identify(r.path, r.number, r.size) for r in self._intake.received]
+        return [register.identify(received) for received in self._intake.received]
 
     def _merge(self, received: Received, file: KnownFile | None) -> None:
         database, number = self._database, file and file.id

@@ -39,7 +39,9 @@ def fill_keys(
         log.warning(
             "%s over the model's limit of %d tokens will serve as exact matches only "
             "(the first: %s)",
-            *(counted(too_long, "segment"), length_limit(host), first),
+            counted(too_long, "segment"),
+            length_limit(host),
+            first,
         )
 
 
@@ -62,7 +64,9 @@ def announce_estimate(database: SegmentDatabase, host: Host, workers: int = 1) -
     size = sampled * scale * entry
     log.info(
         "Estimate for %s: %s for the keys, and %s on disk",
-        *(counted(segments, "segment"), readable_duration(seconds), readable_size(size)),
+        counted(segments, "segment"),
+        readable_duration(seconds),
+        readable_size(size),
     )
     if size * 0.8 > (free := shutil.disk_usage(database.folder).free):
         raise PaecError(

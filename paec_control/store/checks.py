@@ -36,7 +36,7 @@ def fault_of(segment: Segment) -> str | None:
         and same_arguments(segment.source, segment.target, segment.plural is not None)
     ):
         return None
-    return _difference(*([mark.text for mark in side.marks] for side in (source, target)))
+    return _difference([mark.text for mark in source.marks], [mark.text for mark in target.marks])
 
 
 def _shows(marked: Marked, categories: str) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from paec_control.errors import PaecError
 from paec_control.files import is_stream
 from paec_control.store.database import Database
+from paec_control.store.intake import Received
 from paec_control.store.manifest import DATABASE
 
 Stored = str | bytes | None
@@ -38,18 +39,15 @@ class FileRegister:
         rows = (self._stored(path) for path in paths if not is_stream(path))
         self._database.change_each("INSERT OR IGNORE INTO inputs VALUES (?, ?)", rows)
 
-    def identify(self, path: Path | None, delivery: int, size: int) -> KnownFile:
-        """By its path, or else by sharing most of its rows with a known file: it has then moved,
-        or is a copy if that one is still there.
-
-        Args:
-            delivery, size: its number in the table `incoming`, and its rows there.
-        """
-        database, stored = self._database, self._stored(path) if path else (None, None)
+    def identify(self, received: Received) -> KnownFile:
+        """By its path; or else by sharing most of its rows with a known file, which it is if that
+        has moved, and otherwise is a copy of."""
+        database, path, size = self._database, received.path, received.size
+        stored = self._stored(path) if path else (None, None)
         number = base = self._by_place.get(path.resolve()) if path else None
-        if number is None and (base := self._most_alike(delivery, size)):
-            is_there = base in self._claimed or any(p.exists() for p in self._places[base])
-            number = None if is_there else base
+        if number is None and (alike := self._most_alike(received)):
+            base, is_equal = alike
+            number = base if self._has_become(base, received, is_equal) else None
         is_complete = not base or database.value("SELECT size > 0 FROM files WHERE id = ?", base)
         if number is None:
             database.change("INSERT INTO files VALUES (NULL, ?, ?, ?, 0)", *stored, size)
@@ -66,7 +64,17 @@ class FileRegister:
             self._by_place[path.resolve()] = number
         return KnownFile(number, base or number, bool(is_complete))
 
-    def _most_alike(self, delivery: int, size: int) -> int | None:
+    def _has_become(self, file: int, received: Received, is_equal: bool) -> bool:
+        """An edited file of another name may be a reviewer's copy, whose work must stay apart."""
+        places = self._places.get(file, ())
+        if file in self._claimed or any(place.exists() for place in places):
+            return False
+        if received.path is None:  # the pairs of a build follow those of the last one
+            return not places and not received.is_file
+        return is_equal or any(place.name == received.path.resolve().name for place in places)
+
+    def _most_alike(self, received: Received) -> tuple[int, bool] | None:
+        """A known file that shares over half of its rows, and whether it shares them all."""
         shares = self._database.rows(
             """SELECT file, count(DISTINCT history.identity) AS shared,
                 (SELECT size FROM files WHERE id = file)
@@ -74,11 +82,12 @@ class FileRegister:
             WHERE incoming.delivery = ? AND history.identity = incoming.identity
                 AND +file IS NOT NULL
             GROUP BY file ORDER BY shared DESC, file DESC""",
-            delivery,
+            received.number,
         )
-        return next(
-            (file for file, shared, its in shares if 2 * shared > max(size, its or 0)), None
-        )
+        for file, shared, size in shares:
+            if 2 * shared > (larger := max(received.size, size or 0)):
+                return file, shared == larger
+        return None
 
     def _stored(self, path: Path) -> tuple[bytes, bytes]:
         place = path.resolve()

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from paec_control.progress import counted, log
+from paec_control.progress import counted, log, quoted
 
 COUNTS = (
     "added",
@@ -35,7 +35,7 @@ class Row(NamedTuple):
     reason: str | None = None
 
     def __str__(self) -> str:
-        stored = "" if self.stored is None else f"{self.stored!r:.80}"
+        stored = "" if self.stored is None else quoted(self.stored)
         words = {
             "added": f"replaces {stored}" if stored else "new",
             "conflict": f"conflict; the store keeps {stored}",
@@ -44,7 +44,7 @@ class Row(NamedTuple):
             "left": "no longer in the file",
             "pruned": "removed, as no longer in the file",
         }
-        pair = f"{self.source!r:.80} → {self.target!r:.80}"
+        pair = f"{quoted(self.source)} → {quoted(self.target)}"
         return f"{self.origin}, line {self.line}: {pair}: {words[self.outcome]}"
 
 

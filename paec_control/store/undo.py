@@ -27,7 +27,7 @@ def undo(
         else:
             made = Draft(database, "undo", by).apply(undoes=target.id)
         if made is None:
-            raise CannotUndo(f"change {target.id} has no effect on {source!r:.60} to take back")
+            raise CannotUndo(f"change {target.id} has no effect on that source to take back")
         result = change_by_id(database, made)
     assert result
     return result

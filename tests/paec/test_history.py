@@ -193,6 +193,14 @@ def test_a_file_is_known_under_a_new_name(store, memory, translator, keeps_origi
         assert translator.add(first)["change"] is None
 
 
+def test_a_reviewer_s_copy_does_not_take_the_place_of_a_missing_original(store, memory, translator):
+    translator.add(memory)
+    memory.unlink()
+    translator.add(table(memory.with_name("reviewed.tsv"), ROWS | {"Upward": "Hinauf"}))
+    translator.add(table(memory, ROWS))
+    assert exact(store, "Upward") == "Hinauf"
+
+
 def test_a_reviewed_file_counts_as_a_correction_of_the_file_before(store, memory, translator):
     translator.add(table(memory.with_name("reviewed.tsv"), {"Upward": "Hinauf"}))
     assert translator.add(table(memory, ROWS | {"Upward": "Rauf"}))["conflicts"] == 1
