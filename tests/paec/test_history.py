@@ -258,6 +258,7 @@ def test_a_rebuild_with_another_model_keeps_all_that_was_put_in(rebuild, store, 
     assert [exact(store, source) for source in [*rows, "Hi %(name)s"]] == expected
     kept = [file.name for file in store.glob("controllers/*.json") if '"old"' in file.read_text()]
     assert kept == ["calibration.json"]
+    (store / "controllers/calibration.json").unlink()
     with closing(SegmentDatabase.open(store)) as database:
         assert database.value("SELECT x FROM later") == 7
     with Translator(store, **ONLY_THE_KEYS) as translator:
