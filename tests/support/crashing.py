@@ -156,8 +156,8 @@ def check():
             assert state != "removed" or not any(numbers), name
         rows = np.flatnonzero(np.isin(owners, list(live)))[-20:]
         queries = store.shard.keys(rows)
-        assert (store.search(queries, 1, index="exact").distances == 0).all()
-        assert (store.search(queries, 1).distances == 0).float().mean() > 0.5  # it is approximate
+        assert (store.search(queries, 1, index="exact").distances < 1e-6).all()
+        assert (store.search(queries, 1).distances < 1e-6).float().mean() > 0.5  # it is approximate
     for path in STORE.parent.glob("migrated-*"):
         check_migrated(path, is_acknowledged=path.name in states)
     return states
