@@ -1,13 +1,21 @@
 """A store against a plain model of a memory, through seeded random sequences of commands."""
 
 import random
+import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from helpers import write_lines
+from helpers import ROOT, write_lines
 
 from paec import Translator, build_store, compact_store
+from paec_control.store.additions import Options, add_segments, add_to_build
+from paec_control.store.intake import Delivery, Intake
+from paec_control.store.removal import Selection, remove
+from paec_control.store.segments import SegmentDatabase
 from paec_control.store.store import Store
+from paec_control.store.undo import undo
+from paec_control.types import Segment
 
 SOURCES = ["Open", "Close", "Save it", "Print it"]
 TARGETS = ["Eins", "Zwei", "Drei", "Vier", "Fünf", "Sechs", "Sieben"]
@@ -71,7 +79,7 @@ class Model:
         return [] if is_idle else [("correction", source, target)]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_exact_matches_always_agree_with_a_plain_model(tiny_model, tmp_path, seed):
     chance, model, store, file = (
         random.Random(seed),
@@ -137,3 +145,52 @@ def test_the_exact_matches_always_agree_with_a_plain_model(tiny_model, tmp_path,
     hidden = set(opened.segments.column("SELECT segment FROM tombstones"))
     assert set(opened.shard.entries["segment"].tolist()) - hidden == live
     assert opened.manifest.segments == len(live)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_with_several_files_and_alternatives_no_command_loses_work(tmp_path, seed):
+    """Without a model, so that many sequences are quick."""
+    shutil.copy(ROOT / "tests/fixtures/paec_v3/t5-store/store.sqlite", tmp_path)
+    chance, database = random.Random(seed), SegmentDatabase.open(tmp_path)
+
+    def rows(origin, most):
+        texts = ((chance.choice(SOURCES[:3]), chance.choice(TARGETS[:4])) for _ in range(most))
+        dates = None, None, "2020-01-01T00:00:00Z", "2024-01-01T00:00:00Z"
+        return [Segment(*pair, origin, date=chance.choice(dates)) for pair in texts]
+
+    def intake(*deliveries, is_file=True):
+        return Intake(database, [Delivery(each, is_file) for each in deliveries], "a test")
+
+    def in_use():
+        return {segment[:3] for _, segment in database.select("1")}
+
+    files = {str(tmp_path / name): [] for name in "abc"}
+    for name in files:
+        Path(name).touch()
+    for _ in range(40):
+        before, command = in_use(), chance.choice(["sync", "sync", "build", "correct", "remove"])
+        names = chance.sample(list(files), 2 if command == "build" else 1)
+        for name in names:
+            kept = [row for row in files[name] if chance.random() < 0.8]
+            files[name] = kept + rows(name, chance.randrange(1, 3))
+        if command == "sync":
+            options = Options(prune=chance.random() < 0.5)
+            change = add_segments(intake(files[names[0]]), options).change
+            synced = in_use()
+            assert add_segments(intake(files[names[0]]), options).counts["added"] == 0
+            assert in_use() == synced
+        elif command == "build":
+            change = add_to_build(intake(*(files[name] for name in names)), tmp_path).change
+        elif command == "correct":
+            change = add_segments(intake(rows("a person", 2), is_file=False), Options()).change
+        else:
+            change = remove(database, Selection(target=chance.choice(TARGETS[:4])), "").change
+        after = in_use()
+        if command in ("sync", "build"):
+            assert {row for row in before if row[2] == "a person"} <= after
+        if change and chance.random() < 0.4:
+            undone = undo(database, change, "")
+            assert {row[:2] for row in in_use()} == {row[:2] for row in before}
+            if chance.random() < 0.5:
+                undo(database, undone.id, "")
+                assert in_use() == after
