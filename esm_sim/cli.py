@@ -65,10 +65,14 @@ def _output(sub: argparse.ArgumentParser, what: str, default: Path | None = None
     sub.add_argument("-o", "--output", type=Path, metavar="DIR", help=what, **options)
 
 
-def _results(sub: argparse.ArgumentParser) -> None:
+def _checkpoint(sub: argparse.ArgumentParser) -> None:
     sub.add_argument(
         "--checkpoint", type=Path, metavar="DIR", help="from `esm train` (default: the shipped one)"
     )
+
+
+def _results(sub: argparse.ArgumentParser) -> None:
+    _checkpoint(sub)
     sub.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
 
@@ -160,7 +164,18 @@ def _bench(sub: argparse.ArgumentParser) -> None:
     )
     _count(sub, "--steps", 2000, "steps timed for each method, after up to 200 of warm-up")
     _count(sub, "--rate", 1000, "steps a second of the paced loop; one period is the deadline")
+    text = "time by the processor's clock, which leaves out what other processes take"
+    sub.add_argument("--cpu-time", action="store_true", help=text)
     _results(sub)
+
+
+def _export(sub: argparse.ArgumentParser) -> None:
+    """write a policy with its repair as C++ that needs no library"""
+    sub.add_argument("task", metavar="TASK", help=_ANY_TASK)
+    _output(sub, "where the package goes")
+    _count(sub, "--batch-size", 1, "episodes that each call steps")
+    sub.add_argument("--overwrite", action="store_true", help="replace files that differ")
+    _checkpoint(sub)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -168,7 +183,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="esm", description="Gated, bounded repair of a frozen recurrent policy's latent state."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
-    for describe in (_demo, _train, _tune, _evaluate, _ablate, _bench):
+    for describe in (_demo, _train, _tune, _evaluate, _ablate, _bench, _export):
         name, summary = describe.__name__.lstrip("_"), describe.__doc__
         describe(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
     return parser

@@ -15,6 +15,7 @@ from esm_sim import cluster
 from esm_sim.devices import CPU, choose_device
 from esm_sim.methods.registry import ATTENTION, DEFAULT_METHODS, METHODS, TUNED_METHODS
 from esm_sim.methods.source import CheckpointSource, Source
+from esm_sim.storage import require_folder
 from esm_sim.tasks import TASK_NAMES, get_task
 from esm_sim.tasks.task import ShippedTask
 from esm_sim.training.gate import check_mean_budget
@@ -80,8 +81,9 @@ def _show(arguments: Namespace, results: Any, text: str) -> None:
 
 
 def demo(arguments: Namespace) -> None:
-    from esm_sim.demo import run_demo
+    from esm_sim.demo import require_no_pictures, run_demo
 
+    require_no_pictures(arguments.output)
     for name in TASK_NAMES:
         text = run_demo(get_task(name), arguments.output, arguments.episodes)
         print(text, end="\n\n", flush=True)
@@ -141,8 +143,12 @@ def tune(arguments: Namespace) -> None:
 
 def _check_writable(path: Path) -> None:
     """Before the run, so that a mistyped path does not cost its results."""
+    from esm_sim.evaluation.page import is_page
+
     if path.is_dir() or not next(p for p in path.absolute().parents if p.exists()).is_dir():
         raise ValueError(f"--report: cannot write a file at {path}")
+    if path.exists() and path.stat().st_size and not is_page(path):
+        raise ValueError(f"--report: {path} exists and is not an earlier report: choose another")
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -211,5 +217,14 @@ def bench(arguments: Namespace) -> None:
     from esm_sim.evaluation import bench
 
     source = _source(arguments)
-    results = bench.bench(source, _methods(arguments, source), arguments.steps, arguments.rate)
+    results = bench.bench(
+        source, _methods(arguments, source), arguments.steps, arguments.rate, arguments.cpu_time
+    )
     _show(arguments, results, bench.format_bench(source.task.name, results))
+
+
+def export(arguments: Namespace) -> None:
+    require_folder(arguments.output)
+    stream = _source(arguments).exportable(arguments.batch_size)
+    stream.export(arguments.output, overwrite=arguments.overwrite)
+    print(f"Exported. {arguments.output / 'example.cpp'} says how to build and check the package.")

@@ -11,13 +11,14 @@ import filelock
 import safetensors.torch
 from torch import Tensor
 
-# Each format's newest version. Version 2 only added fields, with defaults.
+# Each format's newest version. Later versions only added fields, with defaults.
 VERSIONS = {
     "backbone": 1,
     "training state": 1,
-    "calibration": 2,
+    "calibration": 3,
     "gate": 2,
     "site": 1,
+    "behaviour": 1,
     "baseline": 1,
     "baseline's weights": 1,
     "ablations": 1,
@@ -60,11 +61,15 @@ def write_atomically(path: Path, data: bytes) -> None:
     partial.replace(path)
 
 
+def require_folder(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"output {folder} exists and is not a folder")
+
+
 @contextmanager
 def writing_to(folder: Path) -> Iterator[None]:
     """Make the folder, and keep other runs out of it."""
-    if folder.exists() and not folder.is_dir():
-        raise ValueError(f"output {folder} exists and is not a folder")
+    require_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with filelock.FileLock(folder / ".lock", timeout=0):

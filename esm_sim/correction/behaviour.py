@@ -11,17 +11,20 @@ from torch import Tensor
 from esm_sim.correction import tree
 from esm_sim.correction.model import Model
 from esm_sim.correction.objective import Objective
+from esm_sim.correction.optimization import seeded
 
 _STEPS = 4
 _SCALES = (0.3, -0.3, 3.0, -3.0, 30.0, -30.0)  # a hinge can be flat far around the example
 # Of the largest value at the same probe: above the rounding of another processor or device.
 _TOLERANCE = 1e-3
 _NAMES = {
-    "output": "the model's output",
-    "decoded": "the model's readout, or the part of its state that is repaired",
-    "loss": "the objective's loss",
-    "risk": "the objective's risk",
-    "priors": "the objective's priors",
+    "frozen": "its output",
+    "decoded": "its readout, or the part of its state that is repaired,",
+    "output": "its output after a repair",
+    "loss": "the loss",
+    "weight": "the loss's weight",
+    "risk": "the risk",
+    "priors": "a prior",
 }
 
 
@@ -40,12 +43,30 @@ def varied(arrays: Any, scale: float, number: int) -> Any:
     return tree.tree_map(vary, arrays)
 
 
+def _start(model: Model, example: Any) -> tuple[Any, Any]:
+    size = len(tree.leaves(example)[0])
+    state = model.initial_state(size)
+    return state, tree.batched("example", example, size, next(iter(tree.leaves(state)), None))
+
+
 @torch.no_grad()
-def behaviour_of(model: Model, objective: Objective, example: tuple[Any, Any]) -> dict[str, Tensor]:
-    """Each kind of result, with a row for each probe: shape (probes, batch, ...)."""
-    size = len(tree.leaves(example[0])[0])
-    state, seen = model.initial_state(size), {name: list[Tensor]() for name in _NAMES}
-    example = tree.batched("example", example, size, next(iter(tree.leaves(state)), None))
+@seeded(0)
+def policy_behaviour(model: Model, observation: Any) -> dict[str, Tensor]:
+    """The frozen model's outputs over a few steps."""
+    (state, observation), outputs = _start(model, observation), []
+    for number in range(_STEPS):
+        latent, rest = model.propose(state, varied(observation, 0.1 * number, number))
+        outputs.append(model.decode(latent, rest))
+        state = model.commit(latent, rest)
+    return {"frozen": torch.stack(outputs).cpu().double()}
+
+
+@torch.no_grad()
+@seeded(0)
+def repair_behaviour(model: Model, objective: Objective, example: Any) -> dict[str, Tensor]:
+    """What a repair would meet. Each result has a row for each probe: (probes, batch, ...)."""
+    state, example = _start(model, example)
+    seen = {name: list[Tensor]() for name in _NAMES if name != "frozen"}
     for number in range(_STEPS):
         observation, context = varied(example, 0.1 * number, number)
         latent, rest = model.propose(state, observation)
@@ -57,6 +78,9 @@ def behaviour_of(model: Model, objective: Objective, example: tuple[Any, Any]) -
             seen["loss"].append(objective.loss(output := varied(judged, scale, number), context))
             if objective.risk is not None:
                 seen["risk"].append(objective.risk(output, context))
+        if objective.weight is not None:
+            weight = objective.weight(varied(judged, 1.0, number), context)
+            seen["weight"].append(weight if weight.ndim == 2 else weight.diagonal(dim1=1, dim2=2))
         moved = varied(latent, 0.03, number)  # so that where a repair goes shows in later steps
         if hasattr(model, "act"):
             output, state = model.act(moved, rest)
@@ -64,17 +88,19 @@ def behaviour_of(model: Model, objective: Objective, example: tuple[Any, Any]) -
             output, state = judged, model.commit(moved, rest)
         seen["output"].append(output)
     seen["priors"] = list(torch.tensor([[objective.output_prior], [objective.latent_prior]]))
-    return {name: torch.stack(rows).cpu().double() for name, rows in seen.items() if rows}
+    return {
+        name: torch.stack(rows or [torch.zeros(1)]).cpu().double() for name, rows in seen.items()
+    }
 
 
 def difference(saved: dict[str, Tensor], found: dict[str, Tensor]) -> str | None:
-    """The first thing that differs between two results of `behaviour_of`, in words."""
-    for name, words in _NAMES.items():
-        one, other = (each.get(name, torch.zeros(1, 1)) for each in (saved, found))
-        if one.shape != other.shape:
-            return words
-        one, other = (each.flatten(1).nan_to_num(0.0, 0.0, 0.0) for each in (one, other))
-        size = one.abs().amax(1, keepdim=True) + _TOLERANCE * one.abs().amax()
-        if ((one - other).abs() > _TOLERANCE * size).any():
-            return words
+    """The first result of `found` that is not as it was saved, in words."""
+    for name, other in found.items():
+        if (one := saved[name]).shape == other.shape:
+            one, other = (each.flatten(1).nan_to_num(0.0, 0.0, 0.0) for each in (one, other))
+            sizes = one.abs().amax(1, keepdim=True)
+            least = _TOLERANCE * sizes[sizes > 0].median().nan_to_num(0.0)
+            if ((one - other).abs() <= _TOLERANCE * (sizes + least)).all():
+                continue
+        return f"{_NAMES[name]} differs"
     return None

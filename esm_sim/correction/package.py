@@ -112,8 +112,7 @@ def _contents(engine: CompiledEngine) -> dict[str, bytes]:
 def write_package(engine: Engine, folder: Path, overwrite: bool) -> None:
     if not isinstance(engine, CompiledEngine):
         raise ValueError("only a stream made with compile=True can be exported")
-    if folder.exists() and not folder.is_dir():
-        raise ValueError(f"output {folder} exists and is not a folder")
+    storage.require_folder(folder)
     contents = _contents(engine)
     for name, data in contents.items():
         if not overwrite and (path := folder / name).exists() and path.read_bytes() != data:

@@ -5,18 +5,27 @@ from pathlib import Path
 
 import numpy as np
 
-from esm_sim.demo.figures import save_animation, save_picture
+from esm_sim.demo.figures import MARK, save_animation, save_picture
 from esm_sim.demo.scenes import SCENES, trace_of
 from esm_sim.evaluation.results import summarise
 from esm_sim.evaluation.table import format_table
 from esm_sim.methods.source import CheckpointSource
 from esm_sim.rollout import Step, roll_out
 from esm_sim.seeds import starts_of
+from esm_sim.storage import require_folder
 from esm_sim.tasks.task import ShippedTask
 
 __all__: list[str] = []
 
 _METHODS = ("frozen", "euclidean", "esm")
+
+
+def require_no_pictures(folder: Path) -> None:
+    """Outside `esm-demo`, which is the demo's own, it replaces only pictures that it drew."""
+    require_folder(folder)
+    for path in (folder / f"{name}.{suffix}" for name in SCENES for suffix in ("png", "gif")):
+        if folder.name != "esm-demo" and path.exists() and MARK.encode() not in path.read_bytes():
+            raise ValueError(f"{path} exists, and the demo did not draw it: choose another folder")
 
 
 def run_demo(task: ShippedTask, folder: Path, episodes: int) -> str:

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from esm_sim.demo.scenes import Scene, Trace
 from esm_sim.envs.rendering import AGENT, GOAL, PIXELS, REPAIR, VIOLATION
 
+MARK = "Drawn by esm demo"
 _CAPTION_HEIGHT, _FRAME_MS, _LAST_FRAME_MS = 48, 140, 2000
 
 
@@ -49,7 +50,7 @@ def save_picture(path: Path, scene: Scene, title: str) -> None:
     patches = [Patch(color=colour, label=label) for label, colour in scene.legend.items()]
     figure.legend(handles=patches, loc="outside lower center", ncols=len(patches), frameon=False)
     figure.suptitle(title)
-    figure.savefig(path, dpi=100)
+    figure.savefig(path, dpi=100, metadata={"Comment": MARK})
 
 
 def save_animation(path: Path, scene: Scene) -> None:
@@ -63,5 +64,11 @@ def save_animation(path: Path, scene: Scene) -> None:
         frames.append(frame.quantize(64, Image.Quantize.FASTOCTREE))
     durations = [_FRAME_MS] * (len(frames) - 1) + [_LAST_FRAME_MS]
     frames[0].save(
-        path, save_all=True, append_images=frames[1:], duration=durations, loop=0, optimize=False
+        path,
+        save_all=True,
+        append_images=frames[1:],
+        duration=durations,
+        loop=0,
+        optimize=False,
+        comment=MARK,
     )

@@ -51,7 +51,7 @@ def _measure(
     )
     return {key: value for key, value in result.items() if key not in ("minus", "by_seed")} | {
         "rejection": counts[0] / max(counts[1], 1),
-        "time_over_frozen": float(times["own"].mean() / times["frozen"].mean()),
+        "time_over_frozen": float(times["own"].times.mean() / times["frozen"].times.mean()),
     }
 
 

@@ -4,6 +4,7 @@ import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,10 +21,18 @@ Clock = Callable[[], float]
 WORK_CLOCK: Clock = time.perf_counter if sys.platform == "win32" else time.process_time
 
 
+class Timing(NamedTuple):
+    times: Array  # in milliseconds
+    repaired: int  # of those steps
+
+
 def _milliseconds(
     task: Task, controller: Controller, seed: int, period: float, clock: Clock
-) -> Iterator[float]:
-    """Run test episodes without end. Only the controller is timed, not the simulator."""
+) -> Iterator[tuple[float, bool]]:
+    """Run test episodes without end. Each step gives its time, and whether it was repaired.
+
+    Only the controller is timed, not the simulator.
+    """
     envs, due = task.make_envs(1), 0.0
     for episode in itertools.count():
         seeds = episode_seeds(Split.TEST, seed, [episode])
@@ -36,7 +45,8 @@ def _milliseconds(
                 time.sleep(due - now)
             start = clock()
             action = controller.step(observation, context).cpu()  # this waits for a GPU
-            yield 1000 * (clock() - start)
+            spent = 1000 * (clock() - start)
+            yield spent, hasattr(controller, "report") and bool(controller.report.accepted[0])
             observation, _, terminated, truncated, _ = envs.step(action.numpy(force=True))
             finished = terminated[0] or truncated[0]
 
@@ -48,7 +58,7 @@ def time_steps(
     steps: int,
     period: float = 0.0,
     clock: Clock = time.perf_counter,
-) -> dict[str, Array]:
+) -> dict[str, Timing]:
     """Each method's milliseconds for `steps` steps, after a warm-up of up to 200.
 
     With a `period`, in seconds, the loop sleeps until each step is due.
@@ -56,13 +66,14 @@ def time_steps(
     runs = {
         name: _milliseconds(task, own, seed, period, clock) for name, own in controllers.items()
     }
-    times: dict[str, list[float]] = {name: [] for name in runs}
+    times: dict[str, list[tuple[float, bool]]] = {name: [] for name in runs}
     for run in runs.values():
         list(itertools.islice(run, min(WARM_UP, steps)))
     for done in range(0, steps, _TURN):
         for name, run in runs.items():
             times[name] += itertools.islice(run, _LEAD_IN, _LEAD_IN + min(_TURN, steps - done))
-    return {name: np.array(own) for name, own in times.items()}
+    tables = {name: np.array(own) for name, own in times.items()}
+    return {name: Timing(table[:, 0], int(table[:, 1].sum())) for name, table in tables.items()}
 
 
 def describe_times(times: Array) -> dict[str, float]:

@@ -138,6 +138,6 @@ def evaluate(
         if site := getattr(source, "site", lambda _: None)(method):
             results[method]["site"] = site
     if latency_steps:
-        for method, times in time_steps(task, singles, seeds[0], latency_steps).items():
-            results[method] |= describe_times(times)
+        for method, timing in time_steps(task, singles, seeds[0], latency_steps).items():
+            results[method] |= describe_times(timing.times)
     return results

@@ -1,5 +1,6 @@
 """The methods that a checkpoint's folder can run on a task. `Checkpoint` is its public face."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
@@ -32,6 +33,8 @@ class Source(Protocol):
     def settings(self, method: str) -> Settings: ...
 
     def stream(self, method: str, **options: Any) -> Stream: ...
+
+    def exportable(self, batch_size: int) -> Stream: ...
 
     def controller(self, method: str, *, batch_size: int = 1, fast: bool = True) -> Controller: ...
 
@@ -125,6 +128,29 @@ class CheckpointSource:
         if batch_size == 1 or options.get("deadline_ms") is not None:
             options["example"] = self.task.example(batch_size)
         return self.task.stream(self.model, settings, budget, batch_size=batch_size, **options)
+
+    def exportable(self, batch_size: int) -> Stream:
+        """The stream of `esm`, compiled to C++, with the task's loss in PyTorch operations."""
+        from esm_sim.tasks.portable import OBJECTIVES, READ
+
+        own, (observation, context) = OBJECTIVES[self.task.policy], self.task.example(batch_size)
+        objective = replace(
+            self.task.objective,
+            loss=own.loss,
+            gradient=own.gradient,
+            weight=own.weight,
+            risk=own.risk,
+        )
+        example = observation, {key: context[key] for key in READ[self.task.policy]}
+        return replace(self.task, objective=objective).stream(
+            self.model,
+            self.settings("esm"),
+            self.budget("esm"),
+            fast=False,
+            batch_size=batch_size,
+            example=example,
+            compile=True,
+        )
 
     def controller(self, method: str, *, batch_size: int = 1, fast: bool = True) -> Controller:
         self.require(method)

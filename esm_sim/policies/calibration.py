@@ -198,7 +198,13 @@ class Calibrator:
     def _as_repair(self, candidate: Candidate, test: dict[str, Any]) -> Repair:
         record = {"site": candidate.site, **candidate.record, **test}
         return Repair(
-            candidate.model, self._task.objective, candidate.settings, candidate.gate, record=record
+            candidate.model,
+            self._task.objective,
+            candidate.settings,
+            candidate.gate,
+            example=self._task.sample(),
+            bounds=self._task.bounds,
+            record=record,
         )
 
 

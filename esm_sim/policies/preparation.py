@@ -9,19 +9,28 @@ import gymnasium
 import numpy as np
 from torch import Tensor
 
-from esm_sim.correction import Model, Objective, Settings, Stream
+from esm_sim.correction import Model, Objective, Settings, Stream, tree
 from esm_sim.correction.subproblem import Budget
 from esm_sim.devices import device_of
-from esm_sim.policies.episodes import Condition, Environments, Instruments, goal_metric, numbers_in
+from esm_sim.policies.episodes import (
+    Condition,
+    Environments,
+    Instruments,
+    goal_metric,
+    joined,
+    numbers_in,
+)
 from esm_sim.policies.goals import check_widths
 from esm_sim.policies.logs import Log, Replay
 from esm_sim.policies.metrics import Metric
 from esm_sim.policies.steering import UNMET_DEMAND
 from esm_sim.policies.task import Env, PolicyTask
+from esm_sim.seeds import Split, episode_seeds
 from esm_sim.tasks.task import Column, Scenario, Task, shared_columns
 
 NO_FAULT = "no fault"
 TERMINATED = Column("terminated", "Terminated %", lambda e: 100.0 * e["terminated"], sign=-1)
+_SAMPLED_STEPS, _SAMPLED_ROWS = 40, 8
 _TEST_SEEDS = (3, 7, 11, 17, 23)
 _RESULT_KEYS = ("intervals", "minus", "by_seed", "episodes", "signature", "site", TERMINATED.key)
 
@@ -43,6 +52,7 @@ class UserTask(Task):
     instruments: Instruments
     conditions: tuple[Condition, ...] = ()
     log: Log | None = None
+    bounds: tuple[Any, Any] | None = None  # of the output
     held_out: bool = False  # whether it replays the log's held-out steps
 
     @property
@@ -78,7 +88,24 @@ class UserTask(Task):
         # A goal's readings are always of the past, so its stream needs no second call.
         is_late = self.given.post_observation and not self.given.goals
         kind = _AfterObservation if is_late else Stream
-        return kind(model, self.objective, settings, budget, **options)
+        return kind(model, self.objective, settings, budget, bounds=self.bounds, **options)
+
+    def sample(self) -> tuple[Any, Any]:
+        """Observations and contexts from frozen episodes, one step a row, with the fewest NaNs."""
+        envs, seen = self.make_envs(2), []
+        stream = self.stream(self.given.model, Settings.paper(), 0, batch_size=2)
+        observation = envs.reset(seed=episode_seeds(Split.TRAINING, 0, range(2)))[0]
+        for _ in range(_SAMPLED_STEPS):
+            seen.append((observation, envs.context()))
+            observation, _, ended, _, _ = envs.step(stream.step(observation).numpy(force=True))
+            if ended.any():
+                break
+        steps = joined(seen[::-1], np.concatenate)
+        gaps = sum(np.isnan(leaf).reshape(len(leaf), -1).sum(1) for leaf in tree.leaves(steps))
+        complete = np.flatnonzero(gaps == np.min(gaps))
+        return tree.select(
+            steps, complete[np.arange(_SAMPLED_ROWS) * len(complete) // _SAMPLED_ROWS]
+        )
 
 
 def maker(env: Env) -> Callable[[], gymnasium.Env]:
@@ -149,6 +176,16 @@ def _columns(task: PolicyTask, instruments: Instruments) -> tuple[Column, ...]:
     return *columns, mean_k
 
 
+def _bounds(
+    task: PolicyTask, instruments: Instruments, conditions: Sequence[Condition]
+) -> tuple[Any, Any] | None:
+    """Those of a `Box` of actions, where the output is the action; or else the model's own."""
+    if conditions and instruments.action is None:
+        space = conditions[0].make_env().action_space
+        return (space.low, space.high) if isinstance(space, gymnasium.spaces.Box) else None
+    return None if task.action else getattr(task.model, "bounds", None)
+
+
 def prepared(task: PolicyTask, name: str) -> UserTask:
     """Raises a `ValueError` if the model, the objective or the environment fails its checks."""
     conditions: tuple[Condition, ...]
@@ -168,6 +205,7 @@ def prepared(task: PolicyTask, name: str) -> UserTask:
         instruments=instruments,
         conditions=conditions,
         log=log,
+        bounds=_bounds(task, instruments, conditions),
     )
     for key in filter(None, (task.score, *task.guards)):
         own.column(key)

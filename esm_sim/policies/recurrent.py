@@ -85,6 +85,17 @@ class Recurrent(nn.Module):
                 "repair must pick whole floating-point tensors of the state, unchanged"
             )
 
+    @property
+    def original(self) -> Callable[[Any], Tensor]:
+        """The user's step alone, for one episode: it maps each observation to its output."""
+        states = [self._as_given(self.initial_state(1))]
+
+        def step(observation: Any) -> Tensor:
+            output, states[0] = self._step(observation, states[0])
+            return output
+
+        return step
+
     def initial_state(self, batch_size: int) -> Any:
         state = self._batch_first(self._initial_state(batch_size))
         if len(devices := {weight.device for weight in self.parameters()}) != 1:

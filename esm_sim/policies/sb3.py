@@ -41,6 +41,9 @@ class RecurrentPPOModel(nn.Module):
         self._space = agent.action_space
         if not isinstance(self._space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete):
             raise ValueError(f"the action space {self._space} is not supported")
+        self.bounds = (
+            (self._space.low, self._space.high) if isinstance(self._space, spaces.Box) else None
+        )
         self.policy: Any = agent.policy
         self.policy.set_training_mode(False)
         self._normalizer = agent.get_vec_normalize_env() if normalizer is None else normalizer

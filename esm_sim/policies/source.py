@@ -119,6 +119,16 @@ class UserSource:
             **options,
         )
 
+    def exportable(self, batch_size: int) -> Stream:
+        """The compiled stream of `esm`, whose `step` repairs before it acts."""
+        repair = self._repair("esm")
+        repair = replace(
+            repair,
+            example=repair.example or self.task.sample(),
+            bounds=repair.bounds or self.task.bounds,
+        )
+        return repair.stream(batch_size=batch_size, compile=True)
+
     def controller(self, method: str, *, batch_size: int = 1, fast: bool = True) -> Stream:
         return self.stream(method, batch_size=batch_size)
 
@@ -158,6 +168,7 @@ class UserSource:
         if self._folder is None:
             return None
         if owner == "euclidean":
+            self._repair("esm")  # which checks that the folder is this policy's
             files = MethodFiles(self._folder, owner, self.fingerprint)
             if not files.settings_path.exists():
                 return None

@@ -161,7 +161,7 @@ def edited(**changes):
         ("esm.json", lambda data: b"[]", "is damaged"),
         ("esm.json", edited(settings={"damping": 1}), "is damaged"),
         ("esm.json", edited(settings=3), "is damaged"),
-        ("esm.json", edited(version=3), "upgrade"),
+        ("esm.json", edited(version=4), "upgrade"),
         ("esm.json", edited(format="gate"), "not a calibration"),
         ("esm.json", edited(backbone="0"), "another backbone"),
     ],

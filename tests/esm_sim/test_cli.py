@@ -6,6 +6,8 @@ import filelock
 import pytest
 from PIL import Image
 
+from esm_sim.demo import require_no_pictures
+
 TINY = ["--width=4", "--updates=2", "--batch-size=16", "--validation-episodes=2"]
 TINY += ["--calibration-episodes=1"]
 
@@ -54,6 +56,9 @@ def test_the_demo_draws_both_tasks(esm, tmp_path, monkeypatch, end_episodes_at):
             assert animation.n_frames == 6
         with Image.open(tmp_path / "esm-demo" / f"{name}.png") as picture:
             assert len(picture.getcolors(2**24)) > 100
+    require_no_pictures(folder := (tmp_path / "esm-demo").rename(tmp_path / "pictures"))
+    (folder / "torsion.png").write_bytes(b"mine")
+    assert "torsion.png exists" in esm("demo", "-o", folder)[2]
 
 
 def test_train_tunes_both_methods_alike_and_repeats_what_changed(esm, tmp_path, short_episodes):
@@ -99,7 +104,7 @@ def test_train_tunes_both_methods_alike_and_repeats_what_changed(esm, tmp_path, 
         ("evaluate no_such_module:task", "No module named 'no_such_module'"),
         ("evaluate json:nothing", "no attribute 'nothing'"),
         ("bench pathlib:Path", "must return a PolicyTask"),
-        ("bench a/b.py:task", "package.module:factory"),
+        ("bench a/b:task", "package.module:factory"),
         ("bench torsion --rate 0", "--rate"),
         ("train torsion-mujoco -o .", "runs the checkpoint of torsion"),
         ("tune torsion -o .", "trained for navigation"),
@@ -114,6 +119,8 @@ def test_train_tunes_both_methods_alike_and_repeats_what_changed(esm, tmp_path, 
         ("evaluate torsion --ray-address=", "expected local or HOST:PORT"),
         ("ablate -o new --ray-address ray://127.0.0.1:1", "expected local or HOST:PORT"),
         ("demo -o esm.json", "esm.json"),
+        ("evaluate torsion --report esm.json", "esm.json exists and is not an earlier report"),
+        ("export navigation -o esm.json", "esm.json exists and is not a folder"),
     ],
 )
 def test_bad_input_is_named_and_loses_nothing(esm, old_checkpoint, monkeypatch, arguments, message):
@@ -131,7 +138,7 @@ def test_two_runs_cannot_share_a_folder(esm, tmp_path):
 
 
 def test_bench_times_both_paths_paced_and_not(esm):
-    results = json.loads(esm("bench", "navigation", "--steps=8", "--json")[1])
+    results = json.loads(esm("bench", "navigation", "--steps=8", "--rate=100", "--json")[1])
     assert list(results) == ["frozen", "esm", "esm-deadline", "frozen-eager", "esm-eager"]
     for result in results.values():
         for times in (result, result["paced"]):
@@ -140,3 +147,10 @@ def test_bench_times_both_paths_paced_and_not(esm):
     ratio = results["esm"]["mean_ms"] / results["frozen"]["mean_ms"]
     assert results["esm"]["mean_over_frozen"] == pytest.approx(ratio)
     assert "At 500 Hz" in esm("bench", "torsion", "--steps=2", "--rate=500", "--methods=mppi")[1]
+
+
+def test_a_shipped_task_is_exported(esm, tuned_checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr("esm_sim.compiler.toolchain.FLAGS", ("-std=c++17",))  # quick to build
+    assert esm("export", "navigation", "--checkpoint", tuned_checkpoint, "-o", tmp_path)[0] == 0
+    arrays = json.loads((tmp_path / "manifest.json").read_text())["arrays"]
+    assert arrays["output"]["shape"] == [1, 2] and "context.walls" in arrays

@@ -142,6 +142,13 @@ def _sections(
     }
 
 
+def is_page(path: Path) -> bool:
+    """Whether `write_page` wrote the file."""
+    with path.open("rb") as file:
+        start = file.read(256)
+    return start.startswith(b"<!doctype html>") and b"<title>ESM on " in start
+
+
 def write_page(
     path: Path, source: Source, results: Results, logs: Mapping[str, Log], ablations: Groups
 ) -> None:

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from esm_sim.evaluation import ablations
+from esm_sim.evaluation.page import is_page
 from esm_sim.evaluation.variants import GROUPS
 
 
@@ -31,6 +32,7 @@ def test_the_page_is_self_contained_and_holds_the_runs_figures(esm, tmp_path):
         esm("evaluate", "navigation", *options.split(), "--json", "--report", path)[1]
     )
     page = Page(path)
+    assert is_page(path)  # so another run may replace it
     assert len(page.sources) == 6 and not page.tags & {"script", "link"}
     for source in page.sources:
         ElementTree.fromstring(base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")))
