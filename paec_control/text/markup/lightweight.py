@@ -81,6 +81,7 @@ def plural_frames(text: str) -> Iterator[tuple[int, int]]:
     frames = list(_FRAME.finditer(text))
     if frames and frames[0].start() == 0 and frames[0][0][0] != "|":
         del branches[0]
+    branches = [branch for branch in branches if branch.strip()]
     if len(branches) > 1 and all(
         _WORD.search(branch) and branch.count("(") == branch.count(")") for branch in branches
     ):
