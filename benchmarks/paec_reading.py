@@ -26,7 +26,7 @@ SAMPLES = [  # the counts are from reading the files; Godot's is msgfmt's, and 2
     ("ImportTest1H.tmx", "en-US", "en-GB", 3),
     ("ImportTest1J_many.tmx", "en-US", "en-GB", 2),
     ("ImportTest2A.tmx", "en", "fr", 7),
-    ("xliff12-tags.xlf", "en", "be", 9),
+    ("xliff12-tags.xlf", "en", "be", 8),  # a ninth has nothing but a protected text
     ("xliff12-tags.xlf", "en", "fr", 1),
     ("xliff2.xlf", "en", "fr", 1),
     ("godot-editor-de.po", "en", "de", 6041 + 26),

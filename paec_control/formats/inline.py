@@ -47,7 +47,7 @@ def is_untranslated(source: Rendered, target: Rendered | None) -> bool:
     """Whether the target is empty, or has only the tags with which editors prepare one."""
     if target is None or not target.text.strip():
         return True
-    return not target.words.strip() and any(map(str.isalnum, source.words))
+    return bool(target.codes) and not target.words.strip() and any(map(str.isalnum, source.words))
 
 
 class Renderer:

@@ -1,6 +1,8 @@
 """A table's rows as segments: what their status, dates, languages and other columns say."""
 
+import functools
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -71,9 +73,7 @@ def read_table(
 def _accepted(records: Iterable[Record], tally: Tally) -> Iterator[Record]:
     for line, record in records:
         written = record.get("status", "")
-        status = _BETWEEN_WORDS.sub(" ", written.casefold()).strip()
-        reasons = [reason for reason, words in _STATUSES.items() if words.fullmatch(status)]
-        if not reasons:
+        if not (reasons := _reasons_to_skip(written)):
             raise PaecError(
                 f"{tally.place(line)}: the status {written!r:.40} does not say whether to use the "
                 "row; write approved, draft or rejected, or rename the column"
@@ -82,6 +82,12 @@ def _accepted(records: Iterable[Record], tally: Tally) -> Iterator[Record]:
             tally.skip(reason)
         else:
             yield line, record
+
+
+@functools.lru_cache(64)
+def _reasons_to_skip(written: str) -> list[str | None]:
+    status = _BETWEEN_WORDS.sub(" ", unicodedata.normalize("NFKC", written).casefold()).strip()
+    return [reason for reason, words in _STATUSES.items() if words.fullmatch(status)]
 
 
 def _dated(

@@ -1,5 +1,6 @@
 """How far a segment of an XLIFF file has come, by the standard's states and those of editors."""
 
+import functools
 import re
 from enum import IntEnum
 
@@ -76,6 +77,7 @@ def is_accepted(name: str) -> bool:
     return _named(name) >= State.UNSTATED
 
 
+@functools.lru_cache(64)
 def _named(name: str) -> State:
     return next(
         (state for state, names in _STATES.items() if names.fullmatch(name)), State.UNSTATED
