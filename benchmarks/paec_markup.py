@@ -44,6 +44,8 @@ SHAPES: dict[str, Shape] = {
     "inline code": lambda words: f"{next(words)} `{next(words)}` ",
     "entities": lambda words: f"{next(words)}&nbsp;&amp; ",
     "hard spaces": lambda words: f"{next(words)}\xa0",
+    "short lines with placeholders": lambda words: f"{next(words)} %s<br>",
+    "words that loop": lambda words: f"{next(words)}{' ha' * 8}. ",
     "plural bars": lambda words: f"{next(words)} {next(words)}|",
     "open brackets": lambda words: f"{next(words)} <!-- [code] ^[ `` {{{{ ",
 }
@@ -92,14 +94,14 @@ def main() -> None:
             with mock.patch.object(Loop, "run"):
                 for name, shape in {"plain sentences": plain, **shapes}.items():
                     small, large = cost(shape), cost(shape, 10 * arguments.characters)
-                    print(f"{name:24} {1e6 * small:6.1f} and {1e6 * large:6.1f} µs a character")
+                    print(f"{name:30} {1e6 * small:6.1f} and {1e6 * large:6.1f} µs a character")
             return
         before = cost(plain)
         costs = {name: cost(shape) for name, shape in shapes.items()}
         baseline = (before + cost(plain)) / 2
         print(f"plain sentences: {1e3 * baseline:.2f} ms a character")
         for name, own in costs.items():
-            print(f"{name:24} {own / baseline:4.1f}")
+            print(f"{name:30} {own / baseline:4.1f}")
         cost(partial(nested, depth=200))
 
 

@@ -107,6 +107,7 @@ def list_jobs(path: Path, output: Path | None, store: Path) -> list[tuple[Path, 
     jobs: list[tuple[Path, Path | None]] = []
     taken = {source.resolve() for source in sources}
     for source in sources:
+        # A template, gzipped or not, becomes a catalog.
         catalog = source.with_name(re.sub(r"\.pot(?=(\.gz)?$)", ".po", source.name))
         result = output / (source if catalog.exists() else catalog).relative_to(path)
         if result.resolve() in taken:

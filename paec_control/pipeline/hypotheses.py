@@ -15,6 +15,8 @@ class Budget:
     """How many more source pieces may be decoded for a span and all its retries."""
 
     pieces: int
+    shared: "Budget | None" = None
+    """That of the span's whole unit, for retries alone."""
 
 
 @dataclass(eq=False)

@@ -19,6 +19,8 @@ from paec_control.types import Unit
 
 MOST_PASSES = 12
 """No remedy starts once a span's retries have decoded this many times its length."""
+_SPARE_PIECES = 200  # a unit's retries may decode these, and its own words once more
+_PIECES_A_MASK = 4  # about twice its length, since masks make each pass dearer
 
 
 class Loop:
@@ -35,7 +37,7 @@ class Loop:
                 hypothesis
                 for hypothesis in hypotheses
                 if any(finding.kind in remedy.treats for finding in hypothesis.findings)
-                and (hypothesis.budget is None or hypothesis.budget.pieces > 0)
+                and _may_retry(hypothesis, is_required="glossary" in remedy.treats)
             ]
             if failing:
                 remedy.apply(failing, self)
@@ -120,3 +122,27 @@ class Loop:
         source, text = (hidden(t, hypothesis.masks) for t in (hypothesis.source, hypothesis.text))
         text = shown(repair_values(source, text, self.job.languages))
         return with_source_punctuation(hypothesis.source, text, self.job.languages)
+
+
+def share_budget(spans: Sequence[Span]) -> None:
+    """Bound the retries of one unit's spans together, so that a long text costs a small multiple
+    of one pass however the model fares."""
+    shared = Budget(_SPARE_PIECES)
+    for span in spans:
+        if span.budget:
+            span.budget.shared = shared
+        if not span.is_hint:
+            shared.pieces += max(len(span.pieces or ()) - _PIECES_A_MASK * len(span.masks), 0)
+
+
+def _may_retry(hypothesis: Hypothesis, is_required: bool) -> bool:
+    """If so, its unit is charged. What the user requires does not depend on the unit's budget."""
+    if (budget := hypothesis.budget) is None:
+        return True
+    if budget.pieces <= 0:
+        return False
+    if budget.shared is None or is_required:
+        return True
+    may_retry = budget.shared.pieces > 0
+    budget.shared.pieces -= len(hypothesis.pieces or ())
+    return may_retry

@@ -11,7 +11,7 @@ from paec_control.pipeline.checks import Job
 from paec_control.pipeline.decoder import Decoder, Progress
 from paec_control.pipeline.hypotheses import Span
 from paec_control.pipeline.lookup import MemoryLookup
-from paec_control.pipeline.loop import Loop
+from paec_control.pipeline.loop import Loop, share_budget
 from paec_control.pipeline.passages import passages_of
 from paec_control.pipeline.risk.assessor import Assessor
 from paec_control.pipeline.segmentation import LINE_BREAK, Layout, Segmenter
@@ -72,12 +72,17 @@ class TextPipeline:
         # Look up in the memory; cut the rest into spans, and mask their markup.
         layouts = [self._segmenter.layout(unit) for unit in units]
         spans = [span for layout in layouts for span in layout.spans if span.unmasked is None]
-        tagged = [self._tagged_phrases(span) for span in spans]
+        tagged = {span: self._tagged_phrases(span) for span in spans}
+        for layout in layouts:
+            hints = [each for span in layout.spans for each in tagged.get(span, {}).values()]
+            share_budget(layout.spans + hints)
         # Decode, check, and try the remedies.
-        phrase_spans = [each for own in tagged for each in own.values() if each.unmasked is None]
+        phrase_spans = [
+            each for own in tagged.values() for each in own.values() if each.unmasked is None
+        ]
         self._loop.run(spans + phrase_spans, progress)
         # Put the markup back, and join the spans.
-        for span, own in zip(spans, tagged, strict=True):
+        for span, own in tagged.items():
             _put_markup_back(span, own)
         assembled = [self._assemble(layout) for layout in layouts]
         # Score the risk.

@@ -135,6 +135,7 @@ def test_no_output_can_damage_the_markup(source, words):
         ("The www.a.org page", "Die X1-Seite", "Die www.a.org -Seite"),
         ("Pure H<sub>2</sub>O", "Reines H2O", "Reines H<sub>2</sub>O"),
         ("Is <x/><y/> now", "Ist nun X1 da", "Ist nun <x/><y/> da"),
+        ("Is %s%s %d {a} {b}{c} now", "Nun X1 da", "Nun %s%s %d {a} {b}{c} da"),
         ("Hint: type::", "Tipp: tapez :", "Tipp: tapez\xa0::"),
         ("Type ::", "Tippen Sie.", "Tippen Sie ::"),
         ("Use None for `a`", "``None`` für X1 :func:`b`", "``None`` für `a`"),
@@ -211,6 +212,22 @@ def test_nested_tags_cost_no_more_than_their_text_and_have_a_limit():
     assert sum(map(len, phrases(masked))) <= len(masked.bare)
     with pytest.raises(PaecError, match="nested 33 deep, and the limit is 32"):
         nested(MOST_NESTING + 1)
+
+
+def test_a_long_text_s_retries_are_bounded_together(tiny_store, monkeypatch):
+    pipeline, decoded = pipeline_of(tiny_store, "none"), []
+
+    def lose_every_mask(hypotheses, progress=None):
+        decoded.extend(hypotheses)
+        for hypothesis in hypotheses:
+            hypothesis.text, hypothesis.how = "Wort", "model"
+
+    monkeypatch.setattr(pipeline._decoder, "decode", lose_every_mask)
+    pipeline.translate(["Go %s to %s"])
+    assert len(decoded) > 1
+    decoded.clear()
+    pipeline.translate_units([Unit("Go %s to %s<br>" * 300)])
+    assert 300 < len(decoded) < 350
 
 
 def test_a_mnemonic_may_stand_anywhere_in_a_label():

@@ -139,6 +139,7 @@ class Marked:
             m.text for m in ours if m.text and (m.is_code or (m.partner and not m.is_lightweight))
         }
         literally = "|".join(map(re.escape, sorted(known, key=len, reverse=True))) or "(?!)"
+        # Any of those texts, the longest first.
         codes = [Code(*match.span()) for match in re.finditer(literally, translation)]
         theirs = find_marks(translation, codes)
         if Counter(mark.text for mark in theirs) != Counter(mark.text for mark in ours):

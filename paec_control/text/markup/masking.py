@@ -26,6 +26,8 @@ _NUMBERS = "17", "19", "16", "18"
 _PIECES = re.compile(f"({TOKEN.pattern})")
 # Two or more tokens in a row.
 _ADJACENT = re.compile(f"{TOKEN.pattern}{{2,}}")
+# Four or more with nothing but spaces between them, which a model would lose count of.
+_ROW = re.compile(f"{TOKEN.pattern}(?: {TOKEN.pattern}){{3,}}")
 # A token that stands alone before a word.
 _BEFORE_A_NOUN = re.compile(r"(?<![^\s(]). [^\W\d]{2}")
 # The end of a word, perhaps with punctuation.
@@ -46,8 +48,10 @@ class Masked:
         self.bare, self.tags = _stripped(marked, source)
         """The span without its paired tags, and the offset in that of each."""
         self.runs: dict[Mark, str] = {}
-        """The tokens that follow a mark with nothing between. They share its mask."""
-        self._collapsed = _ADJACENT.sub(self._collapse, self.bare) if marked.marks else self.bare
+        """The tokens that follow a mark with no word between. They share its mask."""
+        self._collapsed = self.bare
+        if marked.marks:
+            self._collapsed = _ROW.sub(self._collapse_row, _ADJACENT.sub(self._collapse, self.bare))
         fresh = free_masks(self.bare, self.letter)
         numbers = [number for number in _NUMBERS if number not in self.bare and not plainly]
         one = ["1"] if "1" not in self.bare and not plainly else []
@@ -92,6 +96,13 @@ class Masked:
                 self.runs[self.marked.mark(first)], others = "".join(others), []
             kept += first + "".join(others)
         return kept
+
+    def _collapse_row(self, row: re.Match[str]) -> str:
+        marks = self.marked.marks_in(row[0])
+        if any(map(character_of, marks)):
+            return row[0]
+        self.runs[marks[0]] = " ".join(token(m) + self.runs.pop(m, "") for m in marks)[1:]
+        return row[0][0]
 
     def _with(self, masks: dict[Mark, str]) -> str:
         def shown(match: re.Match[str]) -> str:

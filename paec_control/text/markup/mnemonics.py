@@ -38,6 +38,6 @@ def with_mnemonic(text: str, mnemonic: str) -> str:
         return text
     sign, key = mnemonic[0], mnemonic[1]
     for pattern in (rf"\b{key}", key, r"[^\W\d_]"):
-        if found := re.search(pattern, text, re.I):
+        if found := re.search(pattern, text, re.I):  # the key at a word's start, the key, a letter
             return text[: found.start()] + sign + text[found.start() :]
     return text

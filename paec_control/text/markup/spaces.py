@@ -28,6 +28,7 @@ def glued(masked: Masked, text: str) -> str:
             if TOKEN.match(word) and _is_tag(masked.marked.mark(word)):
                 pair[1 - side] = r"\w"
                 pair[side] = rf"{word}(?!\w)" if side else rf"(?<!\w){word}"
+        # The space between the two.
         text = re.sub(f"({pair[0]}) (?={pair[1]})", r"\1", text, count=1)
     return text
 
@@ -62,7 +63,7 @@ def _is_tag(mark: Mark) -> bool:
 
 
 def _spaces(text: str) -> list[int]:
-    return [found.start() for found in re.finditer(" ", text)]
+    return [place for place, character in enumerate(text) if character == " "]
 
 
 def _space_like(text: str, source: str, at: int) -> int | None:
@@ -73,6 +74,7 @@ def _space_like(text: str, source: str, at: int) -> int | None:
     right = "".join(rf"(?={re.escape(word)}(?!\w))" for word in after) or "(?!)"
     expected = len(text) * at // len(source)
     for pattern in (f"{left} {right}", f"{left} ", f" {right}"):
+        # A space between both neighbours, or else beside one.
         if found := re.compile(pattern).search(text, expected - _WINDOW, expected + _WINDOW):
             return found.end() - 1
     return None

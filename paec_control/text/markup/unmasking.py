@@ -31,6 +31,7 @@ def unmask(masked: Masked, output: str) -> tuple[str, int]:
         waiting[mask].append(mark)
     spaces = waiting.pop(" ", ())
     ending = waiting[":"].pop() if waiting[":"] and waiting[":"][-1].text == LITERAL_BLOCK else None
+    # What the source has that looks like a mask.
     own, faults = set(re.findall(rf"{masked.letter}\d*", masked.bare.upper())), 0
     alike = {c: family[0] for family in _QUOTES for c in family if c not in waiting}
     characters = [re.escape(c) for c in (*waiting, *alike) if len(c) == 1 and not c.isdigit()]
