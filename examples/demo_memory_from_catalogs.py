@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 import polib
 
+# The start of %s or %(name)s, or a brace or an angle bracket.
 PLACEHOLDER_OR_TAG = re.compile(r"%[(\w]|[{}<>]")
 
 

@@ -117,6 +117,7 @@ def _read_checkpoint(path: Path) -> dict[str, Any]:
     try:
         return checkpoint_utils.load_checkpoint_to_cpu(str(path))
     except pickle.UnpicklingError as error:
+        # PyTorch names the class that it refused after the word GLOBAL.
         unsafe = re.search(r"GLOBAL (\S+)", str(error))
         reason = f"it holds a {unsafe[1]}, which is not safe to load" if unsafe else "it is damaged"
         raise PaecError(f"cannot load the checkpoint {path}: {reason}") from error

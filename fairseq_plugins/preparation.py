@@ -71,15 +71,20 @@ def prepare_data(
         _move_in(draft, folder)
 
     subwords = "sentencepiece" if wrapped else spec.options["bpe"]
-    return [
-        *(str(folder), "--task", "knn_translation", "--knn-store", str(store)),
-        *("--path", str(folder / _CHECKPOINT) if wrapped else spec.name),
-        *("-s", languages[0], "-t", languages[1], "--batch-size", "32"),
-        *("--max-len-a", str(LENGTH_FACTOR), "--max-len-b", str(LENGTH_OFFSET)),
-        *(["--post-process", subwords.replace("fastbpe", "subword_nmt")] if subwords else []),
-        *(["--tokenizer", "moses"] if spec.options.get("tokenizer") else []),
-        *(["--scoring", "sacrebleu"] if len(texts) > 1 else []),
-    ]
+    flags = {
+        "--task": "knn_translation",
+        "--knn-store": store,
+        "--path": folder / _CHECKPOINT if wrapped else spec.name,
+        "-s": languages[0],
+        "-t": languages[1],
+        "--batch-size": 32,
+        "--max-len-a": LENGTH_FACTOR,
+        "--max-len-b": LENGTH_OFFSET,
+        "--post-process": subwords and subwords.replace("fastbpe", "subword_nmt"),
+        "--tokenizer": spec.options.get("tokenizer"),
+        "--scoring": "sacrebleu" if len(texts) > 1 else None,
+    }
+    return [str(folder), *(str(word) for flag in flags.items() if flag[1] for word in flag)]
 
 
 def _check_lengths(path: Path, rows: list[list[int]], limit: int) -> None:

@@ -18,6 +18,7 @@ from paec_control.text.vocabulary import Vocabulary, join_sentencepiece
 from paec_control.types import ModelSpec
 
 SUBWORD_FILE = "subwords"
+# BPE's mark on a piece that its word goes on from.
 _CONTINUATION = re.compile(r"@@( |$)")
 
 

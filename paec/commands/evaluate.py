@@ -129,4 +129,5 @@ def _hypothesis_files(folder: Path | None, names: list[str]) -> dict[str, Path]:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise PaecError(f"cannot make the folder {folder}: {error.strerror}") from error
+    # Each run of characters that a file name should not have becomes a dot.
     return {name: folder / (re.sub(r"[^\w-]+", ".", name).strip(".") + ".txt") for name in names}

@@ -40,8 +40,10 @@ def _t5(model: Any, kernel: Kernel) -> Network:
         if len(block.layer) == 3:
             inner = block.layer[1].EncDecAttention
             result.source_attention = Attention(
-                norm(block.layer[1].layer_norm),
-                *(fused_linear(inner.q), fused_linear(inner.o), fused_linear(inner.k, inner.v)),
+                norm=norm(block.layer[1].layer_norm),
+                project=fused_linear(inner.q),
+                output=fused_linear(inner.o),
+                project_source=fused_linear(inner.k, inner.v),
             )
         return result
 
@@ -89,8 +91,9 @@ def _bart_like(model: Any, kernel: Kernel, norm_first: bool, position_offset: in
     def layer(module: Any) -> Layer:
         own = module.self_attn
         attention = Attention(
-            norm(module.self_attn_layer_norm),
-            *(fused_linear(own.q_proj, own.k_proj, own.v_proj), fused_linear(own.out_proj)),
+            norm=norm(module.self_attn_layer_norm),
+            project=fused_linear(own.q_proj, own.k_proj, own.v_proj),
+            output=fused_linear(own.out_proj),
         )
         widen, narrow = fused_linear(module.fc1), fused_linear(module.fc2)
         activation = module.activation_fn
@@ -99,9 +102,10 @@ def _bart_like(model: Any, kernel: Kernel, norm_first: bool, position_offset: in
         )
         if cross := getattr(module, "encoder_attn", None):
             result.source_attention = Attention(
-                norm(module.encoder_attn_layer_norm),
-                *(fused_linear(cross.q_proj), fused_linear(cross.out_proj)),
-                fused_linear(cross.k_proj, cross.v_proj),
+                norm=norm(module.encoder_attn_layer_norm),
+                project=fused_linear(cross.q_proj),
+                output=fused_linear(cross.out_proj),
+                project_source=fused_linear(cross.k_proj, cross.v_proj),
             )
         return result
 

@@ -35,6 +35,7 @@ def prompt_for(config: Any, tokenizer: Any, spec: ModelSpec) -> Prompt:
     tags = getattr(tokenizer, "lang_code_to_id", None) or {
         piece: tokenizer.convert_tokens_to_ids(piece)
         for piece in tokenizer.all_special_tokens
+        # Such as de_DE or deu_Latn.
         if re.fullmatch(r"[a-z]{2,3}_[A-Za-z]{2,4}", piece)
     }
     tokenizer.src_lang = _choose(spec, spec.source_language, tags, "from")
@@ -50,6 +51,7 @@ def _t5_prefix(config: Any, spec: ModelSpec) -> str:
     prefixes = {
         match.groups(): task.get("prefix", "")
         for name, task in tasks.items()
+        # Such as translation_en_to_de.
         if (match := re.fullmatch(r"translation_(\w+?)_to_(\w+)", name))
     }
     if not prefixes:

@@ -4,6 +4,7 @@ import hashlib
 import re
 import unicodedata
 
+# A run of anything but letters and digits.
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 

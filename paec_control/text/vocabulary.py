@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
+# SentencePiece's piece for one byte.
 _BYTE = re.compile(r"<0x[0-9A-F]{2}>")
 
 

@@ -83,8 +83,16 @@ class FeatureExtractor:
             self._keys, queries, candidates, hypotheses.continuations[rows]
         )
         features, at_number = kernels.extract(
-            *(self.entries, self._tables, self._tally, self._unk, self._unit),
-            *(rows, entries, distances, *hypotheses, *position),
+            entries=self.entries,
+            lexicon=self._tables,
+            tally=self._tally,
+            unk=self._unk,
+            unit=self._unit,
+            rows=rows,
+            found=entries,
+            distances=distances,
+            **hypotheses._asdict(),
+            **position._asdict(),
         )
         allowed = entries >= 0
         for place in np.flatnonzero(at_number).tolist():

@@ -21,6 +21,7 @@ from paec_control.text.vocabulary import Tokenizer
 DIGIT, CAPITAL, LETTER, END = 1, 2, 4, 8
 """The flags of a target piece."""
 _MOST_SLOTS = (1 << 24) - 1
+# Any sign but a separator between two digits.
 _MARKS = re.compile(r"(?<!\d)[.,]|[.,](?!\d)|[^\w.,]|_")
 
 

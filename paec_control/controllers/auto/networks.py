@@ -10,8 +10,12 @@ _WIDTH = 32
 # Untrained, a neighbour counts only if its source is much like ours, and never for a stale copy.
 # The distance weighs heavily, as it leaps at the word in which a fuzzy match differs.
 _SAFE_RULE = {
-    **{"similarity": 4.0, "distance": -2.5, "log_probability": 0.25},
-    **{"run": 1.0, "stale": -6.0, "repeated": -2.0},
+    "similarity": 4.0,
+    "distance": -2.5,
+    "log_probability": 0.25,
+    "run": 1.0,
+    "stale": -6.0,
+    "repeated": -2.0,
 }
 _SAFE_BIAS = -3.5
 

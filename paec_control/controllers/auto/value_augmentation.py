@@ -8,6 +8,7 @@ from typing import NamedTuple
 from paec_control.text.numbers import canonical
 from paec_control.types import Segment
 
+# A whole number with up to two decimals, or a capitalised word of three letters or more.
 _VALUE = re.compile(r"(?<![\w.,])(?:\d+(?:[.,]\d\d?)?|[A-ZÀ-Þ]\w{2,})(?!\w|[.,]\d)")
 
 

@@ -69,7 +69,10 @@ class GainModel(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            *(nn.Linear(CLUES, 32), nn.SiLU(), nn.Linear(32, 32), nn.SiLU()),
+            nn.Linear(CLUES, 32),
+            nn.SiLU(),
+            nn.Linear(32, 32),
+            nn.SiLU(),
             nn.Linear(32, 2 * len(_POWERS)),
         )
 

@@ -120,8 +120,18 @@ _KINDS: dict[Any, str] = {
     str: "text",
 }
 _COUNTS = {
-    *("strategy_tokens", "dagger_tokens", "certificate_tokens", "width", "layers", "heads"),
-    *("window", "epochs", "horizon", "backpropagation_steps", "student_layers", "student_epochs"),
+    "strategy_tokens",
+    "dagger_tokens",
+    "certificate_tokens",
+    "width",
+    "layers",
+    "heads",
+    "window",
+    "epochs",
+    "horizon",
+    "backpropagation_steps",
+    "student_layers",
+    "student_epochs",
 }
 _POSITIVE = {"rate", "final_rate", "learning_rate", "student_learning_rate", "stability_share"}
 _HIGHEST = {

@@ -31,12 +31,25 @@ from paec_control.store.tensor_files import cached, digest
 
 _BATCH = 48
 _SENSING = (
-    *("seed", "encoder", "mixed_surprisal", "published_pressure", "clues", "text_inputs"),
+    "seed",
+    "encoder",
+    "mixed_surprisal",
+    "published_pressure",
+    "clues",
+    "text_inputs",
     "temperature",
 )
 _ACTING = (
-    *("dagger_rounds", "dagger_tokens", "local_candidates", "forced_retrieval", "refinement_steps"),
-    *("gain_weight", "cost_weight", "student_layers", "student_epochs", "student_learning_rate"),
+    "dagger_rounds",
+    "dagger_tokens",
+    "local_candidates",
+    "forced_retrieval",
+    "refinement_steps",
+    "gain_weight",
+    "cost_weight",
+    "student_layers",
+    "student_epochs",
+    "student_learning_rate",
 )
 # Loads from a quiet machine to one that trips the valve. The published weights start at 0.5.
 _LEVELS, _PUBLISHED_SCALE = (0.2, 0.55, 0.35, 0.7), 0.6
