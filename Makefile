@@ -12,7 +12,8 @@ demo: $(READY)
 	$(VENV)/bin/paec demo
 	$(VENV)/bin/paec prepare paec-demo/store paec-demo/held-out.en -o paec-demo/fairseq >paec-demo/fairseq.sh
 	@cat paec-demo/fairseq.sh
-	sh paec-demo/fairseq.sh >paec-demo/fairseq.log
+	sh -c "$$(cat paec-demo/fairseq.sh) --knn-report paec-demo/fairseq.jsonl" >paec-demo/fairseq.log
+	@head -n 1 paec-demo/fairseq.jsonl
 	@grep -E '^[SD]-' paec-demo/fairseq.log | tail -n 6
 	@grep '^D-' paec-demo/fairseq.log | sort -t- -k2,2n | cut -f3 >paec-demo/fairseq.de
 	$(VENV)/bin/sacrebleu paec-demo/held-out.de -i paec-demo/fairseq.de -m bleu chrf -f text -w 2

@@ -15,31 +15,38 @@ from torch import Tensor
 
 from fairseq_plugins.keys import captured_keys
 from fairseq_plugins.wrapped import WrappedModel
+from paec_control.decoding.confidence import TokenScores
 from paec_control.models.host import Attended, Sequences, Step
+from paec_control.text.vocabulary import Vocabulary
 
-StepFactory = Callable[[Sequences, int], Step]
-"""From the sources of a batch and the beam size."""
+StepFactory = Callable[[Sequences, int, TokenScores], Step]
+"""From the sources of a batch, the beam size, and what is to record the scores."""
 
 
 class RetrievalEnsemble(EnsembleModelWithAlignment):
     """The keys come from `keyed`, one of `models`; the probabilities from all of them.
 
-    `vocabulary_size` is the model's own, without the store's extra pieces.
+    `vocabulary` is the target's, in the keyed model's own ids.
     """
+
+    sources: Sequences
+    scores: TokenScores
+    """These two are of the last batch."""
 
     def __init__(
         self,
         models: Sequence[Any],
         keyed: Any,
         key_layer: int,
-        vocabulary_size: int,
+        vocabulary: Vocabulary,
         make_step: StepFactory,
     ) -> None:
         super().__init__(models)
         self._keyed_index, self._key_layer = list(models).index(keyed), key_layer
         self._make_step = make_step
-        self._size = vocabulary_size
+        self._vocabulary = vocabulary
         self._renumbering = keyed.decoder.renumbering if isinstance(keyed, WrappedModel) else None
+        self._size = len(self._renumbering.to_model if self._renumbering else vocabulary)
         self._beam = 1
         self.limits: Tensor | None = None
         """For each row, how many tokens it may write. fairseq has only one limit a batch."""
@@ -55,7 +62,8 @@ class RetrievalEnsemble(EnsembleModelWithAlignment):
         else:
             marks = encoder.dictionary.pad(), encoder.dictionary.eos()
             sources = [[token for token in row if token not in marks] for row in tokens.tolist()]
-        self._step = self._make_step(sources, self._beam)
+        self.sources, self.scores = sources, TokenScores(self._vocabulary)
+        self._step = self._make_step(sources, self._beam, self.scores)
         if self._renumbering:
             encoder.watch_attention = self._step.needs_attention
         return super().forward_encoder(net_input)
@@ -88,6 +96,14 @@ class RetrievalEnsemble(EnsembleModelWithAlignment):
         self._step.reorder(new_order)
         if self.limits is not None:
             self.limits = self.limits[new_order]
+
+    @property
+    def uses_memory(self) -> bool:
+        return self._step.uses_memory
+
+    def model_tokens(self, tokens: Tensor) -> list[int]:
+        """fairseq's ids as the keyed model's own."""
+        return (self._renumbering.tokens_to_model(tokens) if self._renumbering else tokens).tolist()
 
     def _readable(self, tokens: Tensor) -> Tensor:
         """The store's extra pieces are `<unk>` to the model."""

@@ -69,7 +69,11 @@ class FairseqHost:
             raise PaecError(f"beam must be below the size of the vocabulary, {size}, got {beam}")
         limits = [length_limit(source, self.max_target_length) for source in sources]
         ensemble = RetrievalEnsemble(
-            self._models, self._models[0], self.key_layer, size, lambda *_: step
+            self._models,
+            self._models[0],
+            self.key_layer,
+            self.tokenizer.target_vocabulary,
+            lambda *_: step,
         )
         ensemble.limits = torch.tensor(limits, device=self.device).repeat_interleave(beam)
         generator = RetrievalGenerator(

@@ -2,10 +2,13 @@
 
 # ruff: noqa: UP045
 
+import copy
+import functools
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, Optional
 
+from fairseq.search import BeamSearch
 from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationConfig, TranslationTask
 from omegaconf import II
@@ -17,15 +20,18 @@ from fairseq_plugins.generator import (
     RetrievalGenerator,
     RetrievalGeneratorWithAlignment,
 )
+from fairseq_plugins.review import Ranked, Reviewer
 from fairseq_plugins.tokenizer import FairseqTokenizer
 from fairseq_plugins.wrapped import WrappedModel, WrappedPieces
 from paec_control.controllers.registry import make_controller
+from paec_control.decoding.controller import NoRetrieval
 from paec_control.decoding.retrieval import Retrieval
 from paec_control.devices import CPU
 from paec_control.errors import PaecError
 from paec_control.languages import base_language
 from paec_control.models.fingerprint import fingerprint
 from paec_control.models.host import ModelView
+from paec_control.store.input_files import require_safe_output
 from paec_control.store.manifest import MODEL_FILES
 from paec_control.store.store import Store
 from paec_control.text.vocabulary import Tokenizer, Vocabulary
@@ -38,6 +44,7 @@ _REFUSED = {
     "iter_decode_force_max_iter": "it is for iterative refinement",
     "iter_decode_with_external_reranker": "it is for iterative refinement",
 }
+_RETRY_BEAM = 8
 
 
 def _flag(text: str) -> Any:
@@ -55,6 +62,7 @@ class KnnTranslationConfig(TranslationConfig):
     knn_index: Optional[str] = _flag("exact, hnsw or ivfpq (default: the store's)")
     knn_latency_budget: Optional[float] = _flag("milliseconds for a decoding step")
     knn_memory_budget: Optional[float] = _flag("gigabytes")
+    knn_report: Optional[str] = _flag("a file for each sentence's status, risk and reasons")
     knn_checkpoint: Optional[str] = II("common_eval.path")
 
 
@@ -83,15 +91,20 @@ class KnnTranslationTask(TranslationTask):
                 memory_budget=cfg.knn_memory_budget,
             )
             self._check_languages()
+            self._report = Path(cfg.knn_report) if cfg.knn_report else None
+            if self._report:
+                _check_report(self._report, self.store.path)
 
     def build_generator(self, models: list[Any], args: Any, **options: Any) -> Any:
-        extra_options = dict(options.pop("extra_gen_cls_kwargs", None) or {})
-        extra_pieces = self.store.extra_pieces if self.controller.uses_memory else []
+        uses_memory = self.controller.uses_memory
+        extra_pieces = self.store.extra_pieces if uses_memory else []
         with exit_on_bad_input():
             _check_options(args, bool(extra_pieces))
             keyed = self._keyed_model(models)
             self.store.device = next((weight.device for weight in keyed.parameters()), CPU)
-            retrieval = Retrieval(self.store, self.controller, self._view_of(keyed))
+            view = self._view_of(keyed)
+            retrieval = Retrieval(self.store, self.controller, view)
+            self._reviewer = Reviewer(self.store, view, self._report)
         self._wrapped = keyed if isinstance(keyed, WrappedModel) else None
 
         # Output can be printed with the extra pieces, but references and constraints,
@@ -101,25 +114,66 @@ class KnnTranslationTask(TranslationTask):
             self.tgt_dict.symbols += extra_pieces
             self.tgt_dict.count += [1] * len(extra_pieces)
 
-        key_layer = self.store.manifest.model.key_layer
-        extra_options["ensemble"] = RetrievalEnsemble(
-            models, keyed, key_layer, size, retrieval.step
-        )
-        extra_options["vocabulary_size"] = size + len(extra_pieces)
-        extra_options["patient"] = self.controller.uses_memory
-        options["seq_gen_cls"] = RetrievalGenerator
-        if getattr(args, "print_alignment", None):
-            options["seq_gen_cls"] = RetrievalGeneratorWithAlignment
-            extra_options["print_alignment"] = args.print_alignment
-        return super().build_generator(models, args, extra_gen_cls_kwargs=extra_options, **options)
+        def generator(settings: Any, retrieval: Retrieval, uses_memory: bool) -> Any:
+            ensemble = RetrievalEnsemble(
+                models,
+                keyed,
+                self.store.manifest.model.key_layer,
+                view.tokenizer.target_vocabulary,
+                lambda sources, beam, scores: retrieval.step(sources, beam, scores=scores),
+            )
+            extra = dict(options.get("extra_gen_cls_kwargs") or {}, ensemble=ensemble)
+            extra |= {
+                "vocabulary_size": size + len(extra_pieces) * uses_memory,
+                "patient": uses_memory,
+            }
+            kind = RetrievalGenerator
+            if alignment := getattr(settings, "print_alignment", None):
+                kind, extra["print_alignment"] = RetrievalGeneratorWithAlignment, alignment
+            own = options | {"seq_gen_cls": kind, "extra_gen_cls_kwargs": extra}
+            return TranslationTask.build_generator(self, models, settings, **own)
+
+        main, self._retries = generator(args, retrieval, uses_memory), []
+        if uses_memory and isinstance(main.search, BeamSearch):
+            wider = copy.deepcopy(args)
+            wider.beam = max(_RETRY_BEAM, main.beam_size)
+            alone = Retrieval(self.store, NoRetrieval(self.controller.settings), view)
+            if wider.beam > main.beam_size:
+                self._retries.append(generator(wider, retrieval, uses_memory=True))
+            self._retries.append(generator(wider, alone, uses_memory=False))
+        return main
 
     def build_bpe(self, args: Any) -> Any:
         bpe = super().build_bpe(args)
         return WrappedPieces(self._wrapped) if bpe is None and self._wrapped else bpe
 
-    def inference_step(self, *args: Any, **kwargs: Any) -> Any:
+    def inference_step(
+        self,
+        generator: Any,
+        models: Any,
+        sample: dict[str, Any],
+        prefix_tokens: Any = None,
+        constraints: Any = None,
+    ) -> list[Ranked]:
+        """A sentence whose hypotheses all fail the checks is decoded again with a wider beam, then
+        without the memory. With no memory at all, the output stays that of stock fairseq."""
+        inputs = sample["net_input"]
+
+        def search(used: Any, rows: list[int]) -> tuple[list[Ranked], RetrievalEnsemble]:
+            own, prefixes = sample, prefix_tokens
+            if used is not generator:
+                own = {"net_input": {name: value[rows] for name, value in inputs.items()}}
+                prefixes = None if prefix_tokens is None else prefix_tokens[rows]
+            step = TranslationTask.inference_step
+            return step(self, used, models, own, prefixes, constraints), used.model
+
         with exit_on_bad_input():
-            return super().inference_step(*args, **kwargs)
+            return self._reviewer.review(
+                [functools.partial(search, used) for used in (generator, *self._retries)],
+                size=len(inputs["src_tokens"]),
+                ids=sample["id"].tolist() if "id" in sample else None,
+                reorders=self.controller.uses_memory,
+            )
 
     def train_step(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise SystemExit(
@@ -176,6 +230,18 @@ class _NativeView:
 
 def _task_of(spec: ModelSpec) -> tuple[object, ...]:
     return base_language(spec.source_language), base_language(spec.target_language), spec.options
+
+
+def _check_report(report: Path, store: Path) -> None:
+    require_safe_output(report, store)
+    if not report.resolve().parent.is_dir() or report.is_dir():
+        raise PaecError(f"cannot write {report}: it is a folder, or its folder is missing")
+    if report.is_file() and report.stat().st_size:
+        with report.open("rb") as file:
+            if not file.readline(16).startswith(b'{"id": '):
+                raise PaecError(
+                    f"{report} exists and is not an earlier report; choose another name"
+                )
 
 
 def _check_options(args: Any, has_extra_pieces: bool) -> None:

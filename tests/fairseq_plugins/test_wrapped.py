@@ -1,5 +1,6 @@
 """Hugging Face models through fairseq's commands."""
 
+import json
 import re
 import shlex
 
@@ -56,10 +57,16 @@ def test_a_prefix_may_hold_an_unknown_piece(generate, prepared, t5_store):
     assert fairseq_texts(generate(*prepared(t5_store), "--prefix-size", 3))[-1].startswith("<unk>")
 
 
-def test_the_two_hosts_agree(generate, prepared, t5_store):
-    output = generate(*prepared(t5_store))
-    translator = Translator(t5_store, exact_matches=False)
-    assert fairseq_texts(output) == translator.translate(SOURCES)
+def test_the_two_hosts_agree_unless_fairseq_reports_a_failure(
+    generate, prepared, t5_store, tmp_path
+):
+    output = generate(*prepared(t5_store), "--knn-report", tmp_path / "report")
+    records = map(json.loads, (tmp_path / "report").read_text().splitlines())
+    failed = {r["id"]: r["reasons"] for r in records if r["status"] == "failed"}
+    assert failed == {6: ["it cannot spell “Öffentlichkeit”"]}
+    found = Translator(t5_store, exact_matches=False).translate(SOURCES)
+    pairs = enumerate(zip(fairseq_texts(output), found, strict=True))
+    assert [number for number, (theirs, ours) in pairs if theirs != ours] == [6]
     assert "Änderungen" in fairseq_texts(output)[-1]
     assert "BLEU = " in output.splitlines()[-1]
 
@@ -78,6 +85,31 @@ def test_none_prints_the_stock_task_s_hypotheses(generate, prepared, tiny_store,
     expected = fairseq_lines(generate(*without(arguments, "--task", "--knn-store")), "H")
     assert len(expected) == len(PAIRS)
     assert fairseq_lines(generate(*arguments, "--knn-controller", "none"), "H") == expected
+
+
+def test_a_changed_value_is_decoded_again_or_reported(cli, generate, t5_store, tmp_path):
+    lines = [
+        "The dose must be 7 mg.",
+        "It was -5 °C at night.",
+        "This page is locked. You cannot edit it. Ask an administrator.",
+    ]
+    source, report = write_lines(tmp_path / "test.en", lines), tmp_path / "report.jsonl"
+    arguments = shlex.split(cli("prepare", t5_store, source, "-o", tmp_path / "data").out)[1:]
+    arguments += ["--knn-report", report]
+
+    def records(*flags):
+        texts = fairseq_texts(generate(*arguments, *flags))
+        found = sorted(map(json.loads, report.read_text().splitlines()), key=lambda r: r["id"])
+        assert [(r["source"], r["translation"]) for r in found] == [*zip(lines, texts, strict=True)]
+        return found
+
+    dose, *_ = records("--knn-k", 1, "--knn-lambda", 0.99)  # its neighbour says 5 mg
+    assert "7 mg" in dose["translation"] and dose["status"] == "review" and 0 < dose["risk"] < 1
+    _, cold, long = records("--knn-controller", "none")
+    assert "5" not in cold["translation"] and cold["status"] == "failed"
+    assert "fewer sentences" in " ".join(long["reasons"])
+    with pytest.raises(SystemExit, match="not an earlier report"):
+        generate(*arguments, "--knn-report", source)
 
 
 def test_interactive_reads_and_writes_plain_text(prepared, t5_store):

@@ -79,8 +79,8 @@ class Collector(Paec):
             [[*example.target, self._vocabulary.eos] for example in examples],
             observation.log_probs.cpu(),
             self._store.search(observation.keys, actions.MOST_NEIGHBOURS, hidden),
-            self.recipe.temperature,
-            unk,
+            temperature=self.recipe.temperature,
+            unk=unk,
         )
         self._sentences.append(observation.sentences)
         self._steps.append(

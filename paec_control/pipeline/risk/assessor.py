@@ -21,6 +21,7 @@ from paec_control.types import Match, Passage, Status, Translation
 
 _RECENT_SEGMENTS = 200  # in which a drift of the text is looked for
 _DIGITS = 4
+_KINDS = {"model": "a machine translation", "adapted": "an adapted match", "copied": "a copy"}
 
 
 class Assessor:
@@ -130,7 +131,9 @@ class Assessor:
         reasons += evidence.doubts
         if not reasons and self.calibration:
             reasons = [f"its risk is not below {self.calibration.threshold:.3g}, the threshold"]
-        reasons = reasons or ["it is a machine translation, and no calibration covers it"]
+        elif not reasons:
+            kind = next((p.how for p in passages if not _needs_no_review(p)), "model")
+            reasons = [f"it is {_KINDS[kind]}, and no calibration covers it"]
         return "review", risk, tuple(dict.fromkeys(reasons)), evidence
 
 

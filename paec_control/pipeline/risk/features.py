@@ -1,5 +1,6 @@
 """What tells a bad translation from a good one, with no reference."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,13 +9,15 @@ import numpy as np
 from rapidfuzz.fuzz import ratio
 
 from paec_control.pipeline.word_index import FuzzyMatch, WordIndex, stems_of, words_of
+from paec_control.text.markup.masking import keyed_source
 from paec_control.types import Passage
 
 _UNSURE = math.log(0.25)
 _SETTLED, _ABSENT = 0.4, 0.15  # strengths of a translation of a word
 SMALL_MEMORY = 1000
 """Fewer segments are too few to fit on, and lack most words."""
-_NAMED_WORDS = 3
+_COMMON_SHARE = 0.05  # of sources: such a word is grammar more often than a term
+_NAMED_WORDS, _FEWEST_NAMED_BYTES = 3, 4
 _FLOOR = -6.0  # log-probabilities below it say no more
 MEMORY_FEATURES = {
     "fuzzy_score",
@@ -86,7 +89,8 @@ def _of_texts(source: str, text: str, match: FuzzyMatch | None) -> Evidence:
 def _of_words(source: str, text: str, index: WordIndex) -> Evidence:
     """How well the memory's own translations of the source's words bear the output out. Words
     count by their letters, as they do in chrF."""
-    ours, theirs = ([w for w in dict.fromkeys(words_of(t)) if w.isalpha()] for t in (source, text))
+    sides = (words_of(keyed_source(side)) for side in (source, text))  # without markup
+    ours, theirs = ([word for word in dict.fromkeys(side) if word.isalpha()] for side in sides)
     ours, theirs = ours or [" "], theirs or [" "]
     source_stems, target_stems = stems_of(ours), stems_of(theirs)
     strengths, best = np.zeros((len(ours), len(theirs))), np.zeros(len(ours))
@@ -96,7 +100,8 @@ def _of_words(source: str, text: str, index: WordIndex) -> Evidence:
             places = stems.searchsorted(target_stems).clip(max=len(stems) - 1)
             strengths[row], best[row] = own[places] * (stems[places] == target_stems), own.max()
     source_letters, target_letters = ([len(word) for word in side] for side in (ours, theirs))
-    is_new, found = index.source_counts(source_stems) == 0, strengths.max(1)
+    counts, found = index.source_counts(source_stems), strengths.max(1)
+    is_new, is_common = counts == 0, counts > _COMMON_SHARE * max(index.size, SMALL_MEMORY)
     is_kept = np.isin(source_stems, target_stems)
     features = {
         "new_source_words": np.average(is_new, weights=source_letters),
@@ -109,7 +114,7 @@ def _of_words(source: str, text: str, index: WordIndex) -> Evidence:
         "missed_translations": np.average(best - found, weights=source_letters),
     }
     doubts = []
-    if differing := _named(ours, (best > _SETTLED) & (found < _ABSENT)):
+    if differing := _named(ours, (best > _SETTLED) & (found < _ABSENT) & ~is_common):
         doubts.append(f"the memory translates {differing} differently")
     if index.size >= SMALL_MEMORY and (new := _named(ours, is_new & ~is_kept)):
         doubts.append(f"the memory has no source with {new}")
@@ -118,5 +123,5 @@ def _of_words(source: str, text: str, index: WordIndex) -> Evidence:
 
 def _named(words: list[str], chosen: np.ndarray) -> str:
     """The longest few."""
-    named = [word for word, wanted in zip(words, chosen, strict=True) if wanted and word.strip()]
+    named = [w for w in itertools.compress(words, chosen) if len(w.encode()) >= _FEWEST_NAMED_BYTES]
     return ", ".join(f"“{word}”" for word in sorted(named, key=len, reverse=True)[:_NAMED_WORDS])
