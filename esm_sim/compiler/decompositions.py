@@ -155,12 +155,9 @@ def _batch_norm(
     bias: Any,
     mean: Any,
     variance: Any,
-    training: bool,
     _: float,
     eps: float,
 ) -> tuple:
-    if training:
-        raise refusal("a batch norm is in training mode")
     output = (
         (x.movedim(1, -1) - mean) * (variance + eps).rsqrt() * (1 if weight is None else weight)
     )
@@ -212,7 +209,7 @@ _OWN: dict[Any, Callable] = {
         dim, index, x.new_full(index.shape, value)
     ),
     aten.constant_pad_nd: _pad,
-    aten.native_batch_norm: _batch_norm,
+    aten._native_batch_norm_legit_no_training: _batch_norm,
     aten.convolution: _convolution,
     aten.convolution_backward: _convolution_backward,
 }

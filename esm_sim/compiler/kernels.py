@@ -6,6 +6,7 @@ Shapes and strides are numbers in the text, so that the C++ compiler can unroll 
 from collections.abc import Sequence
 
 Sizes = Sequence[int]
+PANEL = 64  # columns
 
 
 def _index(strides: Sizes, shape: Sizes) -> str:
@@ -66,6 +67,19 @@ def product(kind: str, sizes: Sizes, left: Sizes, right: Sizes, output: Sizes) -
     by_dots = columns == 1 or (right[2] != 1 and right[1] == 1)
     name = "product_by_dots" if by_dots else "product_by_rows"
     return f"  FOR(b, {batch}) {name}<{kind}, {rows}, {inner}, {columns}, {strides}>({start});"
+
+
+def packed_product(kind: str, sizes: Sizes, left: Sizes, right: Sizes, output: Sizes) -> str:
+    """One product, whose right matrix has shape (panels, inner, PANEL)."""
+    _, rows, inner, columns = sizes
+    panels, rest = divmod(columns, PANEL)
+    strides = ", ".join(map(str, (*left[1:], *right[1:], *output[1:])))
+
+    def call(width: int, panel: int | str) -> str:
+        start = f"a0, a1 + {right[0]} * {panel}, r0 + {PANEL * output[2]} * {panel}"
+        return f"product_by_rows<{kind}, {rows}, {inner}, {width}, {strides}>({start});"
+
+    return f"  FOR(p, {panels}) {call(PANEL, 'p')}" + f"\n  {call(rest, panels)}" * (rest > 0)
 
 
 def moves(counts: Sizes, zeros: int) -> str:

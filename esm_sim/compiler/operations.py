@@ -114,18 +114,19 @@ def translate(recorder: "Recorder", operation: Any, args: tuple, kwargs: dict[st
     with recorder:
         if (result := operation.decompose(*args, **kwargs)) is not NotImplemented:
             return result
-    result = operation(*args, **kwargs)
-    if _storages(tensors_in(result)) & _storages(inputs):  # a view
-        return result
-    if (kernel := _kernel_for(recorder, name, args, kwargs)) is not None:
-        if any(tensor.numel() for tensor in tensors_in(result)):
-            kernel(recorder, operation, args, kwargs, result)
-        return result
     if name == "_local_scalar_dense":
         raise refusal("it reads a tensor's value in Python. Use torch.where in place of `if`")
-    masked = name == "index" and any(each.dtype == torch.bool for each in tensors_in(args[1]))
-    if masked or name in ("nonzero", "masked_select", "_unique2"):
+    indices = tensors_in(args[1]) if name == "index" else []
+    masks = [each for each in indices if each.dtype == torch.bool and recorder.varies(each)]
+    if masks or (torch.Tag.dynamic_output_shape in operation.tags and not indices):
         raise refusal("a shape depends on the data, as after indexing by a mask. Use torch.where")
+    result = operation(*args, **kwargs)
+    storages = _storages(tensors_in(result))
+    if storages & _storages(inputs) or (tensors_in(result) and not storages):  # a view, or empty
+        return result
+    if (kernel := _kernel_for(recorder, name, args, kwargs)) is not None:
+        kernel(recorder, operation, args, kwargs, result)
+        return result
     if (simpler := decomposition_of(operation)) is None:
         raise refusal(f"the operation {operation} is not supported")
     with recorder:
@@ -260,12 +261,17 @@ def _reduction(
 
 def _product(recorder: "Recorder", _: Any, args: tuple, __: dict, result: Tensor) -> None:
     left, right, output = (each if each.ndim == 3 else each[None] for each in (*args, result))
+    sizes, kind = (*left.shape, right.shape[2]), c_type(result.dtype)
+    # Wide weights are stored in panels of columns, so that a product reads them in one sweep.
+    packed = not recorder.varies(right) and len(right) == 1 and sizes[3] > kernels.PANEL
+    if packed:
+        whole = torch.nn.functional.pad(right[0], (0, -sizes[3] % kernels.PANEL))
+        right = whole.unflatten(1, (-1, kernels.PANEL)).transpose(0, 1)
     inputs = [recorder.operand(left), recorder.operand(right)]
-    sizes = (*left.shape, right.shape[2])
-    body = kernels.product(
-        c_type(result.dtype), sizes, inputs[0].strides, inputs[1].strides, output.stride()
+    write = kernels.packed_product if packed else kernels.product
+    recorder.emit(
+        write(kind, sizes, inputs[0].strides, inputs[1].strides, output.stride()), inputs, result
     )
-    recorder.emit(body, inputs, result)
 
 
 def _moves(recorder: "Recorder", operation: Any, args: tuple, kwargs: dict, result: Tensor) -> None:

@@ -85,6 +85,7 @@ class Recorder(TorchDispatchMode):
         self._buffers: dict[int, Buffer] = {}  # of each storage that depends on the inputs
         self._alive: dict[int, Tensor] = {}  # every storage made here, so no address is reused
         self._shared: set[int] = set()  # the ports' storages
+        self._refusal: CompileError | None = None
         self._constants: dict[tuple[torch.dtype, bytes], Buffer] = {}
         self._calls: dict[tuple, tuple[Buffer, ...]] = {}
 
@@ -196,7 +197,11 @@ class Recorder(TorchDispatchMode):
     def __torch_dispatch__(
         self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        return translate(self, operation, args, kwargs or {})
+        try:
+            return translate(self, operation, args, kwargs or {})
+        except CompileError as error:
+            self._refusal = error
+            raise
 
     def _is_port(self, tensor: Tensor) -> bool:
         return self.varies(tensor) and self._buffers[_storage(tensor)].port is not None
@@ -222,6 +227,10 @@ class Recorder(TorchDispatchMode):
                 self,
             ):
                 yield
+        except (RuntimeError, TypeError, IndexError, torch.jit.Error) as error:
+            # TorchScript replaces the error of an operation by one of its own.
+            cause = str(error).strip().partition("\n")[0]
+            raise self._refusal or CompileError(f"cannot compile the step: {cause}") from error
         finally:
             torch.backends.mkldnn.enabled = fused
             _ACTIVE.reset(token)

@@ -71,7 +71,7 @@ template <SHAPES> INLINE void product_by_dots(MATRICES) {
 
 template <SHAPES> INLINE void tile(MATRICES) {  // small enough to stay in registers
   T s[M ? M : 1][N ? N : 1] = {};
-  FOR(k, K) _Pragma("GCC unroll 4") FOR(i, M) {
+  FOR(k, K) _Pragma("GCC unroll 6") FOR(i, M) {
     const T x = a[A0 * i + A1 * k];
     _Pragma("omp simd") FOR(j, N) s[i][j] += x * b[B0 * k + B1 * j];
   }
@@ -85,9 +85,9 @@ template <SHAPES> INLINE void band(MATRICES) {
 }
 
 template <SHAPES> INLINE void product_by_rows(MATRICES) {
-  constexpr int rest = M / 4 * 4;
-  FOR(i, M / 4) band<T, 4, K, N, A0, A1, B0, B1, R0, R1>(a + A0 * 4 * i, b, r + R0 * 4 * i);
-  if (M % 4) band<T, M % 4, K, N, A0, A1, B0, B1, R0, R1>(a + A0 * rest, b, r + R0 * rest);
+  constexpr int rest = M / 6 * 6;
+  FOR(i, M / 6) band<T, 6, K, N, A0, A1, B0, B1, R0, R1>(a + A0 * 6 * i, b, r + R0 * 6 * i);
+  if (M % 6) band<T, M % 6, K, N, A0, A1, B0, B1, R0, R1>(a + A0 * rest, b, r + R0 * rest);
 }
 
 // Overwrites x, which is (n, columns), with a^-1 x, by elimination with pivoting. It destroys a.

@@ -4,14 +4,13 @@ import ctypes
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from esm_sim.compiler import toolchain
-from esm_sim.compiler.errors import CompileError
 from esm_sim.compiler.program import Program
 from esm_sim.compiler.recorder import Recorder
 from esm_sim.correction import tree
@@ -92,11 +91,17 @@ def _aligned(size: int) -> np.ndarray:
     return memory[start : start + size]
 
 
-def _measurement(given: Any, shape: tuple[int, ...]) -> Any:
-    """A model that aims takes None for a missing one, and a single number without its own axis."""
-    if given is None:
-        return np.full(shape, np.nan)
-    return given.reshape(shape) if getattr(given, "size", None) == math.prod(shape) else given
+class _Leaf(NamedTuple):
+    name: str
+    keys: tuple  # that lead to it
+    example: Any
+
+
+def _leaves(value: Any, name: str, keys: tuple = ()) -> list[_Leaf]:
+    if (children := tree.children(value)) is None:
+        return [_Leaf(name, keys, value)]
+    parts = (_leaves(item, f"{name}.{label}", (*keys, key)) for label, key, item in children)
+    return [leaf for part in parts for leaf in part]
 
 
 class CompiledEngine:
@@ -111,18 +116,9 @@ class CompiledEngine:
 
     def __init__(self, step: Step, state: Any, carry: Carry, example: tuple[Any, Any]) -> None:
         self.step, self._state, self._carry = step, state, carry
-        self._examples = {
-            path: tree.named_leaves(part, path)
-            for path, part in zip(("observation", "context"), example, strict=True)
-        }
-        try:
-            self.program = program = _record(step, state, carry, *example)
-        except CompileError:
-            raise
-        except (RuntimeError, TypeError, IndexError) as error:
-            # TorchScript wraps a refusal in a long report, whose last line is the cause.
-            cause = str(error).strip().splitlines()[-1].removeprefix("RuntimeError: ")
-            raise CompileError(f"cannot compile the step: {cause.split('step: ')[-1]}") from error
+        self._observation = _leaves(example[0], "observation")
+        self._context = [] if step.budget == 0 else _leaves(example[1], "context")
+        self.program = program = _record(step, state, carry, *example)
         # A PyDLL keeps the interpreter's lock, which another thread could hold for milliseconds.
         library = ctypes.PyDLL(str(toolchain.build(toolchain.RUNTIME + program.source)))
         self._memory, self._constants = (
@@ -152,7 +148,7 @@ class CompiledEngine:
 
     @state.setter
     def state(self, value: Any) -> None:
-        self._write(tree.named_leaves(self._state, "state"), "state", value)
+        self._write(_leaves(self._state, "state"), value)
 
     @property
     def carry(self) -> Carry:
@@ -171,7 +167,7 @@ class CompiledEngine:
         return self._read("suggestion") if self.step.observe_only and self._suggested else None
 
     def propose(self, observation: Any) -> None:
-        self._write(self._examples["observation"], "observation", observation)
+        self._write(self._observation, observation)
         self._propose()
 
     def prediction(self) -> Tensor:
@@ -179,7 +175,7 @@ class CompiledEngine:
         return self._read("output")
 
     def repair(self, context: Any, least: int, most: int) -> Tensor:
-        self._write(self._examples["context"], "context", context)
+        self._write(self._context, context)
         if self._limits != (least, most):
             self.ports["least"][()], self.ports["most"][()] = self._limits = least, most
         self._repair()
@@ -224,11 +220,15 @@ class CompiledEngine:
         names: Iterator[str] = iter(_arrays(like, path))
         return tree.tree_map(lambda _: self._read(next(names)), like)
 
-    def _write(self, example: dict[str, Any], path: str, value: Any) -> None:
+    def _write(self, leaves: list[_Leaf], value: Any) -> None:
         """Compiled code trusts its shapes, so each array must be as in the example."""
-        given = {path: value} if path in example else tree.named_leaves(value, path)
-        for name, usual in example.items():
-            leaf, port = given.get(name), self.ports.get(name)
+        for name, keys, usual in leaves:
+            leaf, port = value, self.ports.get(name)
+            try:
+                for key in keys:
+                    leaf = leaf[key]
+            except (LookupError, TypeError):
+                raise ValueError(f"{name} is in the example, so it must be given") from None
             if port is None:
                 if not (usual is leaf or (type(usual) is type(leaf) and usual == leaf)):
                     raise ValueError(
@@ -236,16 +236,25 @@ class CompiledEngine:
                         "array in the example"
                     )
                 continue
-            if isinstance(leaf, Tensor):
-                leaf = leaf.numpy(force=True)
             shape = (self._size, *port.shape[1:])
-            if path == "context" and self._aims and name in given:
-                leaf = _measurement(leaf, shape)
-            if not isinstance(leaf, np.ndarray) or leaf.shape != shape:
-                got = leaf.shape if isinstance(leaf, np.ndarray) else type(leaf).__name__
-                raise ValueError(f"{name} must have shape {shape}, as in the example, got {got}")
-            if leaf.dtype != port.dtype and not np.can_cast(leaf.dtype, port.dtype, "same_kind"):
+            if not (type(leaf) is np.ndarray and leaf.shape == shape):
+                leaf = self._as_array(name, leaf, shape)
+            if leaf.dtype.kind != port.dtype.kind and not np.can_cast(
+                leaf.dtype, port.dtype, "same_kind"
+            ):
                 raise ValueError(
                     f"{name} must hold {port.dtype}, as in the example, got {leaf.dtype}"
                 )
             port[self._rows] = leaf
+
+    def _as_array(self, name: str, leaf: Any, shape: tuple[int, ...]) -> np.ndarray:
+        if isinstance(leaf, Tensor):
+            leaf = leaf.numpy(force=True)
+        if self._aims and name.startswith("context"):
+            # None is a missing measurement, and a single number needs no axis of its own.
+            leaf = np.full(shape, np.nan) if leaf is None else leaf
+            leaf = leaf.reshape(shape) if getattr(leaf, "size", None) == math.prod(shape) else leaf
+        if not isinstance(leaf, np.ndarray) or leaf.shape != shape:
+            got = leaf.shape if isinstance(leaf, np.ndarray) else type(leaf).__name__
+            raise ValueError(f"{name} must have shape {shape}, as in the example, got {got}")
+        return leaf

@@ -31,15 +31,21 @@ def on_host(values: Any) -> np.ndarray:
     return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
 
 
+def children(tree: Any) -> list[tuple[str, Any, Any]] | None:
+    """Each item's label, its key or index, and the item; None for a leaf."""
+    if isinstance(tree, Mapping):
+        return [(str(key), key, item) for key, item in tree.items()]
+    if isinstance(tree, tuple | list):
+        labels = getattr(tree, "_fields", range(len(tree)))
+        return [(str(labels[index]), index, item) for index, item in enumerate(tree)]
+    return None
+
+
 def named_leaves(tree: Any, path: str) -> dict[str, Any]:
     """Every leaf, array or not, by its path, as `context.goal.0`."""
-    if isinstance(tree, Mapping):
-        items = list(tree.items())
-    elif isinstance(tree, tuple | list):
-        items = list(zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True))
-    else:
+    if (items := children(tree)) is None:
         return {path: tree}
-    parts = (named_leaves(item, f"{path}.{key}") for key, item in items)
+    parts = (named_leaves(item, f"{path}.{label}") for label, _, item in items)
     return {name: leaf for part in parts for name, leaf in part.items()}
 
 

@@ -99,23 +99,25 @@ class UserSource:
         return [*(m for m in DEFAULT_METHODS if m in self._streams()), *self._tunable_rivals()]
 
     def settings(self, method: str) -> Settings:
-        repair = self._repair_behind(method)
+        repair = self.repair_behind(method)
         return Settings.paper() if repair is None else repair.settings
 
     def site(self, method: str) -> str | None:
         """What the method repairs."""
-        repair = self._repair_behind(method)
+        repair = self.repair_behind(method)
         return None if repair is None else repair.record.get("site", "latent")
 
     def stream(self, method: str, *, batch_size: int = 1, **options: Any) -> Stream:
-        repair, budget = self._repair_behind(method), get_method(method).budget
+        repair, budget = self.repair_behind(method), get_method(method).budget
         is_gated = budget == "gate" or method in RIVALS
         return self.task.stream(
             self.model if repair is None else repair.model,
             self.settings(method),
             repair.gate if repair and is_gated else int(budget),
             batch_size=batch_size,
-            example=self.task.example(1) if batch_size == 1 else None,
+            example=self.task.example(batch_size)
+            if batch_size == 1 or options.get("compile")
+            else None,
             **options,
         )
 
@@ -153,7 +155,7 @@ class UserSource:
                 names.append(name)
         return names
 
-    def _repair_behind(self, method: str) -> Repair | None:
+    def repair_behind(self, method: str) -> Repair | None:
         owner = method if method in RIVALS else get_method(method).calibration
         if method not in (known := [*self._streams(), *self._rivals()]):
             raise ValueError(f"this task of your own has the methods {', '.join(known)}")

@@ -4,10 +4,16 @@ import re
 import runpy
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import gymnasium
+import numpy as np
 import pytest
+
+from esm_sim.correction import Gate, Settings
+from esm_sim.policies import Repair
 
 ROOT = Path(__file__).parents[2]
 
@@ -93,3 +99,16 @@ def test_the_benchmark_measures_both_simulators():
     benchmark = runpy.run_path(str(ROOT / "benchmarks" / "esm_simulators.py"))
     for env_id in benchmark["TARGETS"]:
         assert benchmark["steps_per_second"](env_id, 2, 1)[0] > 0
+
+
+def test_the_compiled_streams_benchmark_runs(own_module, capsys):
+    task = runpy.run_path(f"{own_module}.py")["task"]()
+    settings = replace(Settings.paper(), metric="gauss-newton")
+    example = np.ones((1, 3)), np.ones((1, 3))
+    Repair(task.model, task.objective, settings, Gate(1, 1.0), example=example).save("mine")
+    benchmark = runpy.run_path(str(ROOT / "benchmarks" / "esm_compiled.py"))
+    options = "--checkpoint=mine", "--episodes=1", "--steps=20"
+    with mock.patch("esm_sim.compiler.toolchain.FLAGS", ("-std=c++17",)):  # quick to build
+        assert benchmark["main"]([f"{own_module}:task", *options]) == 0
+    eager, compiled = re.findall(r"no fault, \w+: (.*)", capsys.readouterr().out)
+    assert eager == compiled

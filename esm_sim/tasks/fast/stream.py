@@ -69,7 +69,7 @@ class _NumbaEngine:
         self._gate = step.budget if isinstance(step.budget, Gate) else None
         self._classifier = Classifier.of(self._gate)
         self._bank = sketch.bank(width := backbone.config.width).numpy()
-        self._bounds = None
+        self._bounds, self._acts_frozen = None, step.acts_frozen
         if step.bounds is not None:
             self._bounds = [end.float().numpy() for end in step.bounds]
         if factor is None:
@@ -185,11 +185,13 @@ class _NumbaEngine:
 
     def _commit(self, chosen: Array, states: Array, report: Array) -> Tensor:
         outputs = commit(self._network, self._proposals, chosen, states, report)
-        return torch.from_numpy(outputs) if self._step.acts_frozen else self._clipped(outputs)
+        return torch.from_numpy(outputs) if self._acts_frozen else self._clipped(outputs)
 
     def _clipped(self, outputs: Array) -> Tensor:
         if self._bounds is not None:
-            outputs = np.minimum(np.maximum(outputs, self._bounds[0]), self._bounds[1])
+            np.minimum(
+                np.maximum(outputs, self._bounds[0], out=outputs), self._bounds[1], out=outputs
+            )
         return torch.from_numpy(outputs)
 
     def _run(self, scene: Scene, tables: Tables, least: int, most: int, lasting: bool) -> None:

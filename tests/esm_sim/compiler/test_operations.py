@@ -30,6 +30,10 @@ LAYERS = nn.ModuleDict(
 ).eval()
 
 
+def absolute(x):
+    return x if bool(x.sum() > 0) else -x
+
+
 def in_place(x):
     y = torch.zeros(5, 6)
     y[:, 1:3] = x[:, 2:4]
@@ -52,6 +56,7 @@ SMOOTH = {
     "extremes": lambda x: (
         x.amax(0) + x.min(1, True)[0] + x.max() + x.topk(2, 0)[0].sum(0) + x.sort(1)[0]
     ),
+    "tall products": lambda x: x.repeat(3, 1) @ WIDE + x[:, :0].sum(),
     "products": lambda x: (x @ WIDE).tanh() @ WIDE.T + x @ x.T @ x + x[0] @ SQUARE + x[0] @ x[1],
     "batches": lambda x: (
         torch.einsum("bi,bj,bj->bi", x, x, x) + x[:, :3].cross(x[:, 3:], 1).repeat(1, 2)
@@ -167,7 +172,8 @@ def test_nan_infinity_and_far_values_equal_pytorchs(run, name):
         (lambda x: x if x.sum() > 0 else -x, "torch.where in place of `if`"),
         (lambda x: torch.from_numpy(x.numpy() + 1), r"numpy\(\)"),
         (lambda x: x * x.tolist()[0], r"tolist\(\)"),
-        (lambda x: x[x > 0], "a shape depends on the data"),
+        (lambda x: torch.jit.script(absolute)(x), "reads a tensor's value"),
+        (lambda x: x[x > 9], "a shape depends on the data"),
         (lambda x: x + torch.randn(3), "random numbers"),
         (lambda x: SQUARE[0, :3].add_(x), "outlives the step"),
         (lambda x: x.half().exp(), "float16"),

@@ -119,7 +119,7 @@ def test_wrong_inputs_never_reach_compiled_code_and_cost_no_step(pair):
             observation,
             context | {"goal <x>": np.ones((3, 1))},
         ),
-        "got NoneType": (observation, None),
+        "must be given": (observation, None),
         "compiled as the constant 2.0, got 3.0": (observation, context | {"gain": 3.0}),
     }.items():
         with pytest.raises(ValueError, match=message):
