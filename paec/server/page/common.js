@@ -94,10 +94,17 @@ async function undo(change) {
   memoryChanged("Undone.");
 }
 
+// A function that makes a key of a name, and another key each time that the name comes again.
+function uniqueKeys() {
+  const seen = new Map();
+  return (name) => `${seen.set(name, (seen.get(name) ?? 0) + 1).get(name)} ${name}`;
+}
+
 // Make `nodes` the children of `parent`, leaving in place those that are, and keeping the focus.
 function arrange(parent, nodes) {
   const focused = document.activeElement;
-  for (const child of [...parent.children]) if (!nodes.includes(child)) child.remove();
+  const wanted = new Set(nodes);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
   nodes.forEach((node, place) => {
     if (parent.children[place] !== node) parent.insertBefore(node, parent.children[place] ?? null);
   });

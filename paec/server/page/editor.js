@@ -62,7 +62,11 @@ class Editor {
   // Those of `wanted` that the text lacks, or has too few of.
   lacking(wanted) {
     const found = markupSpans(this.text, this.markup).map((span) => this.text.slice(...span));
-    return wanted.filter((item) => !found.includes(item) || !found.splice(found.indexOf(item), 1));
+    return wanted.filter((item) => {
+      const place = found.indexOf(item);
+      if (place >= 0) found.splice(place, 1);
+      return place < 0;
+    });
   }
 
   #paint() {

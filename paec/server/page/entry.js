@@ -7,12 +7,10 @@ class Entries {
 
   // An entry for each of `segments`, which are as the server sends them.
   show(segments) {
-    const seen = new Map();
+    const keyOf = uniqueKeys();
     const shown = new Map();
     for (const segment of segments) {
-      const name = JSON.stringify([segment.source, segment.context, segment.plural]);
-      seen.set(name, (seen.get(name) ?? 0) + 1);
-      const key = `${seen.get(name)} ${name}`;
+      const key = keyOf(JSON.stringify([segment.source, segment.context, segment.plural]));
       shown.set(key, (this.#kept.get(key) ?? new Entry()).show(segment));
     }
     this.#kept = new Map([...[...this.#kept].filter(([, entry]) => entry.isEdited), ...shown]);

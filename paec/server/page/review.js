@@ -14,15 +14,16 @@ const review = {
     const focused = document.activeElement;
     const entries = this.entries.show(passages.flatMap((passage) => passage.sentences));
     const cards = new Map();
+    const keyOf = uniqueKeys();
     for (const passage of passages) {
-      let key = passage.source;
-      while (cards.has(key)) key += "\n";
+      const key = keyOf(passage.source);
       const card = this.cards.get(key) ?? new Card();
       cards.set(key, card.show(passage, entries.splice(0, passage.sentences.length)));
     }
     this.cards = cards;
     this.order();
-    focused.focus({ preventScroll: true }); // its entry may have moved to another card
+    const refocused = focused.isConnected ? focused : byId("counts"); // it may have moved, or gone
+    refocused.focus({ preventScroll: true });
     byId("target").textContent = translation;
     this.count(passages);
   },
@@ -49,7 +50,7 @@ const review = {
 // A passage: its status, its sentences, and the segments of the memory behind it.
 class Card {
   root = copyOf("passage");
-  #cited = new Entries();
+  #opened = new Map();
 
   show(passage, entries) {
     this.urgency = passage.risk + (passage.status === "failed");
@@ -65,19 +66,22 @@ class Card {
     return this;
   }
 
+  // A cited segment becomes an entry on request, and stays one while it is cited.
   #offerEditing(evidence, cited) {
-    const opened = [];
     for (const item of evidence.querySelectorAll("[data-segment]")) {
       const segment = cited.find(({ id }) => id === Number(item.dataset.segment));
       if (!segment) continue;
+      const key = JSON.stringify([segment.source, segment.context, segment.plural]);
+      const open = () => {
+        const entry = this.#opened.get(key) ?? new Entry();
+        this.#opened.set(key, entry);
+        item.querySelector("div").replaceWith(entry.show(segment).form);
+        return entry.form;
+      };
       const button = Object.assign(element("button", "Edit"), { type: "button", className: "link" });
       item.querySelector("small").append(button);
-      handle(button, "click", () => {
-        opened.push(segment);
-        const { form } = this.#cited.show(opened).at(-1);
-        item.querySelector("div").replaceWith(form);
-        form.querySelector("textarea").focus();
-      });
+      handle(button, "click", () => open().querySelector("textarea").focus());
+      if (this.#opened.has(key) && !evidence.contains(this.#opened.get(key).form)) open();
     }
   }
 }

@@ -146,6 +146,18 @@ def test_markup_is_shown_and_only_moves_whole(app, server):
     expect(app.locator("#target")).to_have_text("Füttere <b>sofort %(pet)s</b> jetzt")
 
 
+def test_a_cited_segment_is_mended_where_it_is_cited(app, server):
+    store(server, "The heron waits in 3 ponds.", "Der Reier wartet in 3 Teichen.")
+    (passage,) = translate(app, "The heron waits in 5 ponds.")
+    passage.get_by_text("Why this translation").click()
+    cited = passage.locator(".evidence li").first
+    press(cited, "Edit")
+    field(cited).fill("Der Reiher wartet in 3 Teichen.")
+    app.keyboard.press("Enter")
+    expect(app.locator("#target")).to_have_text("Der Reiher wartet in 5 Teichen.")
+    expect(field(cited)).to_be_focused()
+
+
 def test_correcting_a_match_from_another_context_leaves_that_one_alone(app, server):
     store(server, "Bank", "Ufer", context="river")
     (entry,) = translate(app, "Bank")
