@@ -32,7 +32,8 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
     assert "memory.csv:3" in output
     assert re.search(r'msgstr ".*Warenkorb.*%\(name\)s', (tmp_path / "de.po").read_text("utf-8"))
     exported = (tmp_path / "memory.tmx").read_text("utf-8")
-    assert "Die Bahn" in exported and "ist leer" not in exported
+    assert "Die Bahn" in exported and "ist leer" in exported
+    assert '"status": "review"' in output and "removal" in output
 
 
 def test_the_python_of_the_other_pages_runs(cli, capfd, tmp_path, monkeypatch):
