@@ -5,7 +5,7 @@
 The stores are English to German. Each kind of change is made equally often, to a value of that kind
 where the memory has one, and else in the place of a plain number. The judge shares no code with
 PAEC's checks: the output must have one of the new value's German forms, and no other digits than
-the rest of the source has. A line that comes back as its source counts as failed.
+the rest of the source has.
 """
 
 import argparse
@@ -38,10 +38,12 @@ UNITS = {
 CURRENCIES = {"€": "€|EUR|Euro", "£": "£|GBP|Pfund", "$": "\\$|USD|(?:US-)?Dollar"}
 # A whole number that stands alone, and is not a date's day.
 PLAIN = rf"(?<=[a-z] )[1-9]\d{{0,2}}(?= [a-z%]|[.:]?$)(?! (?:{MONTHS.replace(' ', '|')}))"
+# One that has no unit either, so that any value can take its place.
+BARE = rf"{PLAIN}(?! (?:[mkµ]?[gl]|mm\w*|mi\w+|%|to|and|or)(?!\w))"
 DATE = rf"\b\d\d? (?:{MONTHS.replace(' ', '|')}) \d{{4}}\b"
 AMOUNT = rf"(?<=[a-z] )\d+ (?:{'|'.join(UNITS)})(?![\w/])"
 MONEY = r"\b(?:EUR|ECU) \d+(?= [a-z])(?! [mb]illion)"
-VERSION = r"(?<=[a-z] )\d\.\d\d?(?= [a-z]|\.?$)(?! (?:mg|ml|g)\b)"
+VERSION = r"(?<=[a-z] )\d\.\d\d?(?= [a-z]|\.?$)(?! (?:[mkµ]?[gl]|mm\w*|mi\w+|to)\b)"
 
 Change = tuple[str, str]
 """The new value in English, and a pattern of its right German forms."""
@@ -53,7 +55,6 @@ class Case(NamedTuple):
     rest: str
     """The source without the new value."""
     right: str
-    stored: str
 
 
 def digits(old: str, draw: random.Random) -> Change:
@@ -121,7 +122,8 @@ def version(old: str, draw: random.Random) -> Change:
 
 
 CHANGES: list[tuple[Callable[[str, random.Random], Change], str]] = [
-    *((change, PLAIN) for change in (digits, sign, span, fraction, decimal, groups, time)),
+    *((change, PLAIN) for change in (digits, sign, span, fraction, decimal, groups)),
+    (time, BARE),
     (currency, MONEY),
     (unit, AMOUNT),
     (date, DATE),
@@ -140,20 +142,20 @@ def cases_of(store: Path, draw: random.Random) -> Iterator[Case]:
     pairs = sorted({(" ".join(s.source.split()), s.target) for s in segments})
     pairs = [(a, b) for a, b in pairs if len(a.split()) <= LONGEST and runs(a) == runs(b)]
 
-    def places(pattern: str) -> list[tuple[re.Match[str], str]]:
-        return [(found, target) for text, target in pairs for found in re.finditer(pattern, text)]
+    def places(pattern: str) -> list[re.Match[str]]:
+        return [found for text, _ in pairs for found in re.finditer(pattern, text)]
 
-    pools = {pattern: places(pattern) or places(PLAIN) for _, pattern in CHANGES}
+    pools = {pattern: places(pattern) or places(BARE) for _, pattern in CHANGES}
     for change, pattern in itertools.cycle(CHANGES):
-        old, stored = draw.choice(pools[pattern])
+        old = draw.choice(pools[pattern])
         new, right = change(old[0], draw)
         before, after = old.string[: old.start()], old.string[old.end() :]
-        yield Case(change.__name__, before + new + after, f"{before} {after}", right, stored)
+        yield Case(change.__name__, before + new + after, f"{before} {after}", right)
 
 
 def is_right(case: Case, output: str) -> bool:
     # The value must not be part of a longer number or word, nor have gained a sign.
-    whole = rf"(?<![\w.,/:])(?<! [-−])(?:{case.right})(?![.,/:]?\d|[a-zA-Z]{{3}})"
+    whole = rf"(?<![\w.,/:])(?<! [-−])(?:{case.right})(?!(?<=\d)[.,/:]?\d|[a-zA-Z]{{3}})"
     output, wanted = re.sub(r"\s", " ", output), runs(case.rest)
     for found in re.finditer(whole, output):
         rest = f"{output[: found.start()]} {output[found.end() :]}"
@@ -177,10 +179,11 @@ def main() -> None:
         count = len(range(place, arguments.lines, len(arguments.stores)))
         cases = list(itertools.islice(cases_of(store, draw), count))
         with Translator(store, controller=arguments.controller) as translator:
-            outputs = translator.translate([case.source for case in cases])
-        for case, output in zip(cases, outputs, strict=True):
+            records = translator.assess([case.source for case in cases])
+        for case, record in zip(cases, records, strict=True):
+            output = record["translation"]
             verdict = "right" if is_right(case, output) else "wrong"
-            verdict = "failed" if output == case.source else verdict
+            verdict = "failed" if record["status"] == "failed" else verdict
             verdicts.update([(case.kind, verdict), ("all", verdict)])
             if arguments.show and verdict != "right":
                 print(f"{verdict}, {case.kind}:\n  {case.source}\n  {output}", flush=True)

@@ -108,15 +108,16 @@ class Loop:
                     localised(hidden(source, hypothesis.masks), self.job.languages)
                 )
             return
-        model_input = ModelInput(source, self.job.languages)
+        if uses_memory and (nearest := self._index.nearest(source)):
+            hypothesis.fuzzy_match = nearest.id, nearest.segment
+        match = hypothesis.fuzzy_match[1].source if hypothesis.fuzzy_match else ""
+        model_input = ModelInput(source, self.job.languages, match)
         may_look_up = look_up and model_input.is_in_capitals
         if may_look_up and (stored := self.memory.exact(unit, NO_MARKUP, model_input.text)):
             hypothesis.adopt_stored(model_input.restored(stored.text, {}), stored.segment)
             return
         hypothesis.model_input, hypothesis.adapted = model_input, adapted
         hypothesis.pieces = self.decoder.pieces_of(model_input.text)
-        if uses_memory and hypothesis.pieces and (nearest := self._index.nearest(source)):
-            hypothesis.fuzzy_match = nearest.id, nearest.segment
 
     def _corrected(self, hypothesis: Hypothesis) -> str:
         source, text = (hidden(t, hypothesis.masks) for t in (hypothesis.source, hypothesis.text))

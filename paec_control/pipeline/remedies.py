@@ -20,6 +20,7 @@ from paec_control.text.word_masks import masks_of, without_masks
 from paec_control.types import Term, Unit
 
 _BEAM = 4
+_LONG_SENTENCE = 30  # words: what goes wrong in such a one is mostly a lost clause
 # The run of spaces, signs and tokens after a word, if it holds a token.
 _BETWEEN_WORDS = re.compile(rf"((?<!\W)(?=\W*?{TOKEN.pattern})\W++)")
 
@@ -92,9 +93,9 @@ def sentence_by_sentence(failing: list[Hypothesis], loop: Retrier) -> None:
     _in_parts(failing, loop, partial(split_sentences, language=loop.job.languages[0]))
 
 
-def clause_by_clause(failing: list[Hypothesis], loop: Retrier) -> None:
-    """The last resort. Each half is cut again if it needs to be."""
-    _in_parts([each for each in failing if each.has_failed], loop, split_clauses)
+def clause_by_clause(failing: list[Hypothesis], loop: Retrier, fewest_words: int = 0) -> None:
+    """In two halves, each of which is cut again if it needs to be."""
+    _in_parts([h for h in failing if len(h.source.split()) >= fewest_words], loop, split_clauses)
 
 
 def substitute_names(failing: list[Hypothesis], loop: Retrier) -> None:
@@ -189,10 +190,11 @@ REMEDIES = (
     Remedy({"value"}, partial(decode_again, rewrite=rewrites.with_plain_values)),
     Remedy({*_BROKEN, "untranslated"}, partial(decode_again, rewrite=rewrites.as_a_sentence)),
     Remedy({*_BROKEN, "untranslated", "negation", "roles", "punctuation"}, without_memory),
+    Remedy(_BROKEN, partial(clause_by_clause, fewest_words=_LONG_SENTENCE)),
     Remedy(_BROKEN, partial(decode_again, rewrite=rewrites.as_a_sentence, alone=True, beam=_BEAM)),
     Remedy(_BROKEN, partial(decode_again, rewrite=rewrites.in_lower_case, alone=True, beam=_BEAM)),
     Remedy({"value"}, partial(decode_again, rewrite=rewrites.with_masked_values, alone=True)),
-    Remedy({*_BROKEN, "negation"}, partial(decode_again, alone=True, beam=_BEAM)),
+    Remedy(_BROKEN, partial(decode_again, alone=True, beam=_BEAM)),
     Remedy(_BROKEN, clause_by_clause),
     Remedy({"glossary"}, partial(with_terms, masked_terms=lambda hypothesis, job: set())),
     Remedy({"glossary"}, partial(with_terms, masked_terms=checks.missed_terms)),

@@ -17,6 +17,7 @@ from paec_control.text.values.stand_ins import (
 from paec_control.text.word_masks import hidden, with_masks, without_masks
 
 _LONGEST_LABEL = 8  # words
+_EASY_DIGITS = 4  # a model seldom miscopies a number so short
 _VALUE_LETTER = "Z"
 
 
@@ -55,8 +56,9 @@ def with_plain_values(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
     """Values that are easy to copy, for those that the model has miscopied."""
     source, text = (hidden(each, hypothesis.masks) for each in (hypothesis.source, hypothesis.text))
     found = align(source, text, job.languages)
-    # A plain number that is simply gone was dropped with its clause, and would be again.
-    hard = [value for value in found.faulty if found.extra or not value.text.isdecimal()]
+    if not (found.extra or found.altered):  # it dropped a clause, and would again
+        return None
+    hard = [value for value in found.faulty if not value.text.isdecimal() or len(value.text) > _EASY_DIGITS]
     if not (chosen := stand_ins(source, hard, job.languages)):
         return None
     return Rewritten(

@@ -48,16 +48,18 @@ def is_acronym(word: str, language: str, alone: bool = True) -> bool:
     return alone or len(word) <= _LONGEST_ACRONYM
 
 
-def in_normal_case(text: str, language: str) -> tuple[str, list[str]]:
+def in_normal_case(text: str, language: str, known: str = "") -> tuple[str, list[str]]:
     """The text as a model should read it, and the phrases of it that were in capitals.
 
     Among normal words, one word in capitals is taken for a name, such as NULL, unless it is a
-    negation or a heading ("WARNING: …").
+    negation or a heading ("WARNING: …"). So is a phrase that a `known` source has in capitals too,
+    as the memory holds its translation in that form.
     """
     if is_in_capitals(text, language):
         lowered = _lowered(text, 0, len(text), language)
         return lowered, [lowered]
-    edits = [(a, b, _lowered(text, a, b, language)) for a, b in _emphasised(text, language)]
+    spans = [(a, b) for a, b in _emphasised(text, language) if text[a:b] not in known]
+    edits = [(a, b, _lowered(text, a, b, language)) for a, b in spans]
     return replaced(text, edits), [phrase for *_, phrase in edits]
 
 

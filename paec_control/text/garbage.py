@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from paec_control.text.lexicon import WORD, is_word
+from paec_control.text.lexicon import WORD, has_lexicon, is_word
 from paec_control.text.verbatim import is_in_language
 from paec_control.types import Finding
 
@@ -17,6 +17,7 @@ _LONGEST_PERIOD = 12  # tokens
 _LONGER, _LONGER_SLACK = 2.2, 18
 _SHORTER, _SHORTER_SLACK = 0.5, 8
 _WIDE = 2.5  # letters that a Chinese, Japanese or Korean character stands for
+_LONGEST_GIBBERISH = 6  # letters: a longer word may be a compound
 _FEWEST_UNTRANSLATED = 3  # words
 
 
@@ -42,9 +43,18 @@ def _signs(source: str, output: str, languages: tuple[str, str]) -> Iterator[Fin
         )
     if is_in_language(" ".join(new), languages[0], rather_than=languages[1]):
         yield Finding("unrelated", "the output is other text in the source's language", fatal=True)
+    if _is_gibberish(new, output, languages[1]):
+        yield Finding("unrelated", "the output has no word of the target language", fatal=True)
     plain = [word for word in words if word.islower() and is_word(word, languages[0])]
     if not new and len(plain) >= _FEWEST_UNTRANSLATED:
         yield Finding("untranslated", "the source was copied, not translated")
+
+
+def _is_gibberish(new: list[str], output: str, language: str) -> bool:
+    """Names and German compounds, which no list has, begin with a capital."""
+    if not (new and output.islower() and new == WORD.findall(output) and has_lexicon(language)):
+        return False
+    return not any(is_word(word, language) or len(word) > _LONGEST_GIBBERISH for word in new)
 
 
 def _new_words(source: str, output: str) -> list[str]:

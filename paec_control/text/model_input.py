@@ -16,12 +16,14 @@ _LETTER = "W"
 
 
 class ModelInput:
-    def __init__(self, source: str, languages: tuple[str, str]) -> None:
+    """`match` is the source of the nearest fuzzy match."""
+
+    def __init__(self, source: str, languages: tuple[str, str], match: str = "") -> None:
         self._source, self._languages = source, languages
         spans = [(a, b, source[a:b]) for a, b in other_script_spans(source, languages[0])]
         masked, self._masks = with_masks(source, spans, _LETTER)
         self.is_in_capitals = is_in_capitals(masked, languages[0])
-        self.text, self._emphasised = in_normal_case(masked, languages[0])
+        self.text, self._emphasised = in_normal_case(masked, languages[0], known=match)
 
     @property
     def phrases(self) -> list[str]:

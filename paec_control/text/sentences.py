@@ -29,6 +29,9 @@ def split_sentences(text: str, language: str) -> list[str]:
     for sentence in filter(None, found):
         if sentences and not any(map(str.isalpha, sentences[-1])):  # "2." opens what follows it
             sentence = f"{sentences.pop()} {sentence}"
+        elif sentences and not any(map(str.isalnum, sentence)):  # such as a closing quotation mark
+            last = sentences.pop()
+            sentence = last + " " * (last + sentence not in text) + sentence
         sentences.append(sentence)
     return sentences
 

@@ -12,6 +12,7 @@ from paec_control.text.values.units import is_unit_symbol
 
 # A digit or "_" beside a letter, a capital after a small letter, or a dot as in "setup.py".
 _IDENTIFIER = re.compile(r"[^\W\d][\d_]|_[^\W\d]|[a-z][A-Z]|\w\w\.[a-z]{2}|^\.[a-z]|\w\\|^[~.]*/\w")
+_REFERENCE = re.compile(r"\d/[A-Z]{2}")  # 2005/764/EC, whose letters each language has its own way
 _SCRIPTS = {"Hans": "Han", "Hant": "Han", "Jpan": "Han Hira Kana", "Kore": "Hang Han"}
 _FEWEST_WORDS = 2
 _KNOWN_SHARE = 0.8
@@ -55,9 +56,9 @@ def is_in_language(text: str, language: str, rather_than: str) -> bool:
 
 
 def _is_name(word: str, language: str) -> bool:
-    if _IDENTIFIER.search(word):
-        return True
-    return all(
+    if _REFERENCE.search(word):
+        return False
+    return bool(_IDENTIFIER.search(word)) or all(
         is_unit_symbol(run) or len(run) == 1 or (run.isupper() and is_acronym(run, language))
         for run in WORD.findall(word)
     )

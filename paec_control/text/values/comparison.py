@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from paec_control.text.edits import replaced
 from paec_control.text.values.locales import conventions_of
 from paec_control.text.values.numerals import HALF, has_numerals, hinted_number
 from paec_control.text.values.parser import find_values
@@ -15,6 +16,7 @@ from paec_control.types import Finding
 _WORD = re.compile(r"[^\W\d_]+")
 _NAME_BEFORE = re.compile(r"\b[A-Z][\w+#]+ $")  # a capitalised word, as in "Python 3.8"
 _ONE_WORD = re.compile(r" ?(?:[-–]|[^\W\d_]{1,5}) ?")  # what links the ends of a range
+_LISTED = re.compile(r"\W{0,3}(?:[^\W\d_]+\W{1,3}){0,3}")  # a few words between two values
 _NAMED_REACH = 40  # characters
 _LARGEST_WORD = 100  # up to here, a source may have a number in words that are not known
 
@@ -185,18 +187,29 @@ def _is_altered(
         if a and b:
             if not a.meanings & b.meanings:
                 return True
-        elif _is_absent(a, output, languages[1]) or _is_absent(b, source, languages[0]):
+        elif _is_absent(a, theirs, output, languages[1]) or _is_absent(b, ours, source, languages[0]):
             return True
     return False
 
 
-def _is_absent(measure: Measure | None, text: str, language: str) -> bool:
-    """A word may be paraphrased, and a lone letter may be no unit at all."""
+def _is_absent(measure: Measure | None, value: Value, text: str, language: str) -> bool:
+    """Whether `text` has nothing that gives `value` that measure, as "5 to 10 mg" does for 5.
+
+    A word may be paraphrased, and a lone letter may be no unit at all.
+    """
     if measure is None or not (measure.is_symbol or measure.scale):
         return False
     if len(measure.text) == 1 and measure.text.isalpha():
         return False
-    return not mentions(text, measure, conventions_of(language))
+    lists: list[list[Value]] = []
+    for each in find_values(text, language):
+        if lists and _LISTED.fullmatch(text, min(lists[-1][-1].span[1], each.span[0]), each.span[0]):
+            lists[-1].append(each)
+        else:
+            lists.append([each])
+    others = (each.span for own in lists if not any(map(value.equals, own)) for each in own)
+    unclaimed = replaced(text, [(start, end, " ") for start, end in others])
+    return not mentions(unclaimed, measure, conventions_of(language))
 
 
 def _exchanged(pairs: list[Pair], source: str, output: str) -> Iterator[Pair]:

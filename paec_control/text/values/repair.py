@@ -12,6 +12,7 @@ from paec_control.text.values.parser import find_values
 from paec_control.text.values.value import Date, Value
 
 _SPACE_IN_NUMBER = re.compile(r"\s")  # a translation that groups digits so keeps to it
+_CURRENCY = re.compile("[$€£¥]")  # between a minus sign and its digits
 _ALIKE = 60  # percent of the digits of a value and of its damaged copy
 
 
@@ -30,7 +31,8 @@ def repair_values(source: str, output: str, languages: tuple[str, str]) -> str:
     edits = []
     for a, b in [*_miscopied(found), *found.altered]:
         text = a.text if is_designation(a, source, output) else _rewritten(a, b, ours, theirs)
-        edits += [(b.start, b.end, text), *_symbols(a, b)]
+        has_loose_sign = text[0] == "-" and output.endswith("- ", 0, b.start)
+        edits += [(b.start - len("- ") * has_loose_sign, b.end, text), *_symbols(a, b)]
     repaired = replaced(output, sorted(set(edits)))
     left = align(source, repaired, languages)
     return output if left.faulty or left.extra else repaired
@@ -81,6 +83,8 @@ def _rewritten(ours: Value, theirs: Value, source: Conventions, target: Conventi
     if isinstance(date, Date) and theirs.kind == "date" and not ours.other_date:
         return write_like(date, theirs, target) or write_value(ours, source, target)
     written = write_value(ours, source, target)
+    if theirs.measures.unit and not _CURRENCY.search(theirs.text):  # -$5 as -5 $
+        written = _CURRENCY.sub("", written)
     space = _SPACE_IN_NUMBER.search(theirs.text)
     is_plain = ours.amount is not None and theirs.amount is not None
     return written.replace(target.group, space[0]) if space and is_plain else written

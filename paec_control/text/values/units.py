@@ -72,7 +72,7 @@ def measures_around(text: str, start: int, end: int, conventions: Conventions) -
     scale, unit = None, _following(text, end, conventions)
     if unit and unit.scale:
         scale, unit = unit, _following(text, unit.end + text.startswith(".", unit.end), conventions)
-    slash = unit and _PER.match(text, unit.end)
+    slash = _PER.match(text, max([end, *(each.end for each in (scale, unit) if each)]))
     per = _following(text, slash.end(), conventions) if slash else None
     before = _PREVIOUS.search(text, max(start - 4, 0), start)
     if before and _symbols().get(before[1], frozenset()) & set(_CURRENCIES.split()):
