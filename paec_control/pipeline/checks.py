@@ -20,6 +20,10 @@ from paec_control.text.values.comparison import check_dates, check_values
 from paec_control.text.word_masks import hidden
 from paec_control.types import Finding, Term
 
+# Nats of surprise: so many, and so many more for each piece of the source.
+_UNSURE, _MADE_UP = (2.5, 0.7), (6.0, 2.0)
+_LONGEST_LABEL = 12  # pieces
+
 
 class Job(NamedTuple):
     """What holds for every segment."""
@@ -35,6 +39,17 @@ def garbage(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
         if hypothesis.is_cut_off and not any(finding.fatal for finding in found):
             found = [Finding("length", "it ran on to the length limit", fatal=True)]
         yield from found
+
+
+def improbable(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
+    """Text that is made up has a low probability for the length of its source."""
+    if not (hypothesis.is_decoded and hypothesis.confidence):
+        return
+    surprise, length = hypothesis.surprise, len(hypothesis.pieces or ())
+    if surprise > _MADE_UP[0] + _MADE_UP[1] * length:
+        yield Finding("unrelated", "the model seems to have made it up", fatal=True)
+    elif length <= _LONGEST_LABEL and surprise > _UNSURE[0] + _UNSURE[1] * length:
+        yield Finding("unsure", "the model is unsure of this label")
 
 
 def values(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
@@ -121,6 +136,7 @@ def masks(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
 
 CHECKS: tuple[Callable[[Hypothesis, Job], Iterable[Finding]], ...] = (
     garbage,
+    improbable,
     values,
     letters,
     negation,

@@ -64,6 +64,11 @@ class Hypothesis:
         return self.pieces is not None and self.how != "copied" and not self.sentences
 
     @property
+    def surprise(self) -> float:
+        """The negative log-probability of `text`, with retrieval mixed in."""
+        return -sum(self.confidence.mixed) if self.confidence else 0.0
+
+    @property
     def has_failed(self) -> bool:
         return any(finding.fatal for finding in self.findings)
 

@@ -188,7 +188,10 @@ REMEDIES = (
     Remedy({"lost sentence", *_BROKEN}, sentence_by_sentence),
     Remedy({"new names"}, substitute_names),
     Remedy({"value"}, partial(decode_again, rewrite=rewrites.with_plain_values)),
-    Remedy({*_BROKEN, "untranslated"}, partial(decode_again, rewrite=rewrites.as_a_sentence)),
+    Remedy(
+        {*_BROKEN, "unsure", "untranslated"},
+        partial(decode_again, rewrite=rewrites.as_a_sentence, beam=_BEAM),
+    ),
     Remedy({*_BROKEN, "untranslated", "negation", "roles", "punctuation"}, without_memory),
     Remedy(_BROKEN, partial(clause_by_clause, fewest_words=_LONG_SENTENCE)),
     Remedy(_BROKEN, partial(decode_again, rewrite=rewrites.as_a_sentence, alone=True, beam=_BEAM)),
@@ -236,8 +239,9 @@ def _adopt_if_better(hypothesis: Hypothesis, retry: Hypothesis, loop: Retrier) -
         hypothesis.adopt(candidate)
 
 
-def _gravity(hypothesis: Hypothesis) -> tuple[int, ...]:
+def _gravity(hypothesis: Hypothesis) -> tuple[float, ...]:
     """Fatal findings first. Terms and masks have remedies of their own, which come later."""
     findings = [each for each in hypothesis.findings if each.kind not in _LATER]
     kinds, fatal = {each.kind for each in findings}, sum(each.fatal for each in findings)
-    return bool(kinds & _GARBAGE), fatal, "lost sentence" in kinds, len(findings)
+    surprise = hypothesis.surprise if "unsure" in kinds else 0
+    return bool(kinds & _GARBAGE), fatal, "lost sentence" in kinds, len(findings), surprise

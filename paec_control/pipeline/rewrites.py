@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from paec_control.pipeline.checks import Job
 from paec_control.pipeline.hypotheses import Hypothesis
+from paec_control.text.lexicon import is_common_word
 from paec_control.text.punctuation import without_ending
 from paec_control.text.values.comparison import align
 from paec_control.text.values.parser import find_values
@@ -36,20 +37,28 @@ def unchanged(hypothesis: Hypothesis, job: Job) -> Rewritten:
 
 
 def as_a_sentence(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
-    """A label with a full stop. Without one, a model may take it for a scrap of a table."""
+    """A label with a full stop, and without the capitals of a title. As it stands, a model may
+    take it for a name or for a scrap of a table."""
     source = hypothesis.source
-    if len(source.split()) > _LONGEST_LABEL or source.rstrip(".") == source[:-1]:
+    first, *others = words = without_ending(source).split() or [source]
+    if len(words) > _LONGEST_LABEL:
         return None
-    return Rewritten(without_ending(source) + ".")
+    others = [
+        w.lower() if w.istitle() and is_common_word(w, job.languages[0]) else w for w in others
+    ]
+    sentence = " ".join([first, *others]) + ("?" if source.endswith("?") else ".")
+    if sentence == source:
+        return None
+    return Rewritten(sentence, _capitalised if source[0].isupper() else str)
 
 
 def in_lower_case(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
-    """A label whose capitals may have made a name of it."""
+    """A label with no capitals and no ending."""
     words = without_ending(hypothesis.source).split()
     lowered = [word.lower() if word.istitle() and word.isalpha() else word for word in words]
     if len(words) > _LONGEST_LABEL or lowered == words:
         return None
-    return Rewritten(" ".join(lowered), lambda text: text[:1].upper() + text[1:])
+    return Rewritten(" ".join(lowered), _capitalised)
 
 
 def with_plain_values(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
@@ -58,7 +67,11 @@ def with_plain_values(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
     found = align(source, text, job.languages)
     if not (found.extra or found.altered):  # it dropped a clause, and would again
         return None
-    hard = [value for value in found.faulty if not value.text.isdecimal() or len(value.text) > _EASY_DIGITS]
+    hard = [
+        value
+        for value in found.faulty
+        if not value.text.isdecimal() or len(value.text) > _EASY_DIGITS
+    ]
     if not (chosen := stand_ins(source, hard, job.languages)):
         return None
     return Rewritten(
@@ -77,3 +90,7 @@ def with_masked_values(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
             spans.append((start, taken := end, text))
     source, masks = with_masks(hypothesis.source, spans, _VALUE_LETTER)
     return Rewritten(source, lambda output: without_masks(output, masks)) if masks else None
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

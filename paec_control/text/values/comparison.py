@@ -187,7 +187,9 @@ def _is_altered(
         if a and b:
             if not a.meanings & b.meanings:
                 return True
-        elif _is_absent(a, theirs, output, languages[1]) or _is_absent(b, ours, source, languages[0]):
+        elif _is_absent(a, theirs, output, languages[1]) or _is_absent(
+            b, ours, source, languages[0]
+        ):
             return True
     return False
 
@@ -203,7 +205,9 @@ def _is_absent(measure: Measure | None, value: Value, text: str, language: str) 
         return False
     lists: list[list[Value]] = []
     for each in find_values(text, language):
-        if lists and _LISTED.fullmatch(text, min(lists[-1][-1].span[1], each.span[0]), each.span[0]):
+        if lists and _LISTED.fullmatch(
+            text, min(lists[-1][-1].span[1], each.span[0]), each.span[0]
+        ):
             lists[-1].append(each)
         else:
             lists.append([each])
