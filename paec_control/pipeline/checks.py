@@ -7,7 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from paec_control.pipeline.hypotheses import Hypothesis, Span
-from paec_control.text.fuzzy_repair import changed_words, is_near, is_small_change, keeps_order
+from paec_control.text.fuzzy_repair import (
+    changed_words,
+    is_near,
+    is_related,
+    is_small_change,
+    keeps_order,
+)
 from paec_control.text.garbage import check_garbage
 from paec_control.text.markup.masking import keyed_texts
 from paec_control.text.markup.unmasking import is_wordless, unmask
@@ -50,6 +56,16 @@ def improbable(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
         yield Finding("unrelated", "the model seems to have made it up", fatal=True)
     elif length <= _LONGEST_LABEL and surprise > _UNSURE[0] + _UNSURE[1] * length:
         yield Finding("unsure", "the model is unsure of this label")
+
+
+def borrowed(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
+    """Retrieval can write out a stored translation that the model would never have chosen."""
+    sources, confidence = hypothesis.stored_sources, hypothesis.confidence
+    if not (hypothesis.is_decoded and sources and confidence):
+        return
+    is_forced = -sum(confidence.own) > _MADE_UP[0] + _MADE_UP[1] * len(hypothesis.pieces or ())
+    if is_forced and not any(is_related(source, hypothesis.source) for source in sources):
+        yield Finding("unrelated", "it is the stored translation of other text", fatal=True)
 
 
 def values(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
@@ -137,6 +153,7 @@ def masks(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
 CHECKS: tuple[Callable[[Hypothesis, Job], Iterable[Finding]], ...] = (
     garbage,
     improbable,
+    borrowed,
     values,
     letters,
     negation,

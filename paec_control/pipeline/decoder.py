@@ -18,6 +18,7 @@ from paec_control.text.oov.spellings import Spellings
 from paec_control.text.oov.splitter import STAND_IN
 from paec_control.text.vocabulary import speller
 
+_MOST_TWINS = 16
 Progress = Callable[[float], object]
 """Hears the share of the work that is done."""
 
@@ -98,6 +99,9 @@ class Decoder:
                 hypothesis.pieces or (), pieces, tokenizer, self._spellings, language
             )
             hypothesis.how = "model"
+            if uses_memory:
+                twins = self._store.segments.with_target(hypothesis.text, _MOST_TWINS)
+                hypothesis.stored_sources = [segment.source for _, segment in twins]
             self.statistics.tokens += len(tokens) + 1
             limit = length_limit(sources[place], self._host.max_target_length)
             hypothesis.is_cut_off = len(tokens) >= limit

@@ -52,6 +52,8 @@ class Hypothesis:
     """What `pieces` are the pieces of."""
     follows_memory: bool = False
     """Whether `text` was decoded with retrieval, which a retry may not have been."""
+    stored_sources: Sequence[str] = ()
+    """Those that the memory translates with `text`, if that was retrieved."""
     is_cut_off: bool = False
     """Whether `text` reached the length limit."""
     findings: list[Finding] = field(default_factory=list)
@@ -78,6 +80,7 @@ class Hypothesis:
         self.traced, self.sentences = other.traced, other.sentences
         self.confidence = other.confidence
         self.follows_memory, self.is_cut_off = other.follows_memory, other.is_cut_off
+        self.stored_sources = other.stored_sources
 
     def adopt_stored(self, text: str, segment: int | None) -> None:
         """Take a stored translation, with the parts that differ replaced."""

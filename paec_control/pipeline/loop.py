@@ -33,14 +33,18 @@ class Loop:
         self.decode(hypotheses, progress)
         self.check(hypotheses)
         for remedy in REMEDIES:
+            is_required = "glossary" in remedy.treats
             failing = [
                 hypothesis
                 for hypothesis in hypotheses
                 if any(finding.kind in remedy.treats for finding in hypothesis.findings)
-                and _may_retry(hypothesis, is_required="glossary" in remedy.treats)
+                and _may_retry(hypothesis, is_required)
             ]
             if failing:
+                left = [each.budget.pieces if each.budget else None for each in failing]
                 remedy.apply(failing, self)
+                for hypothesis, before in zip(failing, left, strict=True):
+                    _refund_if_unused(hypothesis, before, is_required)
                 self.check(failing)
 
     def decode(self, hypotheses: Sequence[Hypothesis], progress: Progress | None = None) -> None:
@@ -147,3 +151,10 @@ def _may_retry(hypothesis: Hypothesis, is_required: bool) -> bool:
     may_retry = budget.shared.pieces > 0
     budget.shared.pieces -= len(hypothesis.pieces or ())
     return may_retry
+
+
+def _refund_if_unused(hypothesis: Hypothesis, before: int | None, is_required: bool) -> None:
+    """Most remedies suit only some texts, and decode nothing for the others."""
+    budget = hypothesis.budget
+    if budget and budget.shared and budget.pieces == before and not is_required:
+        budget.shared.pieces += len(hypothesis.pieces or ())

@@ -23,11 +23,10 @@ def passages_of(span: Span, spell: Spell) -> list[Passage]:
     remaining = {finding.kind for finding in span.findings}
     placed = {finding.kind for part in parts for finding in part.findings}
     unplaced = [finding for finding in span.findings if finding.kind not in placed]
-    for part in parts:
-        if part is span:
-            source, text = map(masked.marked.reveal, (masked.source, span.unmasked or ""))
-        else:
-            source, text = (masks.sub(lambda m: markup[m[0]], t) for t in (part.source, part.text))
+    sources = _cut_like(masked.source, [part.source for part in parts])
+    texts = _cut_like(span.unmasked or "", [part.text for part in parts])
+    for part, *own_texts in zip(parts, sources, texts, strict=True):
+        source, text = map(masked.marked.reveal, own_texts)
         pieces: tuple[str, ...] = ()
         if part.traced:
             shown = list(part.text)
@@ -54,12 +53,29 @@ def passages_of(span: Span, spell: Spell) -> list[Passage]:
     return passages
 
 
+def _cut_like(whole: str, parts: Sequence[str]) -> list[str]:
+    """`whole`, cut where `parts` meet. They differ from it by masks, tags and terms."""
+    if len(parts) == 1:
+        return [whole]
+    places = _places(" ".join(parts), whole)
+    cuts = [0]
+    for end in itertools.accumulate(len(part) + 1 for part in parts[:-1]):
+        cuts.append(max(places[end - 1], cuts[-1]))
+    return [whole[start:end].strip() for start, end in itertools.pairwise([*cuts, len(whole)])]
+
+
+def _places(old: str, new: str) -> list[int]:
+    """For each place in `old`, and for its end, the one in `new` that answers to it."""
+    places = [len(new)] * (len(old) + 1)
+    for _, start, end, new_start, new_end in Levenshtein.opcodes(old, new).as_list():
+        for place in range(start, end):
+            places[place] = min(new_start + place - start, new_end)
+    return places
+
+
 def _ends(tokens: list[int], spell: Spell, text: str) -> list[int]:
     """Where each token ends in `text`, which differs by restored characters and terms."""
     written = spell(tokens)
-    places = [len(text)] * (len(written) + 1)
-    for _, start, end, new_start, new_end in Levenshtein.opcodes(written, text).as_list():
-        for place in range(start, end):
-            places[place] = min(new_start + place - start, new_end)
+    places = _places(written, text)
     lengths = (min(len(spell(tokens[: i + 1])), len(written)) for i in range(len(tokens)))
     return [places[length] for length in itertools.accumulate(lengths, max)]

@@ -57,6 +57,10 @@ class SegmentDatabase(Database):
         wanted, alike = normalise(source), self.select("source_hash = ?", loose_hash(source))
         return [found for found in alike if normalise(found[1].source) == wanted]
 
+    def with_target(self, target: str, limit: int) -> list[Numbered]:
+        """Those with this target, case and punctuation aside."""
+        return self.select("target_hash = ? LIMIT ?", loose_hash(target), limit)
+
     def match(
         self, source: str, context: str | None = None, plural: int | None = None
     ) -> Numbered | None:

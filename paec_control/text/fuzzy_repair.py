@@ -6,7 +6,8 @@ from difflib import SequenceMatcher
 
 _WORD = re.compile(r"\w+")
 _MOST_CHANGED = 2  # words
-_NEAR = 0.6  # the share of words in common
+_NEAR, _RELATED = 0.6, 0.35  # the share of words in common
+_STEM = 4  # letters
 _SHORT_WORD = 3  # letters
 
 
@@ -26,6 +27,12 @@ def is_near(old: str, new: str) -> bool:
     ours, theirs = (Counter(_WORD.findall(text.casefold())) for text in (old, new))
     differing = max((ours - theirs).total(), (theirs - ours).total())
     return differing <= max(1, (1 - _NEAR) * max(ours.total(), theirs.total()))
+
+
+def is_related(old: str, new: str) -> bool:
+    """Whether `old` has a good part of the words of `new`, endings aside."""
+    theirs, ours = ({w[:_STEM] for w in _WORD.findall(text.casefold())} for text in (old, new))
+    return len(ours & theirs) > _RELATED * len(ours)
 
 
 def changes_a_word(old: str, new: str) -> bool:

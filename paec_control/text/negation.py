@@ -9,7 +9,8 @@ from paec_control.types import Finding
 
 _NEGATIONS = {
     "de": r"nichts?|kein(?:e[mnrs]?|erlei|esfalls)?|nie(?:mals|mand\w*)?|weder|ohne",
-    "en": r"not|cannot|\w+n ?['’] ?t|no(?!\.? ?(?:\w )?\d)|none|nothing|nobody|never|neither|without",
+    "en": r"not|cannot|\w+n ?['’] ?t|no(?!\.? ?(?:\w )?\d)"
+    r"|none|nothing|nobody|never|neither|without",
     "es": r"no|nunca|jamás|ningún|ningun[oa]s?|nadie|sin",
     "fr": r"(?<!un )(?<!le )pas|non|jamais|aucune?|rien|sans",
     "it": r"non|mai|nessun[oa]?|niente|senza",

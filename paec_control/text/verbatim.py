@@ -8,6 +8,7 @@ import regex
 
 from paec_control.text.capitals import is_acronym, is_in_capitals
 from paec_control.text.lexicon import WORD, is_word
+from paec_control.text.sentences import split_sentences
 from paec_control.text.values.units import is_unit_symbol
 
 # A digit or "_" beside a letter, a capital after a small letter, or a dot as in "setup.py".
@@ -25,7 +26,10 @@ def is_verbatim(text: str, languages: tuple[str, str]) -> bool:
     words = (word.strip("\"'“”‘’()[]:,;!?…").rstrip(".") for word in text.split())
     if all(_is_name(word, languages[0]) for word in words):
         return not is_in_capitals(text, languages[0])
-    return is_in_language(text, languages[1], rather_than=languages[0])
+    if not is_in_language(text, languages[1], rather_than=languages[0]):
+        return False
+    sentences = (WORD.findall(sentence) for sentence in split_sentences(text, languages[1]))
+    return not any(own and all(is_word(word, languages[0]) for word in own) for own in sentences)
 
 
 def is_foreign(sentence: str, languages: tuple[str, str]) -> bool:

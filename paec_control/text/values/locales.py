@@ -11,6 +11,7 @@ from babel.numbers import get_decimal_symbol, get_group_symbol
 from paec_control.languages import base_language, language_tag, region_of
 
 _WORLD = "001"  # CLDR's region for a language as it is written internationally
+_HOURS = {"noon": 12, "midnight": 0}
 _PERIODS = {"am": "am", "morning": "am", "pm": "pm", "afternoon": "pm", "evening": "pm"}
 
 
@@ -29,6 +30,8 @@ class Conventions:
     months: dict[str, int]
     """Names and abbreviations, with no full stop. The English "may" is not among them."""
     weekdays: dict[str, int]
+    hours: dict[str, int]
+    """The words for noon and midnight."""
     periods: dict[str, str]
     """From "p.m." or "nachmittags" to "am" or "pm"."""
 
@@ -53,6 +56,7 @@ def conventions_of(code: str) -> Conventions:
         for period, name in get_period_names(width, "format", locale).items()
         if (half := _PERIODS.get(period.rstrip("12")))
     }
+    names = get_period_names("wide", "format", locale)
     return Conventions(
         language=language,
         locale=locale,
@@ -63,6 +67,7 @@ def conventions_of(code: str) -> Conventions:
         world=world,
         months=months,
         weekdays={name.lower(): day for day, name in get_day_names(locale=locale).items()},
+        hours={names[period].lower(): hour for period, hour in _HOURS.items() if period in names},
         periods=periods | {"am": "am", "a.m.": "am", "pm": "pm", "p.m.": "pm"},
     )
 

@@ -252,6 +252,8 @@ def _words(text: str, conventions: Conventions) -> Iterator[Value]:
         word = match[0]
         if word.isupper() and (number := roman_number(word)):
             yield Value("roman", *match.span(), word, (str(number),))
+        elif (hour := conventions.hours.get(word.lower())) is not None:
+            yield Value("hour", *match.span(), word, (Time(hour, 0), Time(hour or 24, 0)))
         elif (day := conventions.weekdays.get(word.lower())) is not None:
             yield Value("weekday", *match.span(), word, (("weekday", day),))
         elif (month := conventions.months.get(word)) and word not in numbers:  # the French "sept"

@@ -70,8 +70,8 @@ def _resembles(ours: Value, theirs: Value) -> bool:
     if ours.kind in ("date", "time") and ours.kind == theirs.kind:
         return True
     a, b = ours.measures.unit, theirs.measures.unit
-    if a and b and a.meanings & b.meanings:
-        return True
+    if a and b:
+        return bool(a.meanings & b.meanings)
     digits = [re.sub(r"\D", "", value.text) for value in (ours, theirs)]
     has_letters = [any(map(str.isalpha, value.text)) for value in (ours, theirs)]
     is_same_sort = has_letters[0] == has_letters[1] or ours.kind == "time"

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 from paec_control.text.values.units import Measures
 
 Kind = Literal[
-    "number", "range", "ratio", "date", "time", "code", "word", "roman", "month", "weekday"
+    "number", "range", "ratio", "date", "time", "code", "word", "roman", "month", "weekday", "hour"
 ]
-_WORDS = "word", "roman", "month", "weekday"
+_WORDS = "word", "roman", "month", "weekday", "hour"
 
 
 class Date(NamedTuple):
