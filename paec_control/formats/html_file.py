@@ -32,6 +32,7 @@ class HtmlFile:
         self._front = found[0] if (found := _FRONT_MATTER.match(whole)) else ""
         self._page = HtmlDocument.from_text(whole[len(self._front) :], languages)
         self.units = self._page.units
+        # Where each line ends, counted from the end of the front matter.
         breaks = [line_break.start() - len(self._front) for line_break in re.finditer("\n", whole)]
         self.lines = [bisect.bisect_left(breaks, start) + 1 for start in self._page.starts]
 

@@ -21,6 +21,7 @@ from paec_control.types import Segment
 SUFFIXES = ("po", "pot")
 # The charset in the header's Content-Type.
 CHARSET = re.compile(rb'"Content-Type:[^"]*charset=([\w.-]+)', re.IGNORECASE)
+# A quoted string, with backslash escapes.
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 # A line of an entry: a keyword, strings, or both. A comment may follow them.
 _STATEMENT = re.compile(
@@ -122,6 +123,7 @@ def parse_entries(file: Iterable[str], name: str, encoding: str) -> Iterator[Ent
         elif line and not line.startswith(("#", "domain ")):
             if not (found := _STATEMENT.fullmatch(line)):
                 raise PaecError(f"{name}, line {number}: not a line of a PO file: {line!r:.50}")
+            # polib takes one string on a line.
             strings = (_with_plain_escapes(s, encoding) for s in re.findall(_STRING, found[2]))
             keyword = "".join((found[1] or "").split())
             statements += [f'{keyword} ""'] * bool(keyword) + list(strings)
