@@ -92,7 +92,7 @@ def groups(old: str, draw: random.Random) -> Change:
 def currency(old: str, draw: random.Random) -> Change:
     symbol, number = draw.choice(list(CURRENCIES)), old.split()[-1]
     names = f"(?:{CURRENCIES[symbol]})"
-    return f"{symbol}{number}", f"{names} ?{number}|{number} ?{names}"
+    return f"{symbol}{number}", f"{names}[ -]?{number}|{number}[ -]?{names}"
 
 
 def unit(old: str, draw: random.Random) -> Change:

@@ -80,6 +80,8 @@ def test_equal_values_pass(source, output, languages):
         ("Inject 25 ml", "In den Muskel spritzen", None),
         ("Theme colour", "3.2.3.2 Farbe", None),
         ("It was -5 °C", "Es kostet 25 €", None),
+        ("Add 3 g", "3 hinzufügen", None),
+        ("One ml for $1", "1 ml", None),
         ("5 weeks", "5 Tagen", None),
         ("5 mg for 3 days", "3 mg für 5 Tage", None),
         ("from 5 to 10", "von 10 bis 5", None),

@@ -17,6 +17,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _NAME_BEFORE = re.compile(r"\b[A-Z][\w+#]+ $")  # a capitalised word, as in "Python 3.8"
 _ONE_WORD = re.compile(r" ?(?:[-–]|[^\W\d_]{1,5}) ?")  # what links the ends of a range
 _LISTED = re.compile(r"\W{0,3}(?:[^\W\d_]+\W{1,3}){0,3}")  # a few words between two values
+_SURE_LETTERS = "gl"  # unlike the s of 1990s, or the B of heading 11 B
 _NAMED_REACH = 40  # characters
 _LARGEST_WORD = 100  # up to here, a source may have a number in words that are not known
 
@@ -201,7 +202,7 @@ def _is_absent(measure: Measure | None, value: Value, text: str, language: str) 
     """
     if measure is None or not (measure.is_symbol or measure.scale):
         return False
-    if len(measure.text) == 1 and measure.text.isalpha():
+    if len(measure.text) == 1 and measure.text.isalpha() and measure.text not in _SURE_LETTERS:
         return False
     lists: list[list[Value]] = []
     for each in find_values(text, language):

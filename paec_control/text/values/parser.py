@@ -32,9 +32,10 @@ _DAY = r"(?:3[01]|[12]\d|0?[1-9])"
 _END = r"(?![.,:/-]?\d)"  # no more of a longer number follows
 _RELATION = re.compile(rf"(<=|>=|\+/-|[<>≤≥±≠]){_S}?$")  # just before a number
 _RELATIONS = {"<=": "≤", ">=": "≥", "+/-": "±"}
-# A word that makes the next number a version or a section.
-_BEFORE_VERSION = re.compile(
-    r"(?:\b(?:versi\w+|versão|release|build|firmware|sections?|chapter|clause|v\.?)|§):? ?$", re.I
+_BEFORE_VERSION = re.compile(r"\b(?:versi\w+|versão):? ?$", re.I)  # in many languages
+# A word that makes the next number a section or a version, unless that has a unit.
+_BEFORE_SECTION = re.compile(
+    r"(?:\b(?:release|build|firmware|sections?|chapter|v\.?)|§):? ?$", re.I
 )
 _AFTER_VERSION = re.compile(r" (?:or|and) (?:newer|later|older|earlier)\b|\.x\b")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -184,8 +185,9 @@ def _measured(value: Value, text: str, conventions: Conventions) -> Value:
         value.relation = _RELATIONS.get(relation[1], relation[1])
     if value.amount is not None and (scale := value.measures.scale) and scale.scale:
         value.meanings += (f"{(value.amount * scale.scale).normalize():f}",)
-    is_dotted = value.kind == "number" and "." in value.text and not any(value.measures)
-    if is_dotted and (_BEFORE_VERSION.search(before) or _AFTER_VERSION.match(text, value.end)):
+    is_placed = _BEFORE_SECTION.search(before) or _AFTER_VERSION.match(text, value.end)
+    is_version = _BEFORE_VERSION.search(before) or (is_placed and not any(value.measures))
+    if is_version and value.kind == "number" and "." in value.text:
         value.kind, value.amount, value.meanings = "code", None, (value.text,)
     return value
 

@@ -32,7 +32,7 @@ def repair_values(source: str, output: str, languages: tuple[str, str]) -> str:
     for a, b in [*_miscopied(found), *found.altered]:
         text = a.text if is_designation(a, source, output) else _rewritten(a, b, ours, theirs)
         has_loose_sign = text[0] == "-" and output.endswith("- ", 0, b.start)
-        edits += [(b.start - len("- ") * has_loose_sign, b.end, text), *_symbols(a, b)]
+        edits += [(b.start - len("- ") * has_loose_sign, b.end, text), *_symbols(a, b, source)]
     repaired = replaced(output, sorted(set(edits)))
     left = align(source, repaired, languages)
     return output if left.faulty or left.extra else repaired
@@ -90,12 +90,14 @@ def _rewritten(ours: Value, theirs: Value, source: Conventions, target: Conventi
     return written.replace(target.group, space[0]) if space and is_plain else written
 
 
-def _symbols(ours: Value, theirs: Value) -> list[Edit]:
-    """A wrong symbol gives way to the source's. A wrong word is left for another remedy."""
+def _symbols(ours: Value, theirs: Value, source: str) -> list[Edit]:
+    """A wrong symbol gives way to the source's, unless it may be meant for another value. A wrong
+    word is left for another remedy."""
     return [
         (b.start, b.end, a.text)
         for a, b in zip(ours.measures, theirs.measures, strict=True)
         if a and b and a.is_symbol and b.is_symbol and not a.meanings & b.meanings
+        if b.text not in re.findall(r"[^\W\d]+|\S", source)
     ]
 
 
