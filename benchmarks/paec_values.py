@@ -91,8 +91,8 @@ def groups(old: str, draw: random.Random) -> Change:
 
 def currency(old: str, draw: random.Random) -> Change:
     symbol, number = draw.choice(list(CURRENCIES)), old.split()[-1]
-    names = f"(?:{CURRENCIES[symbol]})"
-    return f"{symbol}{number}", f"{names}[ -]?{number}|{number}[ -]?{names}"
+    names, amount = f"(?:{CURRENCIES[symbol]})", f"{int(number):,}".replace(",", r"[.\s]?")
+    return f"{symbol}{number}", f"{names}[ -]?{amount}|{amount}[ -]?{names}"
 
 
 def unit(old: str, draw: random.Random) -> Change:
@@ -155,7 +155,7 @@ def cases_of(store: Path, draw: random.Random) -> Iterator[Case]:
 
 def is_right(case: Case, output: str) -> bool:
     # The value must not be part of a longer number or word, nor have gained a sign.
-    whole = rf"(?<![\w.,/:])(?<! [-−])(?:{case.right})(?!(?<=\d)[.,/:]?\d|[a-zA-Z]{{3}})"
+    whole = rf"(?<![\w.,:])(?<!\d/)(?<! [-−])(?:{case.right})(?!(?<=\d)[.,/:]?\d|[a-zA-Z]{{3}})"
     output, wanted = re.sub(r"\s", " ", output), runs(case.rest)
     for found in re.finditer(whole, output):
         rest = f"{output[: found.start()]} {output[found.end() :]}"

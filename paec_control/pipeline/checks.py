@@ -23,6 +23,7 @@ from paec_control.text.punctuation import check_punctuation, marks_of
 from paec_control.text.sentences import split_sentences
 from paec_control.text.terms import Glossary
 from paec_control.text.values.comparison import check_dates, check_values
+from paec_control.text.verbatim import lost_identifiers
 from paec_control.text.word_masks import hidden
 from paec_control.types import Finding, Term
 
@@ -76,6 +77,13 @@ def values(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
 
 def letters(hypothesis: Hypothesis, job: Job) -> list[Finding]:
     return check_letters(hypothesis.source, hypothesis.text) if hypothesis.is_decoded else []
+
+
+def identifiers(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
+    for name in (
+        lost_identifiers(hypothesis.source, hypothesis.text) if hypothesis.is_decoded else ()
+    ):
+        yield Finding("identifier", f"the name “{name[0]}” was changed")
 
 
 def punctuation(hypothesis: Hypothesis, job: Job) -> list[Finding]:
@@ -156,6 +164,7 @@ CHECKS: tuple[Callable[[Hypothesis, Job], Iterable[Finding]], ...] = (
     borrowed,
     values,
     letters,
+    identifiers,
     negation,
     copied_match,
     punctuation,

@@ -199,6 +199,7 @@ REMEDIES = (
     Remedy({"value"}, partial(decode_again, rewrite=rewrites.with_masked_values, alone=True)),
     Remedy(_BROKEN, partial(decode_again, alone=True, beam=_BEAM)),
     Remedy(_BROKEN, clause_by_clause),
+    Remedy({"identifier"}, partial(decode_again, rewrite=rewrites.with_masked_identifiers)),
     Remedy({"glossary"}, partial(with_terms, masked_terms=lambda hypothesis, job: set())),
     Remedy({"glossary"}, partial(with_terms, masked_terms=checks.missed_terms)),
     # A term that was honoured may be lost when another is enforced.

@@ -15,11 +15,12 @@ from paec_control.text.values.stand_ins import (
     without_stand_ins,
     written_with_symbols,
 )
+from paec_control.text.verbatim import lost_identifiers
 from paec_control.text.word_masks import hidden, with_masks, without_masks
 
 _LONGEST_LABEL = 8  # words
 _EASY_DIGITS = 4  # a model seldom miscopies a number so short
-_VALUE_LETTER = "Z"
+_LETTER = "Z"
 
 
 class Rewritten(NamedTuple):
@@ -88,8 +89,15 @@ def with_masked_values(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
         start, end, text = written_with_symbols(value, hypothesis.source, job.languages)
         if start >= taken:
             spans.append((start, taken := end, text))
-    source, masks = with_masks(hypothesis.source, spans, _VALUE_LETTER)
+    source, masks = with_masks(hypothesis.source, spans, _LETTER)
     return Rewritten(source, lambda output: without_masks(output, masks)) if masks else None
+
+
+def with_masked_identifiers(hypothesis: Hypothesis, job: Job) -> Rewritten:
+    """Masks for those that the model has changed."""
+    lost = lost_identifiers(hypothesis.source, hypothesis.text)
+    source, masks = with_masks(hypothesis.source, [(*m.span(), m[0]) for m in lost], _LETTER)
+    return Rewritten(source, lambda output: without_masks(output, masks))
 
 
 def _capitalised(text: str) -> str:

@@ -92,7 +92,12 @@ def keeps_polarity(
     if not all(base_language(language) in _NEGATIONS for language in languages):
         return False
     wanted = len(negations(source, languages[0])) - len(negations(match[0], languages[0]))
-    wanted += _prefixed(source, match[0]) - _prefixed(match[0], source)
+    prefixed = _prefixed(source, match[0]) - _prefixed(match[0], source)
+    if not prefixed and len(negations(source, languages[0])) == len(
+        negations(output, languages[1])
+    ):
+        return False
+    wanted += prefixed
     made = len(negations(output, languages[1])) - len(negations(match[1], languages[1]))
     if not wanted or made:
         return wanted * made < 0

@@ -14,6 +14,10 @@ from paec_control.text.values.units import is_unit_symbol
 # A digit or "_" beside a letter, a capital after a small letter, or a dot as in "setup.py".
 _IDENTIFIER = re.compile(r"[^\W\d][\d_]|_[^\W\d]|[a-z][A-Z]|\w\w\.[a-z]{2}|^\.[a-z]|\w\\|^[~.]*/\w")
 _REFERENCE = re.compile(r"\d/[A-Z]{2}")  # 2005/764/EC, whose letters each language has its own way
+# In a sentence: camelCase or snake_case. A plural's s is not part of it.
+_CODE_NAME = re.compile(
+    r"\b(?=[A-Za-z]*(?:[a-z]{2}[A-Z][a-z]|[A-Za-z]_[A-Za-z]))\w+?(?=s?\b)", re.A
+)
 _SCRIPTS = {"Hans": "Han", "Hant": "Han", "Jpan": "Han Hira Kana", "Kore": "Hang Han"}
 _FEWEST_WORDS = 2
 _KNOWN_SHARE = 0.8
@@ -37,6 +41,12 @@ def is_foreign(sentence: str, languages: tuple[str, str]) -> bool:
     if other_script_spans(sentence, languages[0]):
         return is_verbatim(sentence, languages)
     return is_in_language(sentence, languages[1], rather_than=languages[0])
+
+
+def lost_identifiers(source: str, output: str) -> list[re.Match[str]]:
+    """The names such as ValueError and max_size that `output` does not have."""
+    written = re.sub("[ -]", "", output.lower())
+    return [name for name in _CODE_NAME.finditer(source) if name[0].lower() not in written]
 
 
 def other_script_spans(text: str, language: str) -> list[tuple[int, int]]:

@@ -30,6 +30,7 @@ RIGHT = {
     "Austria has oil.": r"Österreich.*Öl",
     "DELETE ALL PAGES": r"^[A-ZÖ ]*SEITEN[A-ZÖ ]*$",
     "WARNING: Do NOT touch the lamp.": r"^WARNUNG: (?=.*Lampe).*NICHT",
+    "It raises ValueError if the field user_name is empty.": r"ValueError.*user_name",
     "UTF-8": r"^UTF-8$",
     "1,500 kg": r"^1\.500 kg$",
     "The word вокзал means station.": r"Wort вокзал",
