@@ -35,6 +35,7 @@ RIVALS = {
     "command-pi": "command",
 }
 _FINALISTS = 2
+_CLOSE = 0.9  # of the best site's gain: a second with more may overtake it once both are tuned
 _LEAD = 0.05  # of the gain, by which another site must beat a model's own latent
 _TEST_EPISODES, _TEST_EPISODES_EACH = 32, 24  # the fewest in all, and of each scenario
 _SECOND_LOOK = 3  # times as many, where a gain is in doubt
@@ -149,8 +150,9 @@ class Calibrator:
             if (merit := self._search.screen(site)) is not None:
                 merits[site] = merit + _LEAD * abs(merit) * (site.part == "latent")
         best = sorted(merits, key=lambda site: -merits[site])[:_FINALISTS]
-        tuned = filter(None, map(self._tune, best))  # lazily, as a loss's gate is dear to train
-        if not self._task.given.goals:
+        tuned = filter(None, map(self._tune, best))  # the second only if the first fails
+        is_close = len(best) > 1 and merits[best[1]] >= _CLOSE * merits[best[0]]
+        if not (self._task.given.goals and is_close):
             return tuned
         return iter(sorted(tuned, key=lambda candidate: -candidate.record["merit"]))
 

@@ -98,6 +98,12 @@ def sites_of(model: Model, observation: Any, with_latent: bool) -> list[Site]:
     return [site for site in sites if site.width]
 
 
+def check_policy(policy: Model, state: Any, observation: Any) -> None:
+    """Run the policy's own check of itself, if it has one."""
+    if hasattr(policy, "check"):
+        policy.check(state, observation)
+
+
 class _Inputs(NamedTuple):
     state: Any
     observation: Any
@@ -112,6 +118,9 @@ class Offset(nn.Module):
 
     def initial_state(self, batch_size: int) -> Any:
         return self.policy.initial_state(batch_size)
+
+    def check(self, state: Any, observation: Any) -> None:
+        check_policy(self.policy, state, observation)
 
     def propose(self, state: Any, observation: Any) -> tuple[Tensor, _Inputs]:
         floats = [leaf for _, leaf in _named_floats("", (state, observation))]

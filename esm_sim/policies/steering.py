@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from esm_sim.correction import Gate, Model, Objective, Settings
 from esm_sim.devices import device_of
 from esm_sim.policies.goals import Goal
-from esm_sim.policies.sites import Site
+from esm_sim.policies.sites import Site, check_policy
 
 # Rates, as multiples of the integral gain: of the integral's leak, which leaves a twenty-fifth of a
 # steady fault; of its fading while there is no error; and of its return to what the repair gave.
@@ -153,6 +153,9 @@ class Steered(nn.Module):
         state = self.policy.initial_state(batch_size)
         zeros = torch.zeros(5, batch_size, sum(self._sizes), device=device_of(self.policy))
         return Steering(state, *zeros.unbind())
+
+    def check(self, state: Steering, observation: Any) -> None:
+        check_policy(self.policy, state.policy, observation)
 
     def propose(self, state: Steering, observation: Any) -> tuple[Tensor, _Rest]:
         offset = state.integral.new_zeros(len(state.integral), len(self.directions))
