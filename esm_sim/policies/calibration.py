@@ -103,7 +103,7 @@ class Calibrator:
         for number, candidate in enumerate(self._finalists(sites)):
             comparison = self._test(candidate, number)
             figures, harms = comparison.figures(), list(comparison.harms(proven=True))
-            if comparison.gain.mean <= comparison.gain.reach:
+            if not comparison.is_better:
                 harms.insert(0, "it is not significantly better")
             table = f"{self._title(candidate, comparison)}\n{format_figures(figures)}"
             if not harms:
@@ -169,16 +169,14 @@ class Calibrator:
             seed = 2 * (_FINALISTS * trials.seed + number) + look
             fresh = replace(trials, episodes=count, seed=seed, split=Split.ACCEPTANCE)
             comparison = fresh.compare(make)
-            if not 0 < comparison.gain.mean <= comparison.gain.reach or comparison.harms(
-                proven=True
-            ):
+            if comparison.is_better or comparison.gain.mean <= 0 or comparison.harms(proven=True):
                 break
         return comparison
 
     def _title(self, candidate: Candidate, comparison: Comparison) -> str:
         count = len(comparison.frozen["steps"])
         data = "held-out parts of the log" if self._task.log else "fresh paired episodes"
-        title = f"Repair of {candidate.site}, on {count} {data}"
+        title = f"Repair of {candidate.site}, on {count} {data}: p = {comparison.chance:.2g}"
         if "fit" not in candidate.record:
             return title
         fits = ", ".join(f"{fit:.2f}" for fit in candidate.record["fit"])

@@ -14,7 +14,8 @@ from esm_sim.policies.preparation import TERMINATED, UserTask
 from esm_sim.tasks.task import Column, Episodes
 from esm_sim.training.trials import VIOLATION_PRICE
 
-CONFIDENCE = 0.99  # of each interval; calibration looks at four at most
+CONFIDENCE = 0.99  # of each interval, and of the test of the gain, which is made up to four times
+_SIGN_FLIPS = 4000
 _TIE = 0.04  # of the gain: a smaller lead counts for nothing
 _SLACK = 0.1  # the share of the overall gain that one scenario may lose
 
@@ -40,6 +41,17 @@ class Change(NamedTuple):
         return cls(float(known.mean()), float(quantile * known.std(ddof=1) / len(known) ** 0.5))
 
 
+def p_value(differences: Array) -> float:
+    """How often random signs give as high a mean: the paired permutation test, one-sided.
+
+    Unlike a t test, it loses no power when a few of the gains are very large.
+    """
+    known = differences[np.isfinite(differences)]
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_SIGN_FLIPS, len(known)))
+    reached = signs @ known >= known.sum() - 1e-9 * np.abs(known).sum()
+    return (1 + int(reached.sum())) / (1 + _SIGN_FLIPS)
+
+
 def _values(column: Column, episodes: Episodes) -> Array:
     total, per = column.parts(episodes)
     return total / np.where(per > 0, per, np.nan)
@@ -58,6 +70,15 @@ class Comparison:
     @property
     def gain(self) -> Change:
         return Change.of(self._gains())
+
+    @property
+    def chance(self) -> float:
+        """The p-value of the gain."""
+        return p_value(self._gains())
+
+    @property
+    def is_better(self) -> bool:
+        return self.chance <= 1 - CONFIDENCE
 
     def harms(self, *, proven: bool) -> dict[str, float]:
         """What got worse, each with a size from 0 to 1.

@@ -19,7 +19,7 @@ from esm_sim.policies import (
     evaluate,
 )
 from esm_sim.policies.metrics import Tally
-from esm_sim.policies.verdict import Change
+from esm_sim.policies.verdict import p_value
 
 LIMIT = Objective.from_residuals(lambda lift, _: (lift.abs() - 0.9).relu())
 
@@ -99,6 +99,8 @@ def test_a_metric_joins_the_steps_that_give_it(over, expected):
     np.testing.assert_equal(tally.values(), [expected, np.nan])
 
 
-def test_a_repair_with_no_effect_seldom_looks_significant():
-    changes = map(Change.of, np.random.default_rng(0).standard_normal((2000, 32)))
-    assert 3 <= sum(change.mean > change.reach for change in changes) <= 20
+def test_no_effect_seldom_looks_significant_and_skewed_gains_do():
+    chances = map(p_value, np.random.default_rng(0).standard_normal((500, 16)))
+    assert 1 <= sum(chance <= 0.01 for chance in chances) <= 12
+    assert p_value(2.0 ** np.arange(16)) < 0.01
+    assert p_value(np.append(np.ones(15), -20)) > 0.5 and p_value(np.zeros(16)) == 1
