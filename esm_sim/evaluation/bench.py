@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -43,6 +44,7 @@ class _Original:
     def __init__(self, model: Any) -> None:
         self._model, self._state = model, model.initial_state(1)
         self._like = next(iter(tree.leaves(self._state)), torch.zeros(()))
+        self._plain = self._like.is_cpu and self._like.dtype == torch.float32
         self._call = getattr(model, "original", self._through_methods)
 
     def reset(self, seeds: Any = None) -> None:
@@ -50,6 +52,8 @@ class _Original:
 
     @torch.no_grad()
     def step(self, observation: Any, context: Any = None) -> Tensor:
+        if isinstance(observation, np.ndarray) and observation.dtype == np.float32 and self._plain:
+            return self._call(torch.from_numpy(observation))
         return self._call(tree.batched("observation", observation, 1, self._like))
 
     def _through_methods(self, observation: Any) -> Tensor:
