@@ -34,6 +34,7 @@ def test_a_fault_is_named(source, target, reason):
         Segment("%d file", "eine Datei", plural=0),
         Segment("See https://example.org/en", "Siehe https://example.org/de"),
         Segment("Save", "<i>Speichern</i><br>"),
+        Segment("The --dry-run output", "Die --dry-run-Ausgabe"),
         Segment("and", "&"),
         Segment("and", "&amp;"),
         Segment("%s: %s", "%s : %s"),

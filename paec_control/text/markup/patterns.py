@@ -71,7 +71,8 @@ _PLACEHOLDERS = (
     r"(?<![A-Z$])\$(?:[A-Za-z_][A-Za-z0-9_]*+(?:\$(?!\w))?|\(\w+\)|\[\w+\])",
     # <%= name %> [[name]] {first name}
     r"<%[^<>\n]{1,200}%>|\[\[[\w. -]{1,80}\]\]|\{[a-z]\w*+(?: [a-z]\w*+){1,2}\}",
-    r"(?<![^\s(\['\"`])--[a-z][\w-]*\w",  # a command's option
+    # A command's option, without the noun that a compound joins to it: "--version-Ausgabe"
+    r"(?<![^\s(\['\"`])--[a-z](?:\w|-(?![A-ZÀ-Þ][a-zß-ÿ]))*\w",
     r"\\[nt](?![a-z])",  # an escaped break, but not in C:\new
 )
 # Any markup that is not a tag.
