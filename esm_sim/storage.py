@@ -1,8 +1,9 @@
 """Versioned files, written atomically: tensors as safetensors, settings as JSON."""
 
 import hashlib
+import itertools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,13 @@ def writing_to(folder: Path) -> Iterator[None]:
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     for name, data in files.items():
         write_atomically(folder / name, data)
+
+
+def back_up(folder: Path, names: Iterable[str]) -> None:
+    """Copy those of the files that exist to the first `replaced-N` subfolder that has none."""
+    old = {name: (folder / name).read_bytes() for name in names if (folder / name).exists()}
+    places = (folder / f"replaced-{number}" for number in itertools.count(1))
+    write_files(next(p for p in places if not any((p / name).exists() for name in old)), old)
 
 
 def _encode(kind: str, record: Mapping[str, Any], indent: int | None) -> str:

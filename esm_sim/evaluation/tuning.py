@@ -20,7 +20,7 @@ from esm_sim.methods.registry import ATTENTION
 from esm_sim.methods.source import CheckpointSource
 from esm_sim.models.files import BACKBONE_FILE
 from esm_sim.seeds import Split
-from esm_sim.storage import reading, write_files, writing_to
+from esm_sim.storage import back_up, reading, write_files, writing_to
 from esm_sim.tasks.task import ShippedTask
 from esm_sim.training.imitation import Plan, train_backbone
 from esm_sim.training.pipeline import fit_repair, is_done
@@ -163,5 +163,7 @@ def tune(
         with placed(source.model, device):
             for method, (place, changed) in workers.completed(job, methods):
                 if place != folder:
+                    if method not in ATTENTION:  # whose training only goes on
+                        back_up(folder, changed)
                     write_files(folder, changed)
                     _log.info("Tuned %s.", method)

@@ -1,6 +1,5 @@
 """A calibrated repair of a user's policy."""
 
-import itertools
 import logging
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -85,8 +84,7 @@ class Repair:
         storage.require_folder(folder := Path(folder))
         if (old := _read(folder)) and old != new:
             self._require_own(folder)
-            places = (folder / f"replaced-{number}" for number in itertools.count(1))
-            storage.write_files(next(place for place in places if not place.exists()), old)
+            storage.back_up(folder, old)
         storage.write_files(folder, new)
         for name in old.keys() - new.keys():
             (folder / name).unlink()

@@ -1,6 +1,7 @@
 """A calibrated method or a tuned baseline on disk: its settings as JSON, and its tensors.
 
-Each file names the backbone that it was fitted to, by that backbone's checksum.
+Each file names the backbone that it was fitted to, by that backbone's checksum. Settings and
+gates that are replaced are backed up first.
 """
 
 import math
@@ -37,6 +38,7 @@ class MethodFiles:
 
     def save_settings(self, settings: Settings, record: Mapping[str, Any]) -> None:
         record = {"backbone": self.backbone, "settings": asdict(settings), **record}
+        storage.back_up(self.folder, [self.settings_path.name])
         storage.save_record(self.settings_path, "calibration", record)
 
     def load_settings(self) -> tuple[Settings, dict[str, Any]]:
@@ -46,6 +48,7 @@ class MethodFiles:
 
     def save_parameters(self, parameters: Mapping[str, float], record: Mapping[str, Any]) -> None:
         record = {"backbone": self.backbone, "parameters": parameters, **record}
+        storage.back_up(self.folder, [self.settings_path.name])
         storage.save_record(self.settings_path, "baseline", record)
 
     def load_parameters(self) -> tuple[dict[str, float], dict[str, Any]]:
@@ -69,6 +72,7 @@ class MethodFiles:
             "cap": gate.most_microsteps,
             **record,
         }
+        storage.back_up(self.folder, [self.gate_path.name])
         storage.save_tensors(self.gate_path, "gate", gate.state_dict(), record)
 
     def load_gate(self) -> tuple[Gate, dict[str, Any]]:

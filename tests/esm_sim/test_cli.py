@@ -13,7 +13,7 @@ TINY += ["--calibration-episodes=1"]
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
 
 
 def test_help_loads_nothing_heavy():
@@ -75,6 +75,7 @@ def test_train_tunes_both_methods_alike_and_repeats_what_changed(esm, tmp_path, 
     assert esm(*command, "--mean-budget=0.1")[0] == 0
     changed = {name for name, data in contents(tmp_path).items() if data != before[name]}
     assert changed == {"esm-gate.safetensors", "euclidean-gate.safetensors"}
+    assert contents(tmp_path / "replaced-1") == {name: before[name] for name in changed}
     options = "--checkpoint", tmp_path, "--episodes=2", "--latency-steps=2"
     assert esm("evaluate", "torsion", *options)[0] == 0
 
