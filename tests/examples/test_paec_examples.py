@@ -6,6 +6,8 @@ import zipfile
 
 from helpers import BRIEF_TRAINING, ROOT, run, short_sentences, write_lines, write_pair
 
+from paec_control.text.punctuation import with_source_punctuation
+
 
 def test_pretrained_model(tmp_path):
     write_pair(tmp_path / "memory", short_sentences()[:30])
@@ -14,8 +16,15 @@ def test_pretrained_model(tmp_path):
     result = run(ROOT / "examples/pretrained_model.sh", tmp_path, work, cwd=tmp_path)
     assert "\nauto " in result.stdout
     assert result.stdout.splitlines()[-1].startswith("fairseq-generate: BLEU ")
-    from_fairseq = (work / "hypotheses/fairseq.txt").read_text("utf-8").splitlines()
-    assert from_fairseq == (work / "hypotheses/auto.txt").read_text("utf-8").splitlines()
+    sources, from_fairseq, from_paec = (
+        path.read_text("utf-8").splitlines()
+        for path in (
+            tmp_path / "test.en",
+            *(work / f"hypotheses/{n}.txt" for n in ("fairseq", "auto")),
+        )
+    )
+    pairs = zip(sources, from_fairseq, strict=True)
+    assert [with_source_punctuation(*pair, ("en", "de")) for pair in pairs] == from_paec
 
 
 def test_custom_controller(cli, t5_store, tmp_path, monkeypatch):
