@@ -108,6 +108,7 @@ def test_a_reason_names_both_values():
 
 def test_a_quantity_gets_the_target_s_decimal_mark():
     assert repair_values("2.5 mg in 1.2", "2.5 mg in 1.2", DE) == "2,5 mg in 1.2"
+    assert repair_values("$1,299.99", "1 299.99 Dollar", DE) == "1.299,99 Dollar"
 
 
 def test_an_open_order_of_day_and_month_is_a_doubt():

@@ -24,7 +24,8 @@ def repair_values(source: str, output: str, languages: tuple[str, str]) -> str:
     edits = [
         (b.start, b.end, write_value(a, ours, theirs))
         for a, b in found.pairs
-        if a.text == b.text and ours.decimal in a.text and _is_quantity(a)
+        if ours.decimal in a.text and _is_quantity(a)
+        if a.text == b.text or (b.kind == "number" and b.amount is None)
     ]
     if not found.faulty and not found.extra:
         return replaced(output, sorted(edits))
