@@ -16,6 +16,7 @@ from paec_control.controllers.registry import make_controller
 from paec_control.decoding.gauges import Gauge
 from paec_control.decoding.pressure import Pressure
 from paec_control.models.incremental import DecoderRun
+from paec_control.pipeline import checks
 from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store import tensor_files
 from paec_control.store.store import Store
@@ -114,7 +115,7 @@ def test_a_fuzzy_match_cannot_miss_a_negation_or_a_changed_word(tmp_path, monkey
     assert ["nicht" in text for text in translator.translate(changed)] == [True, False]
     translator.add([("Take 1.5 mg twice a day.", "Schlucken Sie zweimal am Tag 1,5 mg.")])
     assert translator.translate("Take 1.5 mg once a day.") == "Schlucken Sie einmal am Tag 1,5 mg."
-    monkeypatch.setattr(Auto, "fuzzy_matches", lambda _: {})
+    monkeypatch.setattr(checks, "CHECKS", ())
     assert translator.translate(changed) == [target for _, target in pairs]
 
 
