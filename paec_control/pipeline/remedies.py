@@ -183,6 +183,7 @@ def between_masks(failing: list[Hypothesis], loop: Retrier) -> None:
 _GARBAGE = {"empty", "loop", "length", "unrelated"}
 _BROKEN = {*_GARBAGE, "value", "letter"}
 _LATER = {"glossary", "masks", "order"}
+_with_masked_identifiers = partial(decode_again, rewrite=rewrites.with_masked_identifiers)
 REMEDIES = (
     Remedy({"copied match"}, repair_fuzzy_match),
     Remedy({"lost sentence", *_BROKEN}, sentence_by_sentence),
@@ -199,7 +200,8 @@ REMEDIES = (
     Remedy({"value"}, partial(decode_again, rewrite=rewrites.with_masked_values, alone=True)),
     Remedy(_BROKEN, partial(decode_again, alone=True, beam=_BEAM)),
     Remedy(_BROKEN, clause_by_clause),
-    Remedy({"identifier"}, partial(decode_again, rewrite=rewrites.with_masked_identifiers)),
+    Remedy({"identifier"}, _with_masked_identifiers),
+    Remedy({"identifier"}, partial(_with_masked_identifiers, alone=True)),
     Remedy({"glossary"}, partial(with_terms, masked_terms=lambda hypothesis, job: set())),
     Remedy({"glossary"}, partial(with_terms, masked_terms=checks.missed_terms)),
     # A term that was honoured may be lost when another is enforced.
