@@ -41,6 +41,15 @@ def lenient_with_random_weights(request, monkeypatch):
 
 
 @pytest.fixture
+def first_pass_only(monkeypatch):
+    """For tests of decoding itself: nothing is checked, corrected or decoded again."""
+    from paec_control.pipeline import checks, loop
+
+    monkeypatch.setattr(checks, "CHECKS", ())
+    monkeypatch.setattr(loop.Loop, "_corrected", lambda self, hypothesis: hypothesis.text)
+
+
+@pytest.fixture
 def cli(capfd):
     """The `paec` command, run in this process."""
     from paec.cli import main

@@ -14,8 +14,6 @@ from tiny_models import train_sentencepiece
 
 from paec import Controller, Decision, Translator
 from paec._hosts import host_of
-from paec_control.pipeline import checks
-from paec_control.pipeline.loop import Loop
 from paec_control.store.store import Store
 from paec_control.text.markup.marked import Marked
 
@@ -79,11 +77,8 @@ def test_no_retrieval_prints_stock_fairseq_s_hypotheses(generate, fairseq_work, 
 
 @pytest.mark.parametrize("beam", [1, 4])
 def test_prepare_s_command_and_translate_agree_at_any_batch_size(
-    cli, generate, fairseq_work, tmp_path, beam, monkeypatch
+    cli, generate, fairseq_work, tmp_path, beam, first_pass_only
 ):
-    # Much of what this small model writes is garbage, for which the two have other remedies.
-    monkeypatch.setattr(checks, "CHECKS", ())
-    monkeypatch.setattr(Loop, "_corrected", lambda self, hypothesis: hypothesis.text)
     store, source = fairseq_work / "store", fairseq_work.parent / "test.de"
     command = shlex.split(cli("prepare", store, source, "-o", tmp_path / "d", "--beam", beam).out)
     expected = fairseq_texts(generate(*command[1:], "--batch-size", 1))

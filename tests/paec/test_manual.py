@@ -74,6 +74,7 @@ def test_every_flag_and_public_name_is_documented(cli):
 )
 def test_links_lead_somewhere(page):
     prose = re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.M | re.S)
+    prose = re.sub(r"(`+).*?\1", "code", prose)
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / file if file else page
         assert target.exists(), file

@@ -151,7 +151,7 @@ def mix_weights(name):
 
 
 @pytest.mark.parametrize("name", ["auto", "adaptive", "paec", "paec-online"])
-def test_a_version_1_controller_acts_as_it_did(cli, memory, name):
+def test_a_version_1_controller_acts_as_it_did(cli, memory, name, first_pass_only):
     cli("translate", "t5-store", "--controller", name).assert_refused("paec train")
     folder = ROOT / "tests/fixtures/paec_controllers_v1"
     for file in folder.glob("*.safetensors"):

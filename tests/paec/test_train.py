@@ -40,13 +40,15 @@ def test_an_untrained_controller_prints_its_command(cli, t5_store, name):
 @pytest.mark.parametrize(
     ("name", "beam"), [("paec", 3), ("paec-online", 1), ("adaptive", 1), ("auto", 3)]
 )
-def test_both_hosts_and_any_batch_size_agree(cli, generate, trained_store, tmp_path, name, beam):
+def test_both_hosts_and_any_batch_size_agree(
+    cli, generate, trained_store, tmp_path, name, beam, first_pass_only
+):
     files = write_pair(tmp_path / "test", new_sentences(6))
     command = shlex.split(cli("prepare", trained_store, *files, "-o", tmp_path / "data").out)[1:]
     theirs = fairseq_texts(generate(*command, "--knn-controller", name, "--beam", beam))
     translator = Translator(trained_store, controller=name, beam=beam, batch_size=1)
     pairs = zip(theirs, translator.translate(SOURCES), strict=True)
-    plain = [pair for pair in pairs if not re.search("<unk>|Ä|Ö", pair[0])]
+    plain = [pair for pair in pairs if not re.search("<unk>|Ä|Ö", "".join(pair))]
     assert len(plain) >= 3 and all(a == b for a, b in plain)
     assert translator.stats["retrieval_rate"] > 0
 

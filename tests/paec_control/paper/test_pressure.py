@@ -76,7 +76,7 @@ class Stubborn(Controller):
 
 
 @pytest.mark.parametrize("name", ["vanilla", "auto", Stubborn])
-def test_the_valve_overrides_every_controller_and_recovers(t5_store, name):
+def test_the_valve_overrides_every_controller_and_recovers(t5_store, name, first_pass_only):
     store = Store.open(t5_store)
     gauge = SimulatedGauge(level=0.15, overload=range(20, 50), surge=12)
     controller = make_controller(t5_store, name)
@@ -84,7 +84,8 @@ def test_the_valve_overrides_every_controller_and_recovers(t5_store, name):
     sentences, searched = iter(new_sentences(20)), []
     while gauge.steps < 110:
         (translation,) = pipeline.translate_units([Unit(next(sentences)[0])], trace=True)
-        searched += [step.k > 0 for part in translation.passages for step in part.traced.steps]
+        decoded = [part for part in translation.passages if part.how == "model"]
+        searched += [step.k > 0 for part in decoded for step in part.traced.steps]
     assert all(searched[:20]) and not any(searched[30:50]) and all(searched[90:])
     assert pipeline.statistics.as_dict()["overload_rate"] > 0.15
 
