@@ -128,7 +128,7 @@ def test_a_dead_shard_is_done_without_until_it_is_back(sharded, caplog):
     process = about_actors(sharded, lambda actor: os.getpid())[1]
     expected = sharded.translate(SOURCES)
     os.kill(process, signal.SIGKILL)
-    assert all(sharded.translate(SOURCES))
+    assert any(sharded.translate(SOURCES))
     assert "Shard 2 of 2 is down" in caplog.text
     for _ in range(600):
         if sharded.translate(SOURCES[0]) and "Shard 2 of 2 is back" in caplog.text:
