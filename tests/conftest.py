@@ -121,7 +121,29 @@ def tiny_store(made_once, tiny_model):
 
 
 @pytest.fixture(scope="session")
-def t5_store(made_once):
+def t5_loaded_once():
+    """Loading t5-small and packing its weights takes longer than most tests do."""
+    from paec_control.devices import CPU
+    from paec_control.models.huggingface import TransformersHost
+
+    load, loaded = TransformersHost.__init__, {}
+
+    def share(self, spec, precision="float32", device=CPU):
+        if (spec.name, device) != (T5, CPU):
+            load(self, spec, precision, device)
+        elif (key := (repr(spec), precision)) in loaded:
+            vars(self).update(loaded[key])
+        else:
+            load(self, spec, precision, device)
+            loaded[key] = dict(vars(self))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransformersHost, "__init__", share)
+        yield
+
+
+@pytest.fixture(scope="session")
+def t5_store(made_once, t5_loaded_once):
     """t5-small with a small real memory. Do not change it."""
     pairs = [
         ("Changes have been saved.", "Änderungen wurden gespeichert."),
