@@ -26,7 +26,7 @@ LADDERS = {
     "deadband": (0.01, 0.1, 0.3, 0.6, 1.2),
     "wait": (0.0, 1.0, 2.0, 4.0, 8.0),
 }
-_GENTLER = (Gains(deadband=0.1, wait=4.0), Gains(integral=0.04, proportional=0.0))
+_GENTLER = (Gains(integral=0.04, proportional=0.0), Gains(deadband=0.1, wait=4.0))
 _BIAS_SIZES = (0.06, 0.1, 0.16, 0.25, 0.4, 0.65, 1.0, 1.6)  # as `Gains.radius`
 _FIRST_BIAS = 0.25
 _BIAS_EPISODES = 12
@@ -94,13 +94,15 @@ class GoalSearch:
         self._results: dict[tuple[Site, Gains], Comparison] = {}
 
     def screen(self, site: Site) -> float | None:
-        """The site's merit under the default gains, or gentler ones if those do harm."""
+        """The site's merit under the default gains, or the first gentler ones that do no harm."""
         if self._identify(site).response is None:
             return None
-        merit = self._results_of(site, [Gains()])[0].merit()
-        if merit > 0:
-            return merit
-        return max(merit, *(result.merit() for result in self._results_of(site, _GENTLER)))
+        merits = []
+        for gains in (Gains(), *_GENTLER):
+            merits.append(self._results_of(site, [gains])[0].merit())
+            if merits[-1] > 0:
+                break
+        return max(merits)
 
     def tune(self, site: Site) -> Candidate | None:
         """Climb each gain's ladder in turn; twice over, if the default gains did harm."""
@@ -108,7 +110,8 @@ class GoalSearch:
             return None
         is_easy = self._results[site, Gains()].merit() > 0
         starts = [Gains()] if is_easy else [Gains(), *_GENTLER]
-        best = max(starts, key=lambda gains: max(self._results[site, gains].merit(), 0.0))
+        results = dict(zip(starts, self._results_of(site, starts), strict=True))
+        best = max(starts, key=lambda gains: max(results[gains].merit(), 0.0))
         has_limits = any(goal.is_limit for goal in self.trials.task.given.goals)
         names = ["integral", "proportional", *["margin"] * has_limits]
         for name in names if is_easy else ["radius", *names, "deadband", "wait"] * 2:
