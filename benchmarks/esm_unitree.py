@@ -4,7 +4,7 @@ $UNITREE_RL_GYM and $UNITREE_ROBOT are as for the example. CHECKPOINT is from
 `esm train examples/esm_unitree.py:task -o CHECKPOINT`.
 
 python benchmarks/esm_unitree.py faults CHECKPOINT [--episodes N] [--methods A,B]
-python benchmarks/esm_unitree.py torque-limit [--episodes N]
+python benchmarks/esm_unitree.py torque-limit [--episodes N] [--steps N] [--sites A,B]
 """
 
 import argparse
@@ -58,7 +58,7 @@ def faults(checkpoint: Path, episodes: int, methods: list[str] | None) -> str:
     return "\n".join([*align(rows), *lines])
 
 
-def torque_limit(episodes: int) -> str:
+def torque_limit(episodes: int, steps: int, sites: list[str] | None) -> str:
     """A loss that caps the torque of the present action, and knows nothing of balance."""
     given = open_source(TASK).task.given
     config = given.env().config
@@ -83,12 +83,12 @@ def torque_limit(episodes: int) -> str:
     task = replace(
         given,
         objective=Objective.from_residuals(excess),
-        env=lambda: Limited(given.env()),
+        env=lambda: gymnasium.wrappers.TimeLimit(Limited(given.env()), steps),
         score=None,
         command=None,
     )
     try:
-        return f"Accepted, at {calibrate(task, episodes=episodes).record['site']}."
+        return f"Accepted, at {calibrate(task, episodes=episodes, sites=sites).record['site']}."
     except CalibrationError as error:
         return str(error)
 
@@ -101,10 +101,12 @@ if __name__ == "__main__":
         "--episodes", type=int, default=7, help="for each of five seeds, or a trial"
     )
     parser.add_argument("--methods", type=lambda text: text.split(","))
+    parser.add_argument("--steps", type=int, default=500, help="of a torque-limit episode")
+    parser.add_argument("--sites", type=lambda text: text.split(","))
     arguments = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("esm_sim").setLevel(logging.INFO)
     if arguments.study == "faults":
         print(faults(arguments.checkpoint, arguments.episodes, arguments.methods))
     else:
-        print(torque_limit(arguments.episodes))
+        print(torque_limit(arguments.episodes, arguments.steps, arguments.sites))
