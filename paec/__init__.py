@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from paec._building import build_store, rekey_store
+    from paec._terms import Terms
     from paec._translator import Translator
     from paec._upkeep import compact_store, export_store, store_history
     from paec_control.decoding.controller import (
@@ -30,6 +31,7 @@ __all__ = [
     "Observation",
     "PaecError",
     "RetrievalSettings",
+    "Terms",
     "Translator",
     "build_store",
     "compact_store",
@@ -46,6 +48,7 @@ _HOMES = {
     "Observation": "paec_control.decoding.controller",
     "PaecError": "paec_control.errors",
     "RetrievalSettings": "paec_control.decoding.controller",
+    "Terms": "paec._terms",
     "Translator": "paec._translator",
     "build_store": "paec._building",
     "compact_store": "paec._upkeep",

@@ -8,7 +8,7 @@ from typing import Any
 
 from paec._hosts import host_of, loading
 from paec._memories import GlossaryLike, Memory, StrPath, terms_of
-from paec._upkeep import reading
+from paec._upkeep import PATIENCE_SECONDS, reading
 from paec_control.cluster.connection import check_ray_options, connected
 from paec_control.controllers.registry import make_controller
 from paec_control.decoding.controller import Controller
@@ -16,7 +16,7 @@ from paec_control.decoding.gauges import Gauge
 from paec_control.errors import PaecError, require_count
 from paec_control.explain.explanation import explain
 from paec_control.pipeline.pipeline import TextPipeline
-from paec_control.store.additions import Options, add_segments
+from paec_control.store.additions import Options
 from paec_control.store.backfill import fill_keys
 from paec_control.store.compaction import compact
 from paec_control.store.history import Change, Version, latest_changes, versions_of
@@ -27,9 +27,8 @@ from paec_control.store.report import Report
 from paec_control.store.segments import Numbered, SegmentDatabase
 from paec_control.store.store import Store
 from paec_control.store.undo import undo
+from paec_control.terminology.learning import add_and_learn
 from paec_control.types import Segment, Translation, Unit
-
-_PATIENCE_SECONDS = 60
 
 
 class Engine:
@@ -102,16 +101,19 @@ class Engine:
     def explain(self, unit: Unit) -> dict[str, Any]:
         with self._lock:
             (translation,) = self.translate([unit], trace=True)
-            return explain(self.store, self.host.tokenizer, unit.text, translation)
+            return self.explanation(unit, translation)
 
-    def add(
-        self, segments: Sequence[Segment], restore: bool = False, force: bool = False
-    ) -> Report:
-        """Corrections. Those of one call are alternatives to each other."""
+    def explanation(self, unit: Unit, translation: Translation) -> dict[str, Any]:
+        """Of a translation that was made with a trace."""
+        with self.current() as pipeline:
+            return explain(self.store, self.host.tokenizer, pipeline, unit.text, translation)
+
+    def add(self, segments: Sequence[Segment], **options: Any) -> Report:
+        """Corrections, with `Options`. Those of one call are alternatives to each other."""
         origin = segments[0].origin if segments else "the new segments"
         with self._writer() as database:
             intake = Intake(database, [Delivery(segments, is_file=False)], origin)
-            return self._add(intake, Options(restore=restore, force=force))
+            return self._add(intake, Options(**options))
 
     def add_memory(self, memory: Memory, encoding: str, options: Options) -> Report:
         with self._writer() as database:
@@ -157,7 +159,7 @@ class Engine:
             self._resources.close()
 
     @contextmanager
-    def current(self) -> Iterator[None]:
+    def current(self) -> Iterator[TextPipeline]:
         """A turn at the model, with the store as it is now."""
         with self._lock:
             if self._closed:
@@ -166,12 +168,12 @@ class Engine:
             if self._stale:
                 self.pipeline.reload()
                 self._stale = False
-            yield
+            yield self.pipeline
 
     def _add(self, intake: Intake, options: Options) -> Report:
         # A correction does not wait for what another writer has yet to key.
         after = 0 if intake.received[0].is_file else intake.database.last_id()
-        report = add_segments(intake, options)
+        report = add_and_learn(intake, options, self.host, self.current)
         if not options.dry_run:
             self._key(intake.database, after)
         return report
@@ -192,5 +194,5 @@ class Engine:
         """A connection of its own, so that translation goes on while it waits for its turn."""
         with closing(SegmentDatabase.open(self.store.path)) as database:
             with self.current():  # which refuses a store that another model has keyed since
-                database.patience = _PATIENCE_SECONDS
+                database.patience = PATIENCE_SECONDS
             yield database

@@ -31,7 +31,7 @@ class Translator:
         model: where the store's model is, if it has moved.
         exact_matches: whether a source that is in the memory gets its stored translation.
         glossary: a table or TBX file of required terms, or a dict of them. A term with an empty
-            translation is left as it is.
+            translation is left as it is. They outrank the store's own terms.
         k, mix_weight, temperature, index: replace the store's own.
         latency_budget, memory_budget: milliseconds for a decoding step, and gigabytes for the
             process. Retrieval gives way as either comes near.
@@ -184,6 +184,7 @@ class Translator:
         force: bool = False,
         prune: bool = False,
         dry_run: bool = False,
+        learn: bool | None = None,
         encoding: str = "utf-8",
     ) -> dict[str, Any]:
         """Add corrections, as (source, target) tuples, or add or sync files, as `paec add` does.
@@ -195,6 +196,8 @@ class Translator:
             force: also take translations with broken placeholders or tags, or no visible text.
             prune: remove the rows that have left their file.
             dry_run: change nothing.
+            learn: whether the new segments teach terms. By default up to 1,000 tuples do, and up
+                to 100 rows of files.
 
         Returns:
             What `paec add --json` prints.
@@ -202,7 +205,7 @@ class Translator:
         Raises:
             PaecError: if a tuple fails the checks. Nothing is added then.
         """
-        options = Options(restore=restore, force=force, prune=prune, dry_run=dry_run)
+        options = Options(restore=restore, force=force, prune=prune, dry_run=dry_run, learn=learn)
         given = Memory(memory, "Translator.add", context, plural)
         report = self._engine.add_memory(given, encoding, options)
         report.warn_of("conflict", "refused")

@@ -13,6 +13,8 @@ from paec_control.store.input_files import require_safe_output
 from paec_control.store.purge import erase_unused
 from paec_control.store.segments import SegmentDatabase
 
+PATIENCE_SECONDS = 60
+"""How long a change from Python or the server waits for another writer."""
 _EXPORTED_AT_ONCE = 4096
 
 

@@ -22,6 +22,7 @@ _COMMANDS = (
     "remove",
     "history",
     "undo",
+    "terms",
     "compact",
     "export",
     "rekey",

@@ -8,6 +8,7 @@ import langcodes
 _SAME_LANGUAGE = 9  # CLDR's distance: regions differ by up to 5, languages by 10 or more
 
 
+@functools.lru_cache(1024)
 def base_language(code: str) -> str:
     """The bare language, in its shortest form: "de" for "de-AT", "DE" and "deu_Latn"."""
     try:

@@ -1,16 +1,20 @@
 """`paec add`."""
 
+import functools
 import json
-from argparse import ArgumentParser, Namespace
-from contextlib import closing
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from paec.commands import options
+from paec.commands.terms import pair
 from paec_control.errors import PaecError
 
 if TYPE_CHECKING:
     from paec_control.models.host import Host
+    from paec_control.store.additions import Options
+    from paec_control.store.intake import Intake
     from paec_control.store.report import Report
     from paec_control.store.store import Store
 
@@ -51,6 +55,11 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--prune", action="store_true", help="remove the rows that have left their file"
     )
+    parser.add_argument(
+        "--learn",
+        action=BooleanOptionalAction,
+        help="learn terms from the new segments (default: if there are at most 100)",
+    )
     parser.add_argument("--dry-run", action="store_true", help="only show what would change")
     parser.add_argument("--json", action="store_true", help="print JSON")
     options.add_moved_model(parser)
@@ -73,6 +82,7 @@ def run(arguments: Namespace) -> None:
         force=arguments.force,
         prune=arguments.prune,
         dry_run=arguments.dry_run,
+        learn=arguments.learn,
     )
     with closing(Store.open(arguments.store)) as store:
         intake = memory.read(store.segments, store.manifest.model.languages, arguments.encoding)
@@ -80,7 +90,7 @@ def run(arguments: Namespace) -> None:
             report = add_segments(intake, wanted)
         else:
             host = host_of(store, arguments.model, arguments.precision, arguments.device)
-            report = add_segments(intake, wanted)
+            report = _add(store, host, intake, wanted)
             key_new_segments(store, host)
     report.warn_of("refused", "faulty")
     if arguments.json:
@@ -89,6 +99,19 @@ def run(arguments: Namespace) -> None:
         _print(report, wanted.dry_run)
     if report.counts["refused"] == report.counts.total():
         raise PaecError(f"every row of {memory} was refused")
+
+
+def _add(store: "Store", host: "Host", intake: "Intake", wanted: "Options") -> "Report":
+    from paec_control.pipeline.pipeline import TextPipeline
+    from paec_control.terminology.learning import add_and_learn
+
+    @functools.cache
+    def pipeline() -> TextPipeline:
+        from paec_control.controllers.registry import make_controller
+
+        return TextPipeline(store, host, make_controller(store.path))
+
+    return add_and_learn(intake, wanted, host, lambda: nullcontext(pipeline()))
 
 
 def key_new_segments(store: "Store", host: "Host") -> None:
@@ -115,3 +138,8 @@ def _print(report: "Report", dry_run: bool) -> None:
     details = [f"{n:,} {words}" for name, words in _COUNTS.items() if (n := report.counts[name])]
     added = f"{'Would add' if dry_run else 'Added'} {counted(report.counts['added'], 'segment')}"
     print("; ".join([added, *details]))
+    for term in report.terms:
+        if term["status"] == "learned":
+            print(f"Learned {pair(term)}, confidence {term['confidence']:.2f}")
+        else:
+            print(f"No longer using {pair(term)}")

@@ -54,8 +54,9 @@ def described(change: dict[str, Any]) -> str:
     counts = [f"{change[n]:,} {n}" for n in ("added", "replaced", "removed") if change[n]]
     what = f"undo of {change['undoes']}" if change["undoes"] else change["kind"]
     undone = f"; undone by {change['undone_by']}" if change["undone_by"] else ""
-    origin, effect = _plain(change["origin"]), ", ".join(counts) or "no translation changed"
-    lines = [f"{_heading(change['id'], change['time'])}{what} ({origin}): {effect}{undone}"]
+    effect = f": {', '.join(counts) or 'no translation changed'}" * (what != "terms")
+    origin = _plain(change["origin"])
+    lines = [f"{_heading(change['id'], change['time'])}{what} ({origin}){effect}{undone}"]
     lines += (f"      {quoted(e['source'])} → {quoted(e['target'])}" for e in change["examples"])
     return "\n".join(lines)
 

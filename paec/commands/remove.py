@@ -58,16 +58,21 @@ def run(arguments: Namespace) -> None:
             files = read_memories(arguments.inputs, languages, arguments.encoding)
             conditions["listed"] = itertools.chain.from_iterable(files)
         selection = Selection(arguments.id, **conditions)
-        change, removed = remove(database, selection, "paec remove", purge=purge, dry_run=dry_run)
+        change, removed, terms = remove(
+            database, selection, "paec remove", purge=purge, dry_run=dry_run
+        )
         if purge and not dry_run:  # even if none is left: an earlier purge may have been stopped
             from paec_control.store.compaction import compact
 
             compact(database, ends_purge=True)
         revealed = _replaced_by(database, removed) if change and not purge else None
-    if not removed:
+    if not (removed or terms):
         raise PaecError(f"{arguments.store} has no such segment")
     for number, segment in removed:
         print(json.dumps(as_json(number, segment), ensure_ascii=False))
+    if terms:
+        listed = ", ".join(f"{quoted(term.source)} → {quoted(term.target)}" for term in terms)
+        log.info("%s these terms: %s", "Would purge" if dry_run else "Purged", listed)
     if change and purge:
         log.info("Purged %s", counted(len(removed), "segment"))
     elif change:

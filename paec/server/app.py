@@ -10,14 +10,14 @@ from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
 from paec._engine import Engine
-from paec.server import libretranslate, memory, metrics
+from paec.server import libretranslate, memory, metrics, terms
 from paec.server.access import Access
 from paec.server.middleware import Middleware, error_response
 from paec.server.page import document, review
 from paec.server.service import Error, Service
 from paec.server.worker import Worker
 
-_ROUTERS = libretranslate.router, memory.router, metrics.router, document.router, review.router
+_ROUTERS = [each.router for each in (libretranslate, memory, terms, metrics, document, review)]
 _SUMMARY = "Translation with a translation memory. Fields may also come as a form or in the query."
 
 

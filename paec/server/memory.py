@@ -16,7 +16,7 @@ from paec_control.explain.page import as_html
 from paec_control.types import Segment, Unit
 
 router = APIRouter(tags=["Memory"])
-_REPORTED = "added", "replaced", "unchanged", "outdated", "removed_before", "change"
+_REPORTED = "added", "replaced", "unchanged", "outdated", "removed_before", "change", "terms"
 
 
 @router.post("/explain", responses={200: {"content": {"text/html": {}}}})
@@ -30,15 +30,14 @@ async def explain(query: Explained, request: Request, service: Served) -> Respon
 
 @router.post("/segments")
 async def add(addition: Addition, request: Request, service: Served, author: Author) -> Json:
-    """Add corrections. They are on disk, and in use, when the counts come back."""
+    """Add corrections. They and their terms are on disk, and in use, when the counts come back."""
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     segments = [
         Segment(s.source, s.target, author, context=s.context or None, plural=s.plural, date=now)
         for s in addition.segments
     ]
-    future = service.worker.change(
-        lambda: service.engine.add(segments, restore=addition.restore, force=addition.force)
-    )
+    options = addition.model_dump(exclude={"segments"})
+    future = service.worker.change(lambda: service.engine.add(segments, **options))
     try:
         report = (await outcome(request, future)).as_dict()
     except RefusedCorrection as error:

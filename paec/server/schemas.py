@@ -1,4 +1,4 @@
-"""The fields of the requests that read and change the memory."""
+"""The fields of the requests that read and change the memory and its terms."""
 
 from typing import Annotated, Any
 
@@ -43,12 +43,15 @@ class Addition(_Strict):
     segments: list[Correction] = Field(min_length=1)
     restore: bool = Field(False, description="Also add those that were once removed.")
     force: bool = Field(False, description="Also add those that fail the checks.")
+    learn: bool = Field(True, description="Learn terms from them.")
 
     @model_validator(mode="before")
     @classmethod
     def _listed(cls, fields: dict[str, Any]) -> dict[str, Any]:
         if "segments" not in fields:
-            flags = {name: fields.pop(name, False) for name in ("restore", "force")}
+            flags: dict[str, Any] = {
+                n: fields.pop(n) for n in ("restore", "force", "learn") if n in fields
+            }
             return {**flags, "segments": [fields]}
         if isinstance(fields["segments"], list):
             limits.require_within(limits.SEGMENTS, len(fields["segments"]), "segments")
@@ -85,6 +88,18 @@ class History(_Strict):
     source: _Text
     context: _AnyText | None = Field(None, description='All by default; "" is no context.')
     plural: _Plural | None = None
+
+
+class TermList(_Strict):
+    all: bool = Field(False, description="Also those that are not in use.")
+
+
+class TermSource(_Strict):
+    source: _Text
+
+
+class NamedTerm(TermSource):
+    target: _AnyText | None = None
 
 
 class Changes(_Strict):

@@ -15,7 +15,7 @@ from paec.server.chunks import cut, joined
 from paec.server.limits import Refusal
 from paec.server.worker import Worker
 from paec_control.errors import PaecError
-from paec_control.explain.explanation import Json, explain
+from paec_control.explain.explanation import Json
 from paec_control.text.markup.marked import Marked
 from paec_control.types import Translation, Unit
 
@@ -53,13 +53,8 @@ class Service:
 
     async def explain(self, request: Request, unit: Unit) -> Json:
         (translation,) = await self.translate(request, [unit], trace=True)
-        engine = self.engine
-
-        def explained() -> Json:
-            with engine.current():
-                return explain(engine.store, engine.host.tokenizer, unit.text, translation)
-
-        return await outcome(request, self.worker.call(explained))
+        future = self.worker.call(lambda: self.engine.explanation(unit, translation))
+        return await outcome(request, future)
 
 
 async def outcome(request: Request, future: Future[T]) -> T:

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.store import Store
+from paec_control.terminology.records import used_records
 from paec_control.text.vocabulary import Tokenizer
 from paec_control.types import Passage, TracedStep, Translation
 
@@ -13,10 +15,16 @@ END = "<end>"
 _DIGITS = 4
 
 
-def explain(store: Store, tokenizer: Tokenizer, source: str, translation: Translation) -> Json:
-    """The memory's part in `translation`, which was made with a trace. docs/paec-explain.md lists
-    the keys."""
-    explainer, model = _Explainer(store, tokenizer), store.manifest.model
+def explain(
+    store: Store,
+    tokenizer: Tokenizer,
+    pipeline: TextPipeline,
+    source: str,
+    translation: Translation,
+) -> Json:
+    """The memory's part in `translation`, which `pipeline` made with a trace.
+    docs/paec-explain.md lists the keys."""
+    explainer, model = _Explainer(store, tokenizer, pipeline), store.manifest.model
     passages = [explainer.passage(p) for p in translation.passages if p.source.strip()]
     return {
         **translation.record(source),
@@ -31,8 +39,9 @@ def verdict(result: Translation | Passage) -> Json:
 
 
 class _Explainer:
-    def __init__(self, store: Store, tokenizer: Tokenizer) -> None:
+    def __init__(self, store: Store, tokenizer: Tokenizer, pipeline: TextPipeline) -> None:
         self._segments, self._tokenizer = store.segments, tokenizer
+        self._terms, self._glossary = pipeline.terms, pipeline.glossary
         self._vocabulary, self._extra_pieces = tokenizer.target_vocabulary, store.extra_pieces
 
     def passage(self, passage: Passage) -> Json:
@@ -47,9 +56,16 @@ class _Explainer:
             "translation": passage.text,
             **verdict(passage),
             "how": passage.how,
+            "terms": self._used_terms(passage),
             "tokens": tokens,
             "segments": [self._segment(*weighed) for weighed in _largest_first(weights)],
         }
+
+    def _used_terms(self, passage: Passage) -> list[Json]:
+        if passage.status == "failed":
+            return []
+        texts = passage.source, passage.text
+        return used_records(self._segments, self._terms, self._glossary, *texts)
 
     def _tokens(self, passage: Passage) -> Iterator[Json]:
         if passage.traced and passage.status != "failed":

@@ -34,6 +34,7 @@ def as_html(explanation: Json) -> str:
 
 
 def passage_html(passage: Json, languages: tuple[str, str]) -> str:
-    """Two elements: the passage's status, and the tokens and segments behind it."""
+    """Three elements: the passage's status, its terms, and the tokens and segments behind it."""
     macros: Any = template(__package__, "passage.html").module
-    return macros.verdict(passage) + macros.evidence(passage, languages)
+    terms, evidence = macros.terms(passage, languages), macros.evidence(passage, languages)
+    return macros.verdict(passage) + terms + evidence

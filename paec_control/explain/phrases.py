@@ -57,6 +57,20 @@ def summary(passage: Json) -> str:
     )
 
 
+def term_origin(term: Json) -> str:
+    if term["status"] == "learned":
+        count = counted(term["support"], "correction")
+        origin = f"learned from {count}, confidence {term['confidence']:.2f}"
+    else:
+        origin = "from the store's glossary" if term["change"] else "from the given glossary"
+    return origin if term["written"] else f"{origin}; this translation lacks it"
+
+
+def change(made: Json) -> str:
+    """Of a correction, or of a term of the glossary."""
+    return f"change {made['change']} ({made['origin']}, {made['time'][:10]})"
+
+
 def action(token: Json) -> str:
     return f"search {token['index']}, k={token['k']}" if token["action"] == "search" else "skip"
 

@@ -1,27 +1,28 @@
 """An explanation as plain text."""
 
-import unicodedata
 from collections.abc import Iterator
 
 from paec_control.explain import phrases
 from paec_control.explain.explanation import Json
+from paec_control.text.display import aligned, visible
 
 _VOTES, _LEAST_SHARE = 3, 0.1
-_JOINERS = "\u200c\u200d"  # invisible, but part of Persian words and of emoji
 
 
 def as_text(explanation: Json) -> str:
     blocks = ["\n".join(_passage(passage)) for passage in explanation["passages"]]
     if len(blocks) != 1:
-        blocks.insert(0, "\n".join(map(_visible, explanation["translation"].split("\n"))))
+        blocks.insert(0, "\n".join(map(visible, explanation["translation"].split("\n"))))
     return "\n\n".join(blocks)
 
 
 def _passage(passage: Json) -> Iterator[str]:
-    yield f"source       {_visible(passage['source'])}"
+    yield f"source       {visible(passage['source'])}"
     if passage["status"] != "failed":
-        yield f"translation  {_visible(passage['translation'])}"
-    yield f"status       {_visible(phrases.verdict(passage))}"
+        yield f"translation  {visible(passage['translation'])}"
+    yield f"status       {visible(phrases.verdict(passage))}"
+    for term in passage["terms"]:
+        yield from _term(term)
     yield phrases.summary(passage)
     tokens = passage["tokens"]
     cited = {vote["segment"] for token in tokens for vote in _main_votes(token)}
@@ -30,13 +31,23 @@ def _passage(passage: Json) -> Iterator[str]:
     if tokens:
         yield ""
         header = ["token", "action", "λ", "model alone", "[segment] share"]
-        yield from _aligned([header, *(_row(token, numbers) for token in tokens)])
+        yield from aligned([header, *(_row(token, numbers) for token in tokens)])
     if segments:
         yield ""
     for segment in segments:
         context = f" ({segment['context']})" if segment["context"] else ""
-        yield f"[{numbers[segment['id']]}]".ljust(5) + _visible(phrases.place(segment) + context)
-        yield from (f"     {_visible(segment[s])}" for s in ("source", "target") if segment[s])
+        yield f"[{numbers[segment['id']]}]".ljust(5) + visible(phrases.place(segment) + context)
+        yield from (f"     {visible(segment[s])}" for s in ("source", "target") if segment[s])
+
+
+def _term(term: Json) -> Iterator[str]:
+    """With the first correction that taught it."""
+    pair = f"{term['source']} → {term['target']}"
+    yield f"term         {visible(pair)}: {phrases.term_origin(term)}"
+    lines = [phrases.change(term)] if term["change"] else []
+    for correction in term["corrections"][:1]:
+        lines = [phrases.change(correction), correction["source"], correction["target"]]
+    yield from (f"               {visible(line)}" for line in lines)
 
 
 def _main_votes(token: Json) -> list[Json]:
@@ -57,27 +68,4 @@ def _row(token: Json, numbers: dict[int, int]) -> list[str]:
     )
     instead = phrases.label(token["model_choice"]) if token["changed"] else ""
     weight = f"{token['mix_weight']:.2f}"
-    cells = phrases.label(token["text"]), phrases.action(token), weight, instead, "  ".join(votes)
-    return [_visible(cell) for cell in cells]
-
-
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (cell + " " * (w - _width(cell)) for cell, w in zip(row, widths, strict=True))
-        yield "  ".join(cells).rstrip()
-
-
-def _width(text: str) -> int:
-    spacing = (c for c in text if not unicodedata.combining(c))
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
-
-
-def _visible(text: str) -> str:
-    """What a terminal would obey, or what would reorder its line, is written as an escape."""
-    return "".join(
-        ascii(c)[1:-1]
-        if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") and c not in _JOINERS
-        else c
-        for c in text
-    )
+    return [phrases.label(token["text"]), phrases.action(token), weight, instead, "  ".join(votes)]

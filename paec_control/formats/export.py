@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape, quoteattr
 from paec_control.errors import PaecError
 from paec_control.formats import cells, tmx
 from paec_control.formats.blocks import suffix_of
-from paec_control.formats.header import find_columns
+from paec_control.formats.header import side_titles
 from paec_control.formats.inline import CHARACTER
 from paec_control.formats.output import writing
 from paec_control.formats.xml_files import FORBIDDEN
@@ -67,9 +67,7 @@ def _xml(text: str) -> str:
 
 
 def _tsv_header(languages: tuple[str, str]) -> str:
-    is_clear = find_columns(languages, languages) == {"source": 0, "target": 1}
-    sides = languages if is_clear else ("source", "target")
-    return "\t".join([*sides, "context", "plural", "date", "escaped"]) + "\n"
+    return "\t".join([*side_titles(languages), "context", "plural", "date", "escaped"]) + "\n"
 
 
 def _tsv_row(segment: Segment) -> str:

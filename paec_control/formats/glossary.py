@@ -6,6 +6,7 @@ from pathlib import Path
 
 from paec_control.errors import PaecError
 from paec_control.formats.blocks import suffix_of
+from paec_control.formats.cells import unescape
 from paec_control.formats.tables import read_records
 from paec_control.formats.tally import UNTRANSLATED, Tally
 from paec_control.formats.xml_files import LANG, Element, read_units, text_of
@@ -42,7 +43,8 @@ def _from_table(
         if _REJECTED.search(record.get("status", "")):
             tally.skip("deprecated")
         else:
-            yield line, record.get("source", ""), record.get("target", "")
+            read = unescape if "escaped" in record else str
+            yield line, read(record.get("source", "")), read(record.get("target", ""))
 
 
 def _from_tbx(

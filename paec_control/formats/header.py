@@ -44,6 +44,12 @@ def find_columns(cells: Sequence[str], languages: tuple[str, str]) -> dict[str, 
     return None
 
 
+def side_titles(languages: tuple[str, str]) -> tuple[str, str]:
+    """For a table to write: the languages, unless they would not read back as its sides."""
+    is_clear = find_columns(languages, languages) == {"source": 0, "target": 1}
+    return languages if is_clear else ("source", "target")
+
+
 def find_keyed_columns(cells: Sequence[str], languages: tuple[str, str]) -> dict[str, int] | None:
     """For a header that leaves a side unnamed, such as "Key,Value", "key,de" or "Text,German".
 

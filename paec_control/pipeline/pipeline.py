@@ -16,6 +16,7 @@ from paec_control.pipeline.passages import passages_of
 from paec_control.pipeline.risk.assessor import Assessor
 from paec_control.pipeline.segmentation import LINE_BREAK, Layout, Segmenter
 from paec_control.pipeline.word_index import WordIndex
+from paec_control.store.learned_terms import read_terms
 from paec_control.store.store import Store
 from paec_control.store.tensor_files import digest
 from paec_control.text.markup.masking import Masked
@@ -48,9 +49,10 @@ class TextPipeline:
         self.retrieval, self.statistics = self._decoder.retrieval, self._decoder.statistics
         self._store, self._host = store, host
         self._matches = exact_matches and controller.uses_memory
-        languages = store.manifest.model.languages
+        languages = self.languages = store.manifest.model.languages
         repairs = exact_matches and controller.repairs_fuzzy_matches
-        self._job = Job(languages, Glossary(glossary, *languages), repairs)
+        self._job = Job(languages, Glossary((), *languages), repairs)
+        self._given_terms = glossary
         settings = {
             "controller": f"{type(controller).__name__} {controller.weights_id}".strip(),
             **dataclasses.asdict(controller.settings),
@@ -67,8 +69,32 @@ class TextPipeline:
     ) -> list[Translation]:
         """With `trace`, each passage records what was done at each token."""
         start, progress = time.perf_counter(), _progress(advance, len(units))
-        self._decoder.tracing = trace
+        assembled = self._unassessed(units, progress, trace)
+        self.assessor.refresh()
+        translations = [
+            self.assessor.assess(u.text, t) for u, t in zip(units, assembled, strict=True)
+        ]
+        self.assessor.warn_of_drift()
 
+        progress(1)
+        self._count(units, translations)
+        self.statistics.decode_seconds += time.perf_counter() - start
+        return translations
+
+    def drafts(self, units: Sequence[Unit]) -> list[str | None]:
+        """What would be written for each, or None if it would fail. The statistics count the work,
+        but no sentence, as nothing is delivered."""
+        start, translations = time.perf_counter(), self._unassessed(units)
+        self.statistics.decode_seconds += time.perf_counter() - start
+        return [
+            None if any(f.fatal for p in each.passages for f in p.findings) else each.text
+            for each in translations
+        ]
+
+    def _unassessed(
+        self, units: Sequence[Unit], progress: Progress | None = None, trace: bool = False
+    ) -> list[Translation]:
+        self._decoder.tracing = trace
         # Look up in the memory; cut the rest into spans, and mask their markup.
         layouts = [self._segmenter.layout(unit) for unit in units]
         spans = [span for layout in layouts for span in layout.spans if span.unmasked is None]
@@ -84,18 +110,7 @@ class TextPipeline:
         # Put the markup back, and join the spans.
         for span, own in tagged.items():
             _put_markup_back(span, own)
-        assembled = [self._assemble(layout) for layout in layouts]
-        # Score the risk.
-        self.assessor.refresh()
-        translations = [
-            self.assessor.assess(u.text, t) for u, t in zip(units, assembled, strict=True)
-        ]
-        self.assessor.warn_of_drift()
-
-        progress(1)
-        self._count(units, translations)
-        self.statistics.decode_seconds += time.perf_counter() - start
-        return translations
+        return [self._assemble(layout) for layout in layouts]
 
     def translate(self, lines: Sequence[str], advance: Advance = lambda lines: None) -> list[str]:
         """One line for each of `lines`."""
@@ -109,9 +124,14 @@ class TextPipeline:
         self._load()
 
     def _load(self) -> None:
-        index = WordIndex(self._store)
+        index = self.word_index = WordIndex(self._store)
         self.assessor.load(index)
         self._decoder.load()
+        self.terms = read_terms(self._store.segments)
+        self.glossary = self.terms.glossary(
+            self._job.languages, self._given_terms, learned=self._decoder.uses_memory
+        )
+        self._job = self._job._replace(glossary=self.glossary)
         memory = MemoryLookup(self._store, self._matches, self._job.repairs_fuzzy_matches)
         self._loop = Loop(self._job, memory, index, self._decoder)
         self._segmenter = Segmenter(self._loop, self._host)

@@ -73,6 +73,14 @@ class WordIndex:
         known = self._arrays["sorted_targets"]
         return known.searchsorted(stems, "right") - known.searchsorted(stems)
 
+    def segments_with(self, text: str, most: int) -> list[Segment]:
+        """Up to `most`, from all over the memory, whose sources have every stem of `text`."""
+        starts, ends = self._ranges(stems_of(words_of(text)))
+        rows = (self._arrays["postings"][a:b] for a, b in zip(starts, ends, strict=True))
+        numbers = functools.reduce(np.intersect1d, (row % (1 << _ID_BITS) for row in rows))
+        chosen = numbers[:: max(-(-len(numbers) // most), 1)].tolist()
+        return list(filter(None, map(self._segments.find, chosen)))
+
     def _nearest(self, source: str) -> FuzzyMatch | None:
         """The most similar segment, the newest among equals. None if none shares a word."""
         words = words_of(source)

@@ -2,7 +2,7 @@
 the files of a build. `merge` has the rules."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from paec_control.store.changes import STORED, Draft, Kind
 from paec_control.store.checks import NO_TEXT, fault_of
 from paec_control.store.input_files import FileRegister, KnownFile
 from paec_control.store.intake import Intake, Received
+from paec_control.store.learned_terms import Vote, cast_votes
 from paec_control.store.merge import Build, Offer, Verdict
 from paec_control.store.report import Report, Row
 from paec_control.store.segments import FIELDS
@@ -31,6 +32,8 @@ class Options:
     prune: bool = False
     """Remove the rows that have left their file."""
     dry_run: bool = False
+    learn: bool | None = None
+    """Whether the new segments teach terms. By default they do, unless they are very many."""
 
 
 class _Incoming(NamedTuple):
@@ -42,15 +45,21 @@ class _Incoming(NamedTuple):
     segment: Segment
 
 
-def add_segments(intake: Intake, options: Options) -> Report:
+def add_segments(intake: Intake, options: Options, votes: Iterable[Vote] = ()) -> Report:
     """Once it returns they are on the disk, and serve as exact matches. `fill_keys` comes next.
+
+    Args:
+        votes: on terms. Only those of the segments that come into use are kept.
 
     Raises:
         RefusedCorrection: and then nothing is added.
     """
     kind: Kind = "import" if intake.received[0].is_file else "correction"
     with intake.database.writing(commit=not options.dry_run):
-        return _Addition(intake, options, kind, intake.database.folder).make()
+        report = _Addition(intake, options, kind, intake.database.folder).make()
+        if report.change:
+            cast_votes(intake.database, report.change, votes)
+    return report
 
 
 def add_to_build(intake: Intake, home: Path) -> Report:

@@ -11,7 +11,7 @@ from paec_control.store.segments import FIELDS, SegmentDatabase
 from paec_control.store.slots import Action, replayed, undone_changes
 from paec_control.text.normal_forms import normalise
 
-Kind = Literal["build", "import", "correction", "removal", "purge", "undo"]
+Kind = Literal["build", "import", "correction", "removal", "purge", "terms", "undo"]
 STORED = f"{FIELDS}, source_hash, target_hash, identity"
 """The columns that an event and a segment share."""
 
@@ -39,7 +39,8 @@ class Draft:
     def apply(self, undoes: int | None = None) -> int | None:
         """Returns its id, or None if it is empty."""
         database = self._database
-        if not (undoes or database.rows("SELECT 1 FROM history WHERE change = ? LIMIT 1", self.id)):
+        events = (f"SELECT 1 FROM {log} WHERE change = ? LIMIT 1" for log in ("history", "terms"))
+        if not (undoes or any(database.rows(query, self.id) for query in events)):
             return None
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         row = self.id, now, self._kind, self._origin, undoes

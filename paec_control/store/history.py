@@ -25,7 +25,7 @@ class Change(NamedTuple):
     undoes: int | None
     undone_by: int | None
     examples: list[dict[str, str]]
-    """The source and target of its first few segments."""
+    """The source and target of its first few segments, or terms."""
 
 
 class Version(NamedTuple):
@@ -61,7 +61,9 @@ def latest_changes(
     for row in rows:
         pairs = database.rows(
             """SELECT source, target FROM history
-            WHERE change = ? AND action != 'seen' AND source IS NOT NULL LIMIT ?""",
+            WHERE change = ?1 AND action != 'seen' AND source IS NOT NULL
+            UNION ALL SELECT source, target FROM terms WHERE change = ?1 AND source IS NOT NULL
+            LIMIT ?2""",
             row[-1] or row[0],
             _EXAMPLES,
         )

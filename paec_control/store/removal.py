@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from paec_control.errors import PaecError, require_decoded
 from paec_control.store.changes import Draft
-from paec_control.store.purge import erase
+from paec_control.store.purge import erase, erase_terms
 from paec_control.store.schema import folded
 from paec_control.store.segments import CONTAINS, FIELDS, LAST_ID, SegmentDatabase, loose_hash
 from paec_control.text.normal_forms import normalise
-from paec_control.types import Segment
+from paec_control.types import Segment, Term
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,18 @@ class Selection:
         if self.containing is not None and not self.containing.strip():
             raise PaecError("the text that the segments must contain is blank")
 
+    @property
+    def is_text(self) -> bool:
+        """Whether it asks only for what a term has too."""
+        return not (self.ids or self.context) and self.origin is None and self.listed is None
+
 
 class Removal(NamedTuple):
     change: int | None
     segments: list[tuple[int | None, Segment]]
     """With their ids. One that is purged from the history alone has none."""
+    terms: Sequence[Term] = ()
+    """Those of the glossary, and rejected ones, that a purge erased with them."""
 
 
 class _Found(NamedTuple):
@@ -89,12 +96,28 @@ def remove(
             ):
                 chosen[found.identity] = found
         events, change = [found.event for found in chosen.values()], None
+        terms = _terms(database, selection) if purge else {}
         if not dry_run:
             draft = Draft(database, "purge" if purge else "removal", by)
             draft.repeat(events, "remove")
             change = draft.apply()
-            erase(database, events if purge else ())
-    return Removal(change, [(found.id, found.segment) for found in chosen.values()])
+        if purge and not dry_run:
+            erase(database, events)
+            if erase_terms(database, terms, selection.containing if selection.is_text else None):
+                database.revise(database.manifest())
+    segments = [(found.id, found.segment) for found in chosen.values()]
+    return Removal(change, segments, list(dict.fromkeys(terms.values())))
+
+
+def _terms(database: SegmentDatabase, selection: Selection) -> dict[int, Term]:
+    """The events of the termbase that meet the conditions."""
+    rows = database.rows("SELECT id, source, target FROM terms WHERE source IS NOT NULL")
+    return {
+        event: Term(*texts)
+        for event, *texts in (rows if selection.is_text else ())
+        if _has(Segment(*texts), selection.source, selection.target, selection.context)
+        and _contains(Segment(*texts), selection.containing)
+    }
 
 
 def _candidates(

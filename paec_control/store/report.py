@@ -55,6 +55,8 @@ class Report:
     rows: list[Row] = field(default_factory=list)
     change: int | None = None
     """None if nothing changed."""
+    terms: list[dict[str, Any]] = field(default_factory=list)
+    """The learned terms that came into use, gained confidence in use, or went out of use."""
 
     def warn_of(self, *outcomes: str, most: int | None = None) -> None:
         rows = [row for row in self.rows if row.outcome in outcomes]
@@ -65,4 +67,5 @@ class Report:
 
     def as_dict(self) -> dict[str, Any]:
         counts = {name: self.counts[name] for name in COUNTS}
-        return {**counts, "change": self.change, "rows": [row._asdict() for row in self.rows]}
+        rows = [row._asdict() for row in self.rows]
+        return {**counts, "change": self.change, "rows": rows, "terms": self.terms}

@@ -94,6 +94,19 @@ TABLES = (
         FROM segments""",
         indexed=("change", "file", "segment", "slot", "source_hash"),
     ),
+    Table(
+        "terms",
+        """id INTEGER PRIMARY KEY, change INTEGER NOT NULL, action TEXT NOT NULL,
+        key INTEGER NOT NULL, source TEXT, target TEXT""",
+        indexed=("change",),
+    ),
+    Table(
+        "term_votes",
+        """id INTEGER PRIMARY KEY, change INTEGER NOT NULL, identity BLOB NOT NULL,
+        key INTEGER NOT NULL, weight REAL NOT NULL, withdraws INTEGER NOT NULL,
+        source TEXT, target TEXT, replaced TEXT""",
+        indexed=("identity",),
+    ),
 )
 
 

@@ -32,6 +32,13 @@ def is_common_word(word: str, language: str) -> bool:
     return lemma is not None and (len(lemma) == 1 or not lemma.isupper())
 
 
+@functools.lru_cache(65536)
+def lemma_of(word: str, language: str) -> str | None:
+    """As the dictionary writes it. None for a word that the list lacks."""
+    forms = _forms(language)
+    return forms.get(word) or forms.get(word.lower()) or forms.get(word.capitalize())
+
+
 def is_listed_acronym(word: str, language: str) -> bool:
     """In the word list, or as the name of a file format."""
     return (_forms(language).get(word) or "").isupper() or f".{word.lower()}" in _extensions()

@@ -17,7 +17,7 @@ def with_target_terms(
     fresh, masks, edits = free_masks(source, _LETTER), {}, []
     is_capitalised = source.isupper()
     for start, end, term in glossary.find(source):
-        shown = source[start:end] if term.source == term.target else term.target
+        shown = glossary.wording(term, source[start:end])
         if start == 0 and source[0].isupper() and shown.islower():
             shown = shown[0].upper() + shown[1:]
         if is_capitalised and source[start:end].isupper():

@@ -228,7 +228,7 @@ def test_holding_out_hides_the_test_set_and_changes_nothing(cli, t5_store, tmp_p
 
 
 def test_a_writer_that_waits_too_long_is_told(store, monkeypatch):
-    monkeypatch.setattr("paec._engine._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("paec._engine.PATIENCE_SECONDS", 0)
     with Translator(store) as translator, closing(sqlite3.connect(store / "store.sqlite")) as other:
         other.execute("BEGIN IMMEDIATE")
         assert translator.translate(demo_pairs()[0][0]) == demo_pairs()[0][1]

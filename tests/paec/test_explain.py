@@ -9,7 +9,6 @@ from helpers import write_pair
 
 from paec import build_store
 from paec._engine import Engine
-from paec_control.explain.explanation import explain
 from paec_control.explain.page import as_html
 from paec_control.explain.terminal import as_text
 from paec_control.types import Passage, Translation, Unit
@@ -85,7 +84,7 @@ def test_each_view_shows_the_status_and_a_failure_as_such(tiny_store):
     )
     result = Translation("Seltsam\nLost", passages=passages, status="failed", risk=1.0)
     with closing(Engine(tiny_store)) as engine:
-        facts = explain(engine.store, engine.host.tokenizer, "Odd\nLost", result)
+        facts = engine.explanation(Unit("Odd\nLost"), result)
     assert [each["status"] for each in (facts, *facts["passages"])] == [
         "failed",
         "review",

@@ -16,7 +16,8 @@ from paec_control.controllers.registry import make_controller
 from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.segments import identity
 from paec_control.store.store import Store
-from paec_control.types import Segment, Unit
+from paec_control.store.termbase import pair_key, source_key
+from paec_control.types import Segment, Term, Unit
 
 ONLY_THE_KEYS = {"k": 1, "mix_weight": 1, "exact_matches": False}
 
@@ -158,3 +159,8 @@ def test_a_version_1_controller_acts_as_it_did(cli, memory, name, first_pass_onl
         shutil.copy(file, "t5-store/controllers")
     expected = json.loads((folder / "mix_weights.json").read_text())[name]
     assert any(expected) and mix_weights(name) == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_keys_of_terms_are_those_that_stores_have():
+    term = Term("Shopping basket", "Warenkörbe")
+    assert (source_key(term), pair_key(term)) == (2836535808303865180, 3387897108692601863)

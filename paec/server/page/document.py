@@ -14,7 +14,7 @@ from paec_control.explain.page import style, template
 from paec_control.languages import base_language
 
 router = APIRouter()
-_SCRIPTS = "common.js", "editor.js", "entry.js", "review.js", "memory.js", "views.js"
+_SCRIPTS = "common.js", "editor.js", "entry.js", "terms.js", "review.js", "memory.js", "views.js"
 
 
 @router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)

@@ -41,6 +41,8 @@ class Editor {
     this.field.addEventListener("beforeinput", () => this.#remember());
     this.field.addEventListener("input", (event) => this.#guard(event));
     this.field.addEventListener("selectionchange", () => this.#stepOverMarkup());
+    // That event comes late on a busy machine, and a key must move on from where the caret is now.
+    this.field.addEventListener("keydown", (event) => event.isComposing || this.#stepOverMarkup());
   }
 
   get text() {

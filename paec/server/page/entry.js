@@ -160,7 +160,8 @@ class Entry {
     this.#saved = target;
     this.#change = counts.change ?? this.#change;
     this.#edited(false);
-    memoryChanged(counts.change ? "Saved to the memory." : "The memory has this already.", counts.change);
+    const saved = ["Saved to the memory.", ...counts.terms.map(termNews)].join(" ");
+    memoryChanged(counts.change ? saved : "The memory has this already.", counts.change);
     return true;
   }
 

@@ -47,7 +47,7 @@ const review = {
   },
 };
 
-// A passage: its status, its sentences, and the segments of the memory behind it.
+// A passage: its status, its sentences, its terms, and the segments of the memory behind it.
 class Card {
   root = copyOf("passage");
   #opened = new Map();
@@ -56,10 +56,14 @@ class Card {
     this.urgency = passage.risk + (passage.status === "failed");
     // The server has escaped all text in this HTML, and the page's policy lets no script in it run.
     const { body } = new DOMParser().parseFromString(passage.html, "text/html");
-    const [verdict, evidence] = body.children;
+    const [verdict, used, evidence] = body.children;
     this.root.className = `passage ${passage.level}`;
-    for (const old of this.root.querySelectorAll(".verdict, .evidence")) old.remove();
+    for (const old of this.root.querySelectorAll(".verdict, .terms, .evidence")) old.remove();
     this.root.prepend(verdict);
+    this.root.querySelector(".why").before(used);
+    passage.terms.forEach((term, place) => {
+      if (term.status === "learned") used.children[place].firstElementChild.append(...decisions(term));
+    });
     this.root.querySelector(".why").append(evidence);
     arrange(this.root.querySelector(".entries"), entries.map((entry) => entry.form));
     this.#offerEditing(evidence, passage.cited);

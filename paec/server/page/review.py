@@ -46,6 +46,7 @@ def _passage(passage: Json, context: str | None, languages: tuple[str, str]) -> 
         "level": phrases.level(passage),
         "sentences": sentences,
         "cited": cited,
+        "terms": passage["terms"],
         "html": passage_html(passage, languages),
     }
 

@@ -1,7 +1,7 @@
 // Shows the view that the address names, and keeps it up to date.
 "use strict";
 
-const views = new Map(Object.entries({ review, memory, changes }));
+const views = new Map(Object.entries({ review, memory, changes, terms }));
 const currentView = () => (views.has(location.hash.slice(1)) ? location.hash.slice(1) : "review");
 let isReviewStale = false; // translating costs time, so it is not repeated without need
 

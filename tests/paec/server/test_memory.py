@@ -48,6 +48,17 @@ def test_history_names_who_changed_what_and_undo_brings_back_the_old(engine, ser
     assert server.translate("Moorland", api_key="a").json["translatedText"] == "Heide"
 
 
+def test_a_correction_teaches_a_term_unless_it_is_told_not_to(server):
+    source, target = "The door is closed.", "Die Pforte ist geschlossen."
+    plain = correct(server, source, target, learn=False).json
+    server.ask("POST", "/undo", {"change": plain["change"]})
+    assert plain["terms"] == [] and correct(server, source, target).json["terms"]
+    assert "Pforte" in server.translate("Who painted this door?").json["translatedText"]
+    assert server.ask("POST", "/terms/accept", {"source": "door"}).json["change"]
+    (term,) = (t for t in server.ask("POST", "/terms").json["terms"] if t["source"] == "door")
+    assert (term["target"], term["status"], term["origin"]) == ("Pforte", "glossary", "server")
+
+
 def test_search_is_literal_ignores_case_and_pages(server):
     def found(**fields):
         answer = server.ask("POST", "/search", fields).json
@@ -72,6 +83,8 @@ def test_search_is_literal_ignores_case_and_pages(server):
         ("/search", {"limit": 10**6}, "limit"),
         ("/search", {"offset": -1}, "offset"),
         ("/changes", {"befor": 3}, "befor"),
+        ("/terms/accept", {"source": "nothing"}, "no learned term"),
+        ("/terms/add", {"source": "a\x00", "target": "b"}, "not text"),
     ],
 )
 def test_an_unclear_request_is_refused(server, path, fields, mention):

@@ -200,6 +200,26 @@ def test_the_memory_is_searched_mended_and_its_changes_undone(app, server):
     assert app.locator("img, main script").count() == 0 and app.title() != "run"
 
 
+def test_a_correction_teaches_a_term_which_is_named_and_can_be_rejected(app):
+    first, second = translate(app, "The window is open.\nNobody may close the window.")
+    field(first).fill(field(first).input_value().replace("Fenster", "Guckloch"))
+    press(first, "Save")
+    expect(app.locator("#status")).to_contain_text("Learned window → Guckloch")
+    expect(field(second)).to_have_value(re.compile("Guckloch"))
+    expect(second.locator(".term")).to_contain_text("The window is open.")
+    press(second, "Reject window → Guckloch")
+    expect(second.locator(".term")).to_have_count(0)
+
+    app.get_by_role("link", name="Terms").click()
+    app.get_by_label("Also those not in use").check()
+    expect(app.locator("#term-list li", has_text="Guckloch")).to_contain_text("rejected")
+    app.get_by_placeholder("Term", exact=True).fill(MARKUP)
+    press(app, "Add")
+    added = app.locator("#term-list li", has_text=MARKUP)
+    added.get_by_role("button", name="Remove").click()
+    expect(added).to_have_count(0)
+
+
 def test_failed_and_risky_sentences_stand_out(app, engine, monkeypatch):
     verdicts = {
         "Mild": ("review", 0.1, ()),
