@@ -164,3 +164,12 @@ def test_a_version_1_controller_acts_as_it_did(cli, memory, name, first_pass_onl
 def test_the_keys_of_terms_are_those_that_stores_have():
     term = Term("Shopping basket", "Warenkörbe")
     assert (source_key(term), pair_key(term)) == (2836535808303865180, 3387897108692601863)
+
+
+def test_a_version_1_risk_model_and_its_calibration_still_decide(memory, first_pass_only):
+    for file in (ROOT / "tests/fixtures/paec_risk_v1").iterdir():
+        shutil.copy(file, "t5-store/controllers")
+    with Translator("t5-store") as translator:
+        records = translator.assess(["Save the changes", "Save the image now"])
+    assert [record["status"] for record in records] == ["ok", "review"]
+    assert [record["risk"] for record in records] == pytest.approx([0.2952, 0.9788], abs=0.01)
