@@ -13,6 +13,7 @@ from paec_control.text.markup.clauses import cut_between_swapped, join_clauses
 from paec_control.text.markup.masking import Masked, keyed_texts
 from paec_control.text.markup.patterns import TOKEN
 from paec_control.text.markup.unmasking import unmask
+from paec_control.text.normal_forms import skeleton
 from paec_control.text.sentences import join_parts, split_clauses, split_sentences
 from paec_control.text.substitution import holds
 from paec_control.text.term_masks import with_target_terms
@@ -63,7 +64,9 @@ def decode_again(
         retry.beam = beam
     loop.decode(retries)
     for (hypothesis, rewritten), retry in zip(tries, retries, strict=True):
-        if retry.how == "model":
+        # A model is always sure of a copy, so one settles no doubt.
+        is_copy = skeleton(retry.text) == skeleton(retry.source) != skeleton(hypothesis.text)
+        if retry.how == "model" and (hypothesis.has_failed or not is_copy):
             retry.text = rewritten.restore(retry.text)
             _adopt_if_better(hypothesis, retry, loop)
 

@@ -8,6 +8,7 @@ from helpers import T5
 from paec import Translator, build_store
 from paec_control.pipeline import checks, loop
 from paec_control.pipeline.decoder import Decoder
+from paec_control.types import Finding
 
 MEMORY = [
     ("Apply 5 mg to the wound.", "5 mg auf die Wunde auftragen."),
@@ -71,3 +72,19 @@ def test_garbage_fails_after_a_bounded_number_of_passes(tiny_store, monkeypatch)
     assert (record["status"], record["translation"]) == ("failed", source)
     assert record["reasons"]
     assert 2 * decoded[0] < sum(decoded) <= (loop.MOST_PASSES + 2) * decoded[0]
+
+
+def test_a_copy_of_the_source_settles_no_doubt(store, monkeypatch):
+    def unsure(hypothesis, job):
+        return [Finding("unsure", "unsure")] * ("window" not in hypothesis.text.lower())
+
+    def copying_with_a_beam(self, hypotheses, progress=None):
+        decode(self, hypotheses, progress)
+        for each in hypotheses:
+            each.text = each.source if each.beam > 1 else each.text
+
+    decode = Decoder.decode
+    monkeypatch.setattr(Decoder, "decode", copying_with_a_beam)
+    monkeypatch.setattr(checks, "CHECKS", (unsure,))
+    with Translator(store) as translator:
+        assert "Fenster" in translator.translate("Close the Window")
