@@ -31,7 +31,8 @@ def record(task: str, stream, steps: int) -> list:
 def endure(task: str, steps: int) -> list[tuple[float, float, float]]:
     """For each tenth: the mean milliseconds, their ratio to frozen, and the peak megabytes."""
     checkpoint, tenths = Checkpoint(task), []
-    stream, frozen = checkpoint.stream("esm", deadline_ms=1.0), checkpoint.stream("frozen")
+    # A deadline that any machine can keep, so that its bookkeeping runs too.
+    stream, frozen = checkpoint.stream("esm", deadline_ms=100.0), checkpoint.stream("frozen")
     inputs = record(task, stream, min(RECORDED, steps))
     own, control = np.ones(steps // 10), np.ones((steps // 10 + 9) // 10)
     for _ in range(10):
