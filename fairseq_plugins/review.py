@@ -37,7 +37,7 @@ class Reviewer:
         self._index, self._report, self._seen = WordIndex(store), report, 0
         # No calibration has these settings: it is made with the text layer, which fairseq lacks.
         self._assessor = Assessor(store, {"command": "fairseq"})
-        self._assessor.load(self._index)
+        self._assessor.load(self._index, self._job.glossary)
         self._source_pieces = tokenizer.source_vocabulary.printable()
         self._spell_source = speller(tokenizer, self._source_pieces)
         self._tokenizer, self._spellings = tokenizer, store.segments.spellings()

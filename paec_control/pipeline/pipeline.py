@@ -125,13 +125,13 @@ class TextPipeline:
 
     def _load(self) -> None:
         index = self.word_index = WordIndex(self._store)
-        self.assessor.load(index)
         self._decoder.load()
         self.terms = read_terms(self._store.segments)
         self.glossary = self.terms.glossary(
             self._job.languages, self._given_terms, learned=self._decoder.uses_memory
         )
         self._job = self._job._replace(glossary=self.glossary)
+        self.assessor.load(index, self.glossary)
         memory = MemoryLookup(self._store, self._matches, self._job.repairs_fuzzy_matches)
         self._loop = Loop(self._job, memory, index, self._decoder)
         self._segmenter = Segmenter(self._loop, self._host)

@@ -16,7 +16,8 @@ from paec_control.pipeline.risk.labels import auc
 from paec_control.pipeline.risk.model import RiskModel, shipped_model
 from paec_control.pipeline.word_index import WordIndex, words_of
 from paec_control.store.store import Store
-from paec_control.types import Confidence, Passage
+from paec_control.text.terms import Glossary
+from paec_control.types import Confidence, Passage, Term
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +84,9 @@ def test_wording_that_the_memory_contradicts_is_riskier_and_is_named(store):
         for text in ("Ihr Passwort", "Ihr Losungswort")
     )
     assert other.doubts == ["the memory translates “password” differently"] and not usual.doubts
+    glossary = Glossary([Term("password", "Losungswort")], "en", "de")
+    meant = Passage("Your password", "Ihr Losungswort", "model", confidence=sure)
+    assert not evidence_of([meant], None, index, glossary).doubts
     model = shipped_model(10_000)
     assert set(model.weights) == {*usual.features, "bias"}
     assert model.risk(other.features) > 2 * model.risk(usual.features)

@@ -17,6 +17,7 @@ from paec_control.pipeline.word_index import FuzzyMatch, WordIndex
 from paec_control.progress import log
 from paec_control.store.store import Store
 from paec_control.store.tensor_files import digest
+from paec_control.text.terms import Glossary
 from paec_control.types import Match, Passage, Status, Translation
 
 _RECENT_SEGMENTS = 200  # in which a drift of the text is looked for
@@ -32,9 +33,9 @@ class Assessor:
         self._recent = {name: deque[float](maxlen=_RECENT_SEGMENTS) for name in DRIFT_SIGNALS}
         self._read_at: tuple[int, int] | None = None
 
-    def load(self, index: WordIndex) -> None:
+    def load(self, index: WordIndex, glossary: Glossary) -> None:
         """Before the first use, and whenever the store has changed."""
-        self._index, self._read_at = index, None
+        self._index, self._glossary, self._read_at = index, glossary, None
         self.refresh()
 
     def refresh(self) -> None:
@@ -124,7 +125,7 @@ class Assessor:
             return "failed", 1.0, tuple(dict.fromkeys(reasons)), None
         if not findings and all(map(_needs_no_review, passages)):
             return "ok", 0.0, (), None
-        evidence = evidence_of(passages, match, self._index)
+        evidence = evidence_of(passages, match, self._index, self._glossary)
         risk = round(self._model.risk(evidence.features), _DIGITS)
         if self.calibration and risk < self.calibration.threshold and not findings:
             return "ok", risk, (), evidence

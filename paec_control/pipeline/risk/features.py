@@ -10,6 +10,7 @@ from rapidfuzz.fuzz import ratio
 
 from paec_control.pipeline.word_index import FuzzyMatch, WordIndex, stems_of, words_of
 from paec_control.text.markup.masking import keyed_source
+from paec_control.text.terms import Glossary
 from paec_control.types import Passage
 
 _UNSURE = math.log(0.25)
@@ -39,11 +40,16 @@ class Evidence(NamedTuple):
 
 
 def evidence_of(
-    passages: Sequence[Passage], match: FuzzyMatch | None, index: WordIndex
+    passages: Sequence[Passage],
+    match: FuzzyMatch | None,
+    index: WordIndex,
+    glossary: Glossary | None = None,
 ) -> Evidence:
     """Of the passages as one text. `match` is the nearest to that text."""
     source, text = " ".join(p.source for p in passages), " ".join(p.text for p in passages)
-    parts = _of_decoding(passages), _of_texts(source, text, match), _of_words(source, text, index)
+    terms = " ".join(term.source for term in glossary.terms_in(source)) if glossary else ""
+    words = _of_words(source, text, index, terms)
+    parts = _of_decoding(passages), _of_texts(source, text, match), words
     return Evidence(
         {name: float(value) for part in parts for name, value in part.features.items()},
         [doubt for part in parts for doubt in part.doubts],
@@ -86,9 +92,9 @@ def _of_texts(source: str, text: str, match: FuzzyMatch | None) -> Evidence:
     return Evidence(features, [])
 
 
-def _of_words(source: str, text: str, index: WordIndex) -> Evidence:
+def _of_words(source: str, text: str, index: WordIndex, terms: str) -> Evidence:
     """How well the memory's own translations of the source's words bear the output out. Words
-    count by their letters, as they do in chrF."""
+    count by their letters, as they do in chrF. Those of `terms` are meant to differ from it."""
     sides = (words_of(keyed_source(side)) for side in (source, text))  # without markup
     ours, theirs = ([word for word in dict.fromkeys(side) if word.isalpha()] for side in sides)
     ours, theirs = ours or [" "], theirs or [" "]
@@ -113,10 +119,11 @@ def _of_words(source: str, text: str, index: WordIndex) -> Evidence:
         "target_support": np.average(strengths.max(0), weights=target_letters),
         "missed_translations": np.average(best - found, weights=source_letters),
     }
-    doubts = []
-    if differing := _named(ours, (best > _SETTLED) & (found < _ABSENT) & ~is_common):
+    doubts, prescribed = [], tuple(words_of(terms))
+    is_free = np.array([not word.startswith(prescribed) for word in ours])
+    if differing := _named(ours, (best > _SETTLED) & (found < _ABSENT) & ~is_common & is_free):
         doubts.append(f"the memory translates {differing} differently")
-    if index.size >= SMALL_MEMORY and (new := _named(ours, is_new & ~is_kept)):
+    if index.size >= SMALL_MEMORY and (new := _named(ours, is_new & ~is_kept & is_free)):
         doubts.append(f"the memory has no source with {new}")
     return Evidence(features, doubts)
 
