@@ -139,7 +139,8 @@ def test_a_policy_of_ones_own_is_calibrated_where_it_is(device, brief_search):
     torch.manual_seed(0)
     cell = torch.nn.Linear(4, 4).to(DEVICE)
     model = Recurrent(lambda x, h: (cell(x + h),) * 2, lambda size: torch.zeros(size, 4))
-    offset, logs = torch.ones(4).to(DEVICE), [(torch.randn(2, 4), torch.randn(2, 4))] * 2
+    offset = torch.ones(4).to(DEVICE)
+    logs = [(torch.randn(4, 4), torch.randn(4, 4)) for _ in range(24)]
     objective = Objective.from_residuals(lambda output, target: output - target - offset)
-    repair = calibrate(PolicyTask(model, objective, episodes=logs), episodes=1)
+    repair = calibrate(PolicyTask(model, objective, episodes=logs))
     assert repair.stream().step(logs[0][0][:1], logs[0][1][:1]).device == DEVICE
