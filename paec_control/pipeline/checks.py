@@ -80,10 +80,9 @@ def letters(hypothesis: Hypothesis, job: Job) -> list[Finding]:
 
 
 def identifiers(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
-    for name in (
-        lost_identifiers(hypothesis.source, hypothesis.text) if hypothesis.is_decoded else ()
-    ):
-        yield Finding("identifier", f"the name “{name[0]}” was changed")
+    if hypothesis.is_decoded:
+        for name in lost_identifiers(hypothesis.source, hypothesis.text):
+            yield Finding("identifier", f"the name “{name[0]}” was changed")
 
 
 def punctuation(hypothesis: Hypothesis, job: Job) -> list[Finding]:

@@ -23,7 +23,6 @@ from paec_control.text.markup.masking import Masked
 from paec_control.text.markup.projection import phrases, project
 from paec_control.text.markup.unmasking import unmask
 from paec_control.text.term_masks import count_terms
-from paec_control.text.terms import Glossary
 from paec_control.text.vocabulary import speller
 from paec_control.types import Finding, Passage, Term, Translation, Unit
 
@@ -49,10 +48,8 @@ class TextPipeline:
         self.retrieval, self.statistics = self._decoder.retrieval, self._decoder.statistics
         self._store, self._host = store, host
         self._matches = exact_matches and controller.uses_memory
-        languages = self.languages = store.manifest.model.languages
-        repairs = exact_matches and controller.repairs_fuzzy_matches
-        self._job = Job(languages, Glossary((), *languages), repairs)
-        self._given_terms = glossary
+        self._repairs = exact_matches and controller.repairs_fuzzy_matches
+        self.languages, self._given_terms = store.manifest.model.languages, glossary
         settings = {
             "controller": f"{type(controller).__name__} {controller.weights_id}".strip(),
             **dataclasses.asdict(controller.settings),
@@ -128,11 +125,11 @@ class TextPipeline:
         self._decoder.load()
         self.terms = read_terms(self._store.segments)
         self.glossary = self.terms.glossary(
-            self._job.languages, self._given_terms, learned=self._decoder.uses_memory
+            self.languages, self._given_terms, learned=self._decoder.uses_memory
         )
-        self._job = self._job._replace(glossary=self.glossary)
+        self._job = Job(self.languages, self.glossary, self._repairs)
         self.assessor.load(index, self.glossary)
-        memory = MemoryLookup(self._store, self._matches, self._job.repairs_fuzzy_matches)
+        memory = MemoryLookup(self._store, self._matches, self._repairs)
         self._loop = Loop(self._job, memory, index, self._decoder)
         self._segmenter = Segmenter(self._loop, self._host)
 

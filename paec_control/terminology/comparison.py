@@ -73,7 +73,7 @@ def replacements(
         own = after[group.source].max(0)
         free = [n for n in new if others[n] < max(own[n] / _NEAR_BEST, 2 * _LINKED)]
         linked = [n for n in free if own[n] >= max(_LINKED, others[n])]
-        placed = _in_place(group, groups, blocks)
+        placed = _in_place(group, blocks)
         if not placed and len(groups) == 1 and not linked:
             placed = new
         words = placed if placed and set(linked) <= set(placed) <= set(free) else linked
@@ -208,7 +208,7 @@ def _groups(source: Sentence, draft: Sentence, lost: list[int], links: np.ndarra
         theirs = np.arange(len(draft.words)) == place
         for _ in range(2):
             ours = linked[:, theirs].any(1)
-            theirs |= linked[ours].any(0) & _beside(draft, theirs, lost)
+            theirs |= linked[ours].any(0) & _beside(draft, lost)
         sources, targets = np.flatnonzero(ours).tolist(), np.flatnonzero(theirs).tolist()
         sources = _unbroken(source, sources, int(links[:, place].argmax()))
         if sources and _is_run(source, sources) and _is_run(draft, targets):
@@ -227,8 +227,8 @@ def _unbroken(source: Sentence, places: list[int], best: int) -> list[int]:
     return next((run for run in runs if best in run), [])
 
 
-def _beside(sentence: Sentence, chosen: np.ndarray, lost: list[int]) -> np.ndarray:
-    """The words that may be one term with those: other lost ones, or any in an unspaced script."""
+def _beside(sentence: Sentence, lost: list[int]) -> np.ndarray:
+    """The words that may share a term with a lost one: lost ones, or any in an unspaced script."""
     return np.array([n in lost or is_unspaced(w.text) for n, w in enumerate(sentence.words)])
 
 
@@ -255,9 +255,7 @@ def _blocks(
             yield [n for n in ours[a:b] if n in lost], [n for n in theirs[c:d] if n in new]
 
 
-def _in_place(
-    group: _Group, groups: list[_Group], blocks: list[tuple[list[int], list[int]]]
-) -> list[int]:
+def _in_place(group: _Group, blocks: list[tuple[list[int], list[int]]]) -> list[int]:
     """The new words in the group's place: all of its block's, or its own if they pair off."""
     for lost, new in blocks:
         own = [rank for rank, place in enumerate(lost) if place in group.draft]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from paec_control.store.learned_terms import read_terms
+from paec_control.store.learned_terms import StoredTerms, read_terms
 from paec_control.store.segments import Numbered, SegmentDatabase, as_json
 from paec_control.store.termbase import pair_key
 from paec_control.terminology.mining import Mined, mine
@@ -21,7 +21,7 @@ _READ_AT_ONCE = 4096
 def candidates(database: SegmentDatabase, fewest: int) -> list[Json]:
     """Mined terms that are not in use, and were not rejected."""
     stored, languages = read_terms(database), database.manifest().model.languages
-    known = _sources_of([*stored.termbase.terms, *(each.term for each in stored.in_use)])
+    known = _sources_in_use(stored)
     return [
         {
             **mined.term._asdict(),
@@ -39,7 +39,7 @@ def inconsistencies(database: SegmentDatabase, fewest: int, source: str | None) 
     """First the terms in use that some segments lack, then the terms with several wordings. For
     one `source`, each wording lists all its segments."""
     stored, languages = read_terms(database), database.manifest().model.languages
-    known = _sources_of([*stored.termbase.terms, *(each.term for each in stored.in_use)])
+    known = _sources_in_use(stored)
     most = _EXAMPLES if source is None else None
     found = [
         _report(database, term.source, term.target, wordings, most)
@@ -54,7 +54,8 @@ def inconsistencies(database: SegmentDatabase, fewest: int, source: str | None) 
     return [each for each in found if source is None or each["source"].casefold() == wanted]
 
 
-def _sources_of(terms: list[Term]) -> set[str]:
+def _sources_in_use(stored: StoredTerms) -> set[str]:
+    terms = [*stored.termbase.terms, *(each.term for each in stored.in_use)]
     return {term.source.casefold() for term in terms}
 
 

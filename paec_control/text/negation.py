@@ -91,14 +91,12 @@ def keeps_polarity(
     `output` is not."""
     if not all(base_language(language) in _NEGATIONS for language in languages):
         return False
-    wanted = len(negations(source, languages[0])) - len(negations(match[0], languages[0]))
+    ours, theirs = len(negations(source, languages[0])), len(negations(output, languages[1]))
     prefixed = _prefixed(source, match[0]) - _prefixed(match[0], source)
-    if not prefixed and len(negations(source, languages[0])) == len(
-        negations(output, languages[1])
-    ):
+    if not prefixed and ours == theirs:
         return False
-    wanted += prefixed
-    made = len(negations(output, languages[1])) - len(negations(match[1], languages[1]))
+    wanted = ours - len(negations(match[0], languages[0])) + prefixed
+    made = theirs - len(negations(match[1], languages[1]))
     if not wanted or made:
         return wanted * made < 0
     more, fewer = (output, match[1]) if wanted > 0 else (match[1], output)
