@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from paec_control.controllers import adaptive, vanilla_fit
 from paec_control.controllers.auto.fit import fit_auto
+from paec_control.controllers.auto.networks import Networks
 from paec_control.controllers.examples import Example, examples_from, first_tokens
 from paec_control.controllers.paper.recipe import Recipe
 from paec_control.controllers.paper.stages import Training
@@ -60,6 +61,14 @@ def train_auto(store: Store, host: Host, dev: Sequence[Segment] | None = None) -
         log.info("There is too little text to fit auto on, so it trusts only close matches")
     facts = {"key_space": store.manifest.key_space, "fit": record, "dev": dev is not None}
     save(controller_file(store.path, "auto"), networks.state_dict(), facts)
+
+
+def ship_controllers(store: Store, host: Host) -> None:
+    """Give a store `vanilla` and `auto` at once, with nothing fitted. It needs no keys."""
+    settings, record = vanilla_fit.fit_vanilla(vanilla_fit.gather_evidence(store, host, []), {})
+    save_settings(store.path, settings, record)
+    facts = {"key_space": store.manifest.key_space, "fit": {"tokens": 0}, "dev": False}
+    save(controller_file(store.path, "auto"), Networks().state_dict(), facts)
 
 
 def train_adaptive(store: Store, host: Host, dev: Sequence[Segment] | None) -> None:
