@@ -6,7 +6,7 @@ TORCH ?= torch==2.13.0
 READY := $(VENV)/.ready
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test install lint
+.PHONY: demo test gpu install lint
 
 demo: $(READY)
 	$(VENV)/bin/paec demo
@@ -21,6 +21,11 @@ demo: $(READY)
 
 test: lint
 	OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+
+# In the active environment, whose PyTorch must have CUDA. It downloads nothing.
+gpu:
+	PAEC_TEST_DEVICE=cuda OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 4 tests/*/test_devices.py
+	PYTHONPATH=.:tests/support:$$PYTHONPATH $(PYTHON) benchmarks/gpu.py
 
 lint: $(READY)
 	$(VENV)/bin/ruff check .

@@ -22,7 +22,8 @@ from paec_control.models.huggingface import TransformersHost
 from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.store import Store
 
-BATCH_TOKENS, WARM_UP_STEPS, AVERAGED = 1024, 30, 8
+WARM_UP_STEPS, AVERAGED = 30, 8
+FEWEST_BATCH_TOKENS, STEPS_AN_EPOCH = 1024, 200
 
 
 class ExactMatchesOnly(Controller):
@@ -30,9 +31,10 @@ class ExactMatchesOnly(Controller):
         return Decision(0)
 
 
-def pipeline_with(store: Store, folder: Path, beam: int = 1) -> TextPipeline:
-    host = TransformersHost(dataclasses.replace(store.manifest.model, name=str(folder)))
-    return TextPipeline(store, host, ExactMatchesOnly(load_settings(store.path)), beam)
+def pipeline_with(store: Store, folder: Path, batch_size: int) -> TextPipeline:
+    spec = dataclasses.replace(store.manifest.model, name=str(folder))
+    host = TransformersHost(spec, device=store.device)
+    return TextPipeline(store, host, ExactMatchesOnly(load_settings(store.path)), 1, batch_size)
 
 
 def epochs(store: Store, rate: float, folder: Path) -> Iterator[float]:
@@ -44,21 +46,24 @@ def epochs(store: Store, rate: float, folder: Path) -> Iterator[float]:
     examples = list(examples_from(store, host, None, store.manifest.segments))
     pairs = [([*before, *x.source, *after], [*x.target, eos]) for x in examples]
     torch.manual_seed(0)
-    model = AutoModelForSeq2SeqLM.from_pretrained(spec.name).train()
+    model = AutoModelForSeq2SeqLM.from_pretrained(spec.name).to(store.device).train()
     optimiser = torch.optim.AdamW(model.parameters(), rate, fused=True)
     warm_up = torch.optim.lr_scheduler.LinearLR(optimiser, 0.05, total_iters=WARM_UP_STEPS)
     generator, seconds = random.Random(0), 0.0
+    batch_tokens = max(FEWEST_BATCH_TOKENS, store.manifest.entries // STEPS_AN_EPOCH)
     while True:
         generator.shuffle(pairs)
         lengths = [max(map(len, pair)) for pair in pairs]
-        batches = list(length_sorted_batches(lengths, max_tokens=BATCH_TOKENS))
+        batches = list(length_sorted_batches(lengths, max_tokens=batch_tokens))
         generator.shuffle(batches)
         mean = torch.optim.swa_utils.AveragedModel(model)
         for left, places in zip(range(len(batches))[::-1], batches, strict=True):
             sources, targets = zip(*(pairs[place] for place in places), strict=True)
-            tokens, present = padded(sources, host.pad)
-            with torch.autocast("cpu", enabled=has_bfloat16()):
-                loss = model(tokens, present, labels=padded(targets, -100)[0]).loss
+            tensors = *padded(sources, host.pad), padded(targets, -100)[0]
+            tokens, present, labels = (tensor.to(store.device) for tensor in tensors)
+            is_quicker = store.device.type == "cuda" or has_bfloat16()
+            with torch.autocast(store.device.type, torch.bfloat16, enabled=is_quicker):
+                loss = model(tokens, present, labels=labels).loss
             loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimiser.step()

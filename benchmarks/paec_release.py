@@ -11,7 +11,7 @@ import json
 import resource
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -30,6 +30,8 @@ from paec_control.types import Unit
 
 SYSTEMS = "none,fuzzy match,vanilla,adaptive,fine-tuned,auto"
 BAD_CHRF, HARM = 40, 20
+EPOCHS = (1, 2, 3, 4, 6, 8, 12, 16)
+"""Those of fine-tuning that are scored on dev."""
 
 
 def pairs_of(path: Path) -> list[tuple[str, str]]:
@@ -49,69 +51,78 @@ def seconds_of(*command: object) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def decoded(pipeline: TextPipeline, sources: list[str]) -> dict:
+def decoded(pipeline: TextPipeline, sources: Sequence[str]) -> dict:
     """A failed segment counts with the text that `paec translate` gives for it."""
+    pipeline.translate_units([Unit("One sentence to warm up, which is not timed.")])
     start = time.process_time()
     found = pipeline.translate_units([Unit(source) for source in sources])
     return {"texts": [each.text for each in found], "seconds": time.process_time() - start}
 
 
 class Release:
-    def __init__(self, folder: Path, work: Path, rates: list[float], most_epochs: int) -> None:
-        self.folder, self.work = folder, work / folder.name
-        self._rates, self._most_epochs = rates, most_epochs
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._options, self.folder = arguments, arguments.release
+        self.work = arguments.work / self.folder.name
         self.work.mkdir(parents=True, exist_ok=True)
-        self._store = self.work / "store"
-        languages = "--from", "en", "--to", folder.name.rpartition("-")[2]
-        command = "build", self._store, folder / "memory.po", "--model", MODEL, *languages
-        self._build = kept(self.work / "build.json", lambda: seconds_of(*command))
+        self.store, self._device = self.work / "store", ("--device", arguments.device)
+        languages = "--from", "en", "--to", self.folder.name.rpartition("-")[2]
+        command = "build", self.store, self.folder / "memory.po", "--model", MODEL, *languages
+        self._build = kept(self.work / "build.json", lambda: seconds_of(*command, *self._device))
 
     def result(self, system: str, split: str) -> dict:
         sources = [source for source, _ in pairs_of(self.folder / f"{split}.po")]
         return kept(self.work / f"{system}.{split}.json", lambda: self._run(system, sources))
 
-    def _run(self, system: str, sources: list[str]) -> dict:
-        if system == "fuzzy match":
-            memory, start = dict(pairs_of(self.folder / "memory.po")), time.process_time()
-            best = (
-                process.extractOne(source, list(memory), scorer=fuzz.ratio) for source in sources
-            )
-            texts = [memory[match[0]] for match in best]
-            return {"texts": texts, "seconds": time.process_time() - start, "set-up": 0}
-        with closing(Store.open(self._store)) as store:
-            if system == "fine-tuned":
-                runs = [run for rate in self._rates for run in self._fine_tuned(store, rate)]
-                best = max(runs, key=lambda run: run["dev chrF"])
-                return best | decoded(pipeline_with(store, self._model(best["rate"])), sources)
-            set_up = 0 if system == "none" else self._build
-            if system in ("adaptive", "paec"):
-                command = "train", self._store, "--controller", system
-                set_up += kept(self.work / f"{system}.json", lambda: seconds_of(*command))
-            pipeline = TextPipeline(store, host_of(store), make_controller(self._store, system))
-            return decoded(pipeline, sources) | {"set-up": set_up}
-
-    def _model(self, rate: float) -> Path:
-        return self.work / f"model-{rate}"
-
-    def _fine_tuned(self, store: Store, rate: float) -> list[dict]:
-        """Each epoch's score on dev, until one is no better. The best weights are kept. Their
+    def fine_tuned(self, store: Store, rate: float) -> list[dict]:
+        """The scores on dev, until two in a row are no better. The best weights are kept. Their
         set-up time is that of their own training, without the search for them."""
 
         def train() -> list[dict]:
             sources, references = zip(*pairs_of(self.folder / "dev.po"), strict=True)
             runs, latest = [], self.work / f"latest-{rate}"
-            numbers = range(1, self._most_epochs + 1)
-            for number, seconds in zip(numbers, epochs(store, rate, latest), strict=False):
-                texts = decoded(pipeline_with(store, latest), sources)["texts"]
+            for number, seconds in enumerate(epochs(store, rate, latest), 1):
+                if number not in EPOCHS:
+                    continue
+                texts = self._decoded_by(latest, store, sources)["texts"]
                 score = CHRF().corpus_score(texts, [references]).score
                 runs.append({"rate": rate, "epochs": number, "dev chrF": score, "set-up": seconds})
                 print(runs[-1], flush=True)
-                if score < max(run["dev chrF"] for run in runs):
+                best = max(runs, key=lambda run: run["dev chrF"])
+                if best is runs[-1]:
+                    shutil.copytree(latest, self._model(rate), dirs_exist_ok=True)
+                if best not in runs[-2:] or number == EPOCHS[-1]:
                     break
-                shutil.copytree(latest, self._model(rate), dirs_exist_ok=True)
             return runs
 
         return kept(self.work / f"fine-tuning-{rate}.json", train)
+
+    def _run(self, system: str, sources: list[str]) -> dict:
+        if system == "fuzzy match":
+            memory, start = dict(pairs_of(self.folder / "memory.po")), time.process_time()
+            stored = list(memory)
+            best = (process.extractOne(source, stored, scorer=fuzz.ratio) for source in sources)
+            texts = [memory[match[0]] for match in best]
+            return {"texts": texts, "seconds": time.process_time() - start, "set-up": 0}
+        with closing(Store.open(self.store)) as store:
+            host = host_of(store, device=self._options.device)
+            if system == "fine-tuned":
+                rates = map(float, self._options.rates.split(","))
+                runs = [run for rate in rates for run in self.fine_tuned(store, rate)]
+                best = max(runs, key=lambda run: run["dev chrF"])
+                return best | self._decoded_by(self._model(best["rate"]), store, sources)
+            set_up = 0 if system == "none" else self._build
+            if system in ("adaptive", "paec"):
+                command = "train", self.store, "--controller", system, *self._device
+                set_up += kept(self.work / f"{system}.json", lambda: seconds_of(*command))
+            controller = make_controller(self.store, system)
+            pipeline = TextPipeline(store, host, controller, batch_size=self._options.batch_size)
+            return decoded(pipeline, sources) | {"set-up": set_up}
+
+    def _decoded_by(self, model: Path, store: Store, sources: Sequence[str]) -> dict:
+        return decoded(pipeline_with(store, model, self._options.batch_size), sources)
+
+    def _model(self, rate: float) -> Path:
+        return self.work / f"model-{rate}"
 
 
 def row(system: str, result: dict, alone: dict, references: list[str]) -> str:
@@ -142,10 +153,10 @@ def main() -> None:
     parser.add_argument("--split", default="test")
     parser.add_argument("--systems", default=SYSTEMS)
     parser.add_argument("--rates", default="5e-4,1e-3,2e-3", help="to try for fine-tuning")
-    parser.add_argument("--epochs", type=int, default=10, help="of fine-tuning, at most")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--batch-size", type=int, default=32)
     arguments = parser.parse_args()
-    rates = [float(rate) for rate in arguments.rates.split(",")]
-    release = Release(arguments.release, arguments.work, rates, arguments.epochs)
+    release = Release(arguments)
     references = [target for _, target in pairs_of(arguments.release / f"{arguments.split}.po")]
     alone = release.result("none", arguments.split)
     print("| System | chrF | BLEU | Equal | Bad, % | Harmed, % | Set-up, min | Time |")

@@ -1,4 +1,4 @@
-"""Everything that `--device` moves, on a simulated second device."""
+"""Everything that `--device` moves, on a second device."""
 
 import json
 from contextlib import nullcontext
@@ -21,6 +21,8 @@ from esm_sim.training import imitation
 from esm_sim.training.imitation import Plan, train_backbone
 from esm_sim.training.optimizer import Optimizer
 
+THERE = f"--device={DEVICE.type}"
+
 
 @pytest.fixture
 def device(monkeypatch, end_episodes_at):
@@ -39,7 +41,7 @@ def device(monkeypatch, end_episodes_at):
 def test_the_device_refuses_what_cuda_does(device):
     there, here = torch.ones(2).to(DEVICE), torch.ones(2)
     for mistake in (lambda: there + here, lambda: here[there > 0], lambda: np.asarray(there)):
-        with pytest.raises((AssertionError, TypeError), match="device"):
+        with pytest.raises((AssertionError, RuntimeError, TypeError), match="device"):
             mistake()
     assert there[here > 0].tolist() == [1, 1]
 
@@ -58,11 +60,11 @@ def test_every_method_evaluates_as_on_the_cpu(esm, tuned_checkpoint, device):
     with _disable_current_modes():
         expected = json.loads(esm(*command, "--device=cpu")[1])
     assert len(expected) == 18
-    assert json.loads(esm(*command, "--device=lazy")[1]) == expected and device.operations
+    assert json.loads(esm(*command, THERE)[1]) == expected and device.operations
 
 
 def test_latency_is_measured_on_the_cpu(esm, tuned_checkpoint, device):
-    command = "evaluate", "navigation", "--checkpoint", tuned_checkpoint, "--device=lazy"
+    command = "evaluate", "navigation", "--checkpoint", tuned_checkpoint, THERE
     command += "--methods=frozen", "--seeds=3", "--episodes=2"
     assert esm(*command, "--latency-steps=0")[0] == 0
     untimed = device.operations
@@ -102,7 +104,7 @@ def test_what_the_device_tunes_opens_on_the_cpu(
             path.unlink()
     methods = "--methods=static,repair-head,esm-escalating"
     status, _, errors = esm(
-        "tune", "navigation", "-o", tuned_checkpoint, "--device=lazy", methods, "--episodes=2"
+        "tune", "navigation", "-o", tuned_checkpoint, THERE, methods, "--episodes=2"
     )
     assert status == 0 and (used := device.operations), errors
     options = "--episodes=1", "--seeds=2", "--latency-steps=0", methods, "--device=cpu"

@@ -1,13 +1,17 @@
-"""Everything that `--device` moves, on a simulated second device."""
+"""Everything that `--device` moves, on a second device. It downloads nothing."""
+
+import shutil
+from importlib.util import find_spec
 
 import faiss
 import pytest
 import torch
-from helpers import demo_pairs
-from second_device import DEVICE, Device
+from helpers import BRIEF_TRAINING, demo_pairs
+from second_device import DEVICE, IS_SIMULATED, Device
 from torch.utils._python_dispatch import _disable_current_modes
 
 from paec import PaecError, Translator, build_store
+from paec.cli import main
 from paec_control.controllers import trained
 from paec_control.controllers.paper.trainer import distil, learn_dynamics
 from paec_control.devices import device_named
@@ -19,8 +23,23 @@ from paec_control.store.store import Store
 SOURCES = ["Save all", "Delete this page now"]
 
 
+@pytest.fixture(scope="module")
+def trained_store(made_once, tiny_store, tiny_model):
+    """Every controller, on random weights. The model's encoder is the sensors' too."""
+
+    def make(folder):
+        command = ["train", str(shutil.copytree(tiny_store, folder / "store")), "--controller"]
+        assert main([*command, "paec", *BRIEF_TRAINING, f"--set=encoder={tiny_model}"]) == 0
+        assert main([*command, "adaptive"]) == 0
+
+    return made_once("tiny-trained", make) / "store"
+
+
 @pytest.fixture
 def device(monkeypatch):
+    if not IS_SIMULATED:
+        return Device()
+
     def plainly(function):
         def call(*arguments):
             with _disable_current_modes():  # safetensors fails under any mode
@@ -78,9 +97,12 @@ def test_faiss_gpu_is_given_centred_keys_and_no_more_to_find_than_it_can(tiny_st
     assert distances == pytest.approx(store.searcher("exact").nearest(queries, 4)[0])
 
 
+@pytest.mark.skipif(not find_spec("fairseq"), reason="fairseq needs Python 3.11")
 def test_a_fairseq_model(fairseq_work, device):
     sources = [target for _, target in demo_pairs()[:2]]
-    expected = Translator(fairseq_work / "store", index="exact", beam=2).translate(sources)
+    expected = Translator(fairseq_work / "store", device="cpu", index="exact", beam=2).translate(
+        sources
+    )
     with device:
         translator = Translator(fairseq_work / "store", device=str(DEVICE), beam=2)
         assert translator.translate(sources) == expected and device.operations

@@ -1,6 +1,7 @@
-"""No GPU is needed: a second device is simulated, which refuses what CUDA refuses."""
+"""A second device: with PAEC_TEST_DEVICE=cuda a GPU, else a simulation that refuses what CUDA does."""
 
 import functools
+import os
 
 import torch
 from torch._lazy import ts_backend
@@ -8,7 +9,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 aten = torch.ops.aten
 # PyTorch's lazy backend lends its name only: by itself it returns some results on the CPU.
-DEVICE = torch.device("lazy", 0)
+DEVICE = torch.device(os.environ.get("PAEC_TEST_DEVICE", "lazy"), 0)
+IS_SIMULATED = DEVICE.type == "lazy"
 INDEXING = aten.index.Tensor, aten.index_put_.default, aten.index_put.default
 start_backend = functools.cache(ts_backend.init)
 
@@ -44,7 +46,8 @@ def each(function, value):
 
 
 class Device(TorchDispatchMode):
-    """Computes on the CPU. As on CUDA, only copies, scalars and indices may cross over."""
+    """Counts the operations there. The simulation computes on the CPU, and as on CUDA, only copies,
+    scalars and indices may cross over."""
 
     operations = 0
 
@@ -58,11 +61,13 @@ class Device(TorchDispatchMode):
         there, target = not all(is_cpu for is_cpu, _ in places), kwargs.get("device")
         if not (there or (target and target.type == DEVICE.type)):
             return operation(*args, **kwargs)
+        self.operations += 1
+        if not IS_SIMULATED:
+            return operation(*args, **kwargs)
         if operation in INDEXING:
             places = [(tensor.is_cpu, tensor.ndim) for tensor in (args[0], *args[2:3])]
         if there and operation != aten.copy_.default:
             assert not any(is_cpu and ndim for is_cpu, ndim in places), f"{operation} mixes devices"
-        self.operations += 1
         held = each(lambda x: x.held if isinstance(x, OnDevice) else x.cpu(), args)
         changes = {"device": torch.device("cpu")} if target else {}
         changes |= {"out": kwargs["out"].held} if "out" in kwargs else {}
