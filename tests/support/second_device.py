@@ -1,4 +1,4 @@
-"""A second device: with PAEC_TEST_DEVICE=cuda a GPU, else a simulation that refuses what CUDA does."""
+"""A second device: a GPU with PAEC_TEST_DEVICE=cuda, or a simulation that refuses what CUDA does."""
 
 import functools
 import os
