@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from paec_control.carryover import begin_rebuild, carry_database, carry_files
 from paec_control.cluster.connection import check_ray_options, connected
 from paec_control.decoding.controller import RetrievalSettings
 from paec_control.errors import PaecError
+from paec_control.languages import is_language_code
 from paec_control.models.host import Host
 from paec_control.progress import counted, log
 from paec_control.store.additions import add_to_build
@@ -78,7 +78,7 @@ def build_store(
     """
     languages = source_language, target_language
     for language in languages:
-        if not re.fullmatch(r"[A-Za-z][\w-]*", language):  # as en, pt-BR or deu_Latn
+        if not is_language_code(language):
             raise PaecError(f"{language!r} is not a language code, such as en or pt-BR")
     plan, given = _Plan.of(model, languages, **options), Memory(memory, "the memory")
     data = [path for path in given.paths if path.is_dir()]

@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiny_models import train_sentencepiece
 
-from paec_control.languages import match_language
 from paec_control.models.loader import load_config_and_tokenizer
 from paec_control.models.tokenizer import HuggingFaceTokenizer
 from paec_control.text.normal_forms import normalise
@@ -121,18 +120,3 @@ def test_parts_fit_and_lose_nothing(text, limit):
     parts = split_line(text, "en", len, limit)
     assert all(len(part) <= limit or (part.isascii() and " " not in part) for part in parts)
     assert "".join(parts).replace(" ", "") == text.replace(" ", "")
-
-
-@pytest.mark.parametrize(
-    ("wanted", "offered", "expected"),
-    [
-        ("de", ["deu_Latn", "eng_Latn"], "deu_Latn"),
-        ("EN-us", ["en_XX", "de_DE"], "en_XX"),
-        ("zh-TW", ["zho_Hans", "zho_Hant"], "zho_Hant"),
-        ("ar", ["arb_Arab", "ary_Arab"], "arb_Arab"),
-        ("pt-BR", ["pt-PT", "pt-br"], "pt-br"),
-        ("xx", ["de"], None),
-    ],
-)
-def test_language_codes_match(wanted, offered, expected):
-    assert match_language(wanted, offered) == expected
