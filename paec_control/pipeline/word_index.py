@@ -7,7 +7,7 @@ Words are kept as hashes. A *stem* is a word's first letters, which most of its 
 import functools
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +15,11 @@ from rapidfuzz.distance import Levenshtein
 
 from paec_control.store.derived import Arrays
 from paec_control.store.store import Store
-from paec_control.text.normal_forms import normalise
+from paec_control.text.boundaries import FINE_TOKENS
+from paec_control.text.normal_forms import match_form
 from paec_control.types import Segment
 
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han: a word a character
-# A tag, a word, or any other sign.
-_WORD = re.compile(rf"</?[a-z][^<>]{{0,200}}>|[^\W{_UNSPACED}]+|\S")
+_TAG = re.compile(r"(</?[a-z][^<>]{0,200}>)")  # captured, so that a split keeps it
 _STEM_LETTERS = 6
 _SEGMENTS_AT_ONCE = 4096
 _MOST_POSTINGS = 8192  # read for one fuzzy match, those of the rarest words first
@@ -47,7 +46,15 @@ class Translations(NamedTuple):
 
 def words_of(text: str) -> list[str]:
     """As translators' tools count them for a fuzzy match: a tag or a punctuation mark is one."""
-    return _WORD.findall(normalise(text).casefold())
+    text = match_form(text).casefold()
+    if "<" not in text:
+        return FINE_TOKENS.findall(text)
+    parts = enumerate(_TAG.split(text))
+    return [
+        word
+        for place, part in parts
+        for word in ([part] if place % 2 else FINE_TOKENS.findall(part))
+    ]
 
 
 def stems_of(words: Iterable[str]) -> np.ndarray:
@@ -59,7 +66,7 @@ class WordIndex:
 
     def __init__(self, store: Store) -> None:
         self._segments = store.segments
-        self._arrays = store.derived("words", self._extend)
+        self._arrays = store.derived("words-2", self._extend)
         self.size = store.manifest.segments
         self.nearest = functools.lru_cache(4096)(self._nearest)
         self.translations = functools.lru_cache(16_384)(self._translations)
@@ -81,20 +88,24 @@ class WordIndex:
         chosen = numbers[:: max(-(-len(numbers) // most), 1)].tolist()
         return list(filter(None, map(self._segments.find, chosen)))
 
-    def _nearest(self, source: str) -> FuzzyMatch | None:
-        """The most similar segment, the newest among equals. None if none shares a word."""
+    def matches(self, source: str) -> Iterator[FuzzyMatch]:
+        """Of the segments that share the most words with it, the most similar first, and the
+        newest among equals."""
         words = words_of(source)
         ours = _hashes(words).tolist()
         scored = [
             (Levenshtein.normalized_similarity(ours, self._row("sources", n).tolist()), n)
             for n in self._candidates(words).tolist()
         ]
-        if equal := self._segments.with_source(source):
-            return FuzzyMatch(*max(equal, key=lambda found: found[0]), percent=100)
         for score, number in sorted(scored, reverse=True):
             if score and (segment := self._segments.find(number)):
-                return FuzzyMatch(number, segment, min(round(100 * score), 99))
-        return None
+                yield FuzzyMatch(number, segment, min(round(100 * score), 99))
+
+    def _nearest(self, source: str) -> FuzzyMatch | None:
+        """The most similar segment, the newest among equals. None if none shares a word."""
+        if equal := self._segments.with_source(source):
+            return FuzzyMatch(*max(equal, key=lambda found: found[0]), percent=100)
+        return next(self.matches(source), None)
 
     def _candidates(self, words: list[str]) -> np.ndarray:
         """The segments that share the most of its rarer stems, for their length."""

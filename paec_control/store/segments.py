@@ -10,7 +10,7 @@ import numpy as np
 from paec_control.errors import require_count, require_decoded
 from paec_control.store.database import Database
 from paec_control.store.schema import folded
-from paec_control.text.normal_forms import normalise, skeleton, text_hash
+from paec_control.text.normal_forms import match_form, normalise, skeleton, text_hash
 from paec_control.text.oov.spellings import Spellings
 from paec_control.types import Segment
 
@@ -53,9 +53,13 @@ class SegmentDatabase(Database):
         return next((segment for _, segment in self.select("id = ?", number)), None)
 
     def with_source(self, source: str) -> list[Numbered]:
-        """Those with exactly this source, white space aside."""
-        wanted, alike = normalise(source), self.select("source_hash = ?", loose_hash(source))
-        return [found for found in alike if normalise(found[1].source) == wanted]
+        """Those with exactly this source, white space aside; or else direction marks aside too."""
+        alike = self.select("source_hash = ?", loose_hash(source))
+        for form in (normalise, match_form) if alike else ():
+            wanted = form(source)
+            if equal := [found for found in alike if form(found[1].source) == wanted]:
+                return equal
+        return []
 
     def with_target(self, target: str, limit: int) -> list[Numbered]:
         """Those with this target, case and punctuation aside."""
