@@ -13,9 +13,9 @@ from paec_control.errors import PaecError
 from paec_control.formats import limits
 from paec_control.formats.charsets import Text
 from paec_control.formats.lines import split_lines
-from paec_control.formats.plurals import PluralForms, declared_forms, usual_forms
 from paec_control.formats.tally import UNTRANSLATED, Tally
 from paec_control.languages import is_language
+from paec_control.text.plurals import PluralForms, declared_forms, usual_forms
 from paec_control.types import Segment
 
 SUFFIXES = ("po", "pot")

@@ -14,7 +14,6 @@ from paec_control.formats.charsets import Text
 from paec_control.formats.directives import keeps_directives, numbering_of
 from paec_control.formats.document import Filled, Merged, require_language
 from paec_control.formats.limits import DOCUMENT_CHARACTERS, require_length, require_segment
-from paec_control.formats.plurals import declared_forms, usual_forms
 from paec_control.formats.po import (
     CHARSET,
     Entry,
@@ -26,6 +25,7 @@ from paec_control.formats.po import (
 )
 from paec_control.formats.po_merge import OUR_COMMENT, merge
 from paec_control.languages import is_language, language_tag
+from paec_control.text.plurals import declared_forms, usual_forms
 from paec_control.types import Translation, Unit
 
 # A header's field that is empty, or still has xgettext's placeholder.
