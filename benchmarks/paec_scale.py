@@ -141,7 +141,9 @@ def main() -> None:
     sample, alone = queries[::4], private_bytes(paths[0], "none", lines[:4])
     for place, store in enumerate(stores):
         entries, index = len(store.shard), store.index()
-        radius = torch.from_numpy(kth_distance(store.shard, sample, np.full(len(sample), -1)))
+        radius = torch.from_numpy(
+            kth_distance(store.shard, sample.numpy(), np.full(len(sample), -1))
+        )
         sizes = {file: file.stat().st_size for file in store.path.rglob("*.*")}
         mapped = sum(n for f, n in sizes.items() if f.name.endswith((".index", "entries.npy")))
         private = private_bytes(store.path, "auto", lines[:4]) - alone

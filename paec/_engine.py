@@ -1,48 +1,58 @@
 """A store with its model and controller, ready to translate. Everything that translates uses it."""
 
+import functools
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from paec._hosts import host_of, loading
+from paec._loading import loading
 from paec._memories import GlossaryLike, Memory, StrPath, terms_of
 from paec._upkeep import PATIENCE_SECONDS, reading
 from paec_control.cluster.connection import check_ray_options, connected
-from paec_control.controllers.registry import make_controller
-from paec_control.decoding.controller import Controller
-from paec_control.decoding.gauges import Gauge
 from paec_control.errors import PaecError, require_count
-from paec_control.explain.explanation import explain
-from paec_control.pipeline.pipeline import TextPipeline
+from paec_control.pipeline.exact import exact_translation
+from paec_control.pipeline.lookup import MemoryLookup
+from paec_control.pipeline.statistics import Totals
 from paec_control.store.additions import Options
 from paec_control.store.backfill import fill_keys
-from paec_control.store.compaction import compact
 from paec_control.store.history import Change, Version, latest_changes, versions_of
 from paec_control.store.intake import Delivery, Intake
 from paec_control.store.keys import KeyedChunk, key_chunk
+from paec_control.store.learned_terms import read_terms
 from paec_control.store.removal import Removal, Selection, remove
 from paec_control.store.report import Report
 from paec_control.store.segments import Numbered, SegmentDatabase
 from paec_control.store.store import Store
 from paec_control.store.undo import undo
-from paec_control.terminology.learning import add_and_learn
-from paec_control.types import Segment, Translation, Unit
+from paec_control.text.terms import Glossary
+from paec_control.types import PRECISIONS, Segment, Translation, Unit
+
+if TYPE_CHECKING:
+    from paec_control.cluster.shards import Sharding
+    from paec_control.decoding.controller import Controller
+    from paec_control.decoding.gauges import Gauge
+    from paec_control.models.host import Host
+    from paec_control.pipeline.pipeline import TextPipeline
 
 
 class Engine:
     """Threads may share one; they take turns at the model. For the arguments, see `Translator`.
 
     Before each call it takes in what any process has changed in the store.
+
+    Args:
+        defers_model: load the model, and import PyTorch, only for the first unit that is no exact
+            match. An argument that only the model or a controller can judge still loads it at once.
     """
 
-    @loading()
     def __init__(
         self,
         store: Path,
         *,
-        controller: str | type[Controller] | None = None,
+        controller: "str | type[Controller] | None" = None,
         beam: int = 1,
         batch_size: int = 32,
         model: StrPath | None = None,
@@ -53,37 +63,67 @@ class Engine:
         device: str = "auto",
         ray_address: str | None = None,
         ray_workers: int | None = None,
+        defers_model: bool = False,
         **retrieval: Any,
     ) -> None:
         require_count("beam", beam)
         require_count("batch_size", batch_size)
         check_ray_options(ray_address, ray_workers)
         self._lock, self._closed, self._stale = threading.RLock(), False, False
-        self._sharding = None
+        self._sharding: Sharding | None = None
+        self._host: Host | None = None
+        self._pipeline: TextPipeline | None = None
+        self._before_model = Totals()
+        self._controller, self._retrieval = controller, retrieval
+        self._model, self._precision, self._device = model, precision, device
         with ExitStack() as stack:
             cluster = stack.enter_context(ExitStack())  # left last, after the store's actors
             self.store = stack.enter_context(closing(Store.open(store)))
-            self.controller = make_controller(store, controller, **retrieval)
             terms = terms_of(glossary, self.store.manifest.model.languages, encoding)
-            if ray_address is not None:
-                cluster.enter_context(connected(ray_address))
-                from paec_control.cluster.shards import Sharding
-
-                budget = self.controller.settings.latency_budget
-                self.store.remote = self._sharding = Sharding(ray_workers, budget)
-            self.host = host_of(self.store, model, precision, device)
             self.decoding: dict[str, Any] = {"beam": beam, "batch_size": batch_size}
             self.decoding |= {"exact_matches": exact_matches, "glossary": terms}
-            self.pipeline = TextPipeline(self.store, self.host, self.controller, **self.decoding)
+            if ray_address is not None:
+                budget = self.controller.settings.latency_budget
+                cluster.enter_context(connected(ray_address))
+                from paec_control.cluster import shards
+
+                self.store.remote = self._sharding = shards.Sharding(ray_workers, budget)
+            is_usual = (
+                controller in (None, "auto")
+                and device in ("auto", "cpu")
+                and precision in PRECISIONS
+                and all(given is None for given in (model, ray_address, *retrieval.values()))
+            )
+            if not (defers_model and is_usual):
+                self._load()
             self._resources = stack.pop_all()
 
+    @functools.cached_property
+    def controller(self) -> "Controller":
+        from paec_control.controllers.registry import make_controller
+
+        return make_controller(self.store.path, self._controller, **self._retrieval)
+
     @property
-    def gauge(self) -> Gauge:
+    def host(self) -> "Host":
+        from paec._hosts import host_of
+
+        with self._lock:
+            if not self._host:
+                self._host = host_of(self.store, self._model, self._precision, self._device)
+            return self._host
+
+    @property
+    def pipeline(self) -> "TextPipeline":
+        return self._pipeline or self._load()
+
+    @property
+    def gauge(self) -> "Gauge":
         return self.pipeline.retrieval.gauge
 
     @property
     def stats(self) -> dict[str, float]:
-        counts = self.pipeline.statistics.as_dict()
+        counts = (self._pipeline.statistics if self._pipeline else self._before_model).as_dict()
         if self._sharding:
             searches = max(self._sharding.searches, 1)
             counts["partial_search_rate"] = self._sharding.partial_searches / searches
@@ -95,7 +135,10 @@ class Engine:
         advance: Callable[[int], object] = lambda units: None,
         trace: bool = False,
     ) -> list[Translation]:
-        with self.current():
+        with self._turn():
+            if not self._pipeline and (found := self._without_model(units)) is not None:
+                advance(len(units))
+                return found
             return self.pipeline.translate_units(units, advance, trace)
 
     def explain(self, unit: Unit) -> dict[str, Any]:
@@ -105,6 +148,8 @@ class Engine:
 
     def explanation(self, unit: Unit, translation: Translation) -> dict[str, Any]:
         """Of a translation that was made with a trace."""
+        from paec_control.explain.explanation import explain
+
         with self.current() as pipeline:
             return explain(self.store, self.host.tokenizer, pipeline, unit.text, translation)
 
@@ -127,6 +172,8 @@ class Engine:
         with self._writer() as database:
             removal = remove(database, Selection(ids, **conditions), by, purge=purge)
             if purge:
+                from paec_control.store.compaction import compact
+
                 compact(database, ends_purge=True)
         return removal
 
@@ -159,18 +206,57 @@ class Engine:
             self._resources.close()
 
     @contextmanager
-    def current(self) -> Iterator[TextPipeline]:
+    def current(self) -> Iterator["TextPipeline"]:
         """A turn at the model, with the store as it is now."""
+        with self._turn():
+            yield self.pipeline
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """It loads no model."""
         with self._lock:
             if self._closed:
                 raise PaecError("this Translator is closed")
             self._stale |= self.store.refresh()
             if self._stale:
-                self.pipeline.reload()
+                vars(self).pop("_lookup", None)
+                if self._pipeline:
+                    self._pipeline.reload()
                 self._stale = False
-            yield self.pipeline
+            yield
+
+    def _load(self) -> "TextPipeline":
+        with self._lock, loading():
+            from paec_control.pipeline.pipeline import TextPipeline
+
+            if not self._pipeline:
+                controller = self.controller  # first, as its faults show sooner than the model's
+                self._pipeline = TextPipeline(self.store, self.host, controller, **self.decoding)
+                self._pipeline.statistics.add(self._before_model)
+            return self._pipeline
+
+    @functools.cached_property
+    def _lookup(self) -> tuple[MemoryLookup, Glossary]:
+        store, terms = self.store, read_terms(self.store.segments)
+        return (
+            MemoryLookup(store, self.decoding["exact_matches"], adapts=False),
+            terms.glossary(store.manifest.model.languages, self.decoding["glossary"], learned=True),
+        )
+
+    def _without_model(self, units: Sequence[Unit]) -> list[Translation] | None:
+        """None unless that will do for all of them."""
+        (memory, glossary), start, translations = self._lookup, time.perf_counter(), []
+        for unit in units:
+            if not (found := exact_translation(unit, memory, self.store.segments)):
+                return None
+            translations.append(found)
+        self._before_model.count(units, translations, glossary)
+        self._before_model.decode_seconds += time.perf_counter() - start
+        return translations
 
     def _add(self, intake: Intake, options: Options) -> Report:
+        from paec_control.terminology.learning import add_and_learn
+
         # A correction does not wait for what another writer has yet to key.
         after = 0 if intake.received[0].is_file else intake.database.last_id()
         report = add_and_learn(intake, options, self.host, self.current)
@@ -186,13 +272,13 @@ class Engine:
                 yield keyed
 
         fill_keys(database, self.host, keyer, after, shown=False)
-        with self.current():  # so that the next translation need not wait for the reload
+        with self._turn():  # so that the next translation need not wait for the reload
             pass
 
     @contextmanager
     def _writer(self) -> Iterator[SegmentDatabase]:
         """A connection of its own, so that translation goes on while it waits for its turn."""
         with closing(SegmentDatabase.open(self.store.path)) as database:
-            with self.current():  # which refuses a store that another model has keyed since
+            with self._turn():  # which refuses a store that another model has keyed since
                 database.patience = PATIENCE_SECONDS
             yield database

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from paec._calibrating import calibrate
 from paec._engine import Engine
 from paec._files import translate_file
 from paec._memories import GlossaryLike, Memory, MemoryLike, StrPath
 from paec._upkeep import store_history
-from paec_control.decoding.controller import Controller
 from paec_control.errors import PaecError, require_decoded
 from paec_control.pipeline.risk.labels import BAD_CHRF
 from paec_control.progress import log
@@ -17,11 +16,15 @@ from paec_control.store.additions import Options
 from paec_control.store.segments import as_json
 from paec_control.types import Unit
 
+if TYPE_CHECKING:
+    from paec_control.decoding.controller import Controller
+
 
 class Translator:
     """A store and its model, loaded once. Threads may share one; their calls take turns.
 
-    What any process adds to the store, or removes from it, counts from the next call on.
+    What any process adds to the store, or removes from it, counts from the next call on. With
+    the default model, controller and retrieval, exact matches do not wait for the model to load.
 
     Args:
         store: the folder that `paec build` made.
@@ -47,7 +50,7 @@ class Translator:
         self,
         store: StrPath,
         *,
-        controller: str | type[Controller] | None = None,
+        controller: "str | type[Controller] | None" = None,
         beam: int = 1,
         batch_size: int = 32,
         model: StrPath | None = None,
@@ -82,6 +85,7 @@ class Translator:
             device=device,
             ray_address=ray_address,
             ray_workers=ray_workers,
+            defers_model=True,
         )
 
     @overload

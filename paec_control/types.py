@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+PRECISIONS = ("float32", "bfloat16", "int8")
+
 
 class Segment(NamedTuple):
     """One source text and its translation."""

@@ -68,7 +68,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from paec._hosts import host_of
     from paec._memories import Memory
     from paec_control.store.additions import Options, add_segments
     from paec_control.store.store import Store
@@ -89,6 +88,8 @@ def run(arguments: Namespace) -> None:
         if wanted.dry_run:
             report = add_segments(intake, wanted)
         else:
+            from paec._hosts import host_of
+
             host = host_of(store, arguments.model, arguments.precision, arguments.device)
             report = _add(store, host, intake, wanted)
             key_new_segments(store, host)

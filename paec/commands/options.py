@@ -7,6 +7,7 @@ from typing import Any
 
 from paec_control.errors import PaecError
 from paec_control.files import is_stream
+from paec_control.types import PRECISIONS
 
 
 def count(text: str) -> int:
@@ -53,7 +54,7 @@ def add_computing(parser: ArgumentParser) -> None:
     add_device(parser)
     parser.add_argument(
         "--precision",
-        choices=["float32", "bfloat16", "int8"],
+        choices=PRECISIONS,
         default="float32",
         help="of the model's arithmetic; the others are quicker and less exact (default: float32)",
     )

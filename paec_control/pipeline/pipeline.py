@@ -2,13 +2,15 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from paec_control.decoding.controller import Controller
 from paec_control.decoding.gauges import Gauge
 from paec_control.models.host import Host
 from paec_control.pipeline.checks import Job
 from paec_control.pipeline.decoder import Decoder, Progress
+from paec_control.pipeline.exact import exact_translation
 from paec_control.pipeline.hypotheses import Span
 from paec_control.pipeline.lookup import MemoryLookup
 from paec_control.pipeline.loop import Loop, share_budget
@@ -22,7 +24,6 @@ from paec_control.store.tensor_files import digest
 from paec_control.text.markup.masking import Masked
 from paec_control.text.markup.projection import phrases, project
 from paec_control.text.markup.unmasking import unmask
-from paec_control.text.term_masks import count_terms
 from paec_control.text.vocabulary import speller
 from paec_control.types import Finding, Passage, Term, Translation, Unit
 
@@ -44,8 +45,8 @@ class TextPipeline:
         gauge: Gauge | None = None,
         glossary: Sequence[Term] = (),
     ) -> None:
-        self._decoder = Decoder(store, host, controller, gauge, beam, batch_size)
-        self.retrieval, self.statistics = self._decoder.retrieval, self._decoder.statistics
+        self.decoder = Decoder(store, host, controller, gauge, beam, batch_size)
+        self.retrieval, self.statistics = self.decoder.retrieval, self.decoder.statistics
         self._store, self._host = store, host
         self._matches = exact_matches and controller.uses_memory
         self._repairs = exact_matches and controller.repairs_fuzzy_matches
@@ -66,32 +67,36 @@ class TextPipeline:
     ) -> list[Translation]:
         """With `trace`, each passage records what was done at each token."""
         start, progress = time.perf_counter(), _progress(advance, len(units))
-        assembled = self._unassessed(units, progress, trace)
+        known = [exact_translation(unit, self._memory, self._store.segments) for unit in units]
+        new = [unit for unit, found in zip(units, known, strict=True) if not found]
+        assembled = iter(self.unassessed(new, progress, trace))
         self.assessor.refresh()
         translations = [
-            self.assessor.assess(u.text, t) for u, t in zip(units, assembled, strict=True)
+            found or self.assessor.assess(unit.text, next(assembled))
+            for unit, found in zip(units, known, strict=True)
         ]
         self.assessor.warn_of_drift()
 
         progress(1)
-        self._count(units, translations)
+        self.statistics.count(units, translations, self.glossary)
         self.statistics.decode_seconds += time.perf_counter() - start
         return translations
 
     def drafts(self, units: Sequence[Unit]) -> list[str | None]:
         """What would be written for each, or None if it would fail. The statistics count the work,
         but no sentence, as nothing is delivered."""
-        start, translations = time.perf_counter(), self._unassessed(units)
+        start, translations = time.perf_counter(), self.unassessed(units)
         self.statistics.decode_seconds += time.perf_counter() - start
         return [
             None if any(f.fatal for p in each.passages for f in p.findings) else each.text
             for each in translations
         ]
 
-    def _unassessed(
+    def unassessed(
         self, units: Sequence[Unit], progress: Progress | None = None, trace: bool = False
     ) -> list[Translation]:
-        self._decoder.tracing = trace
+        """The translations with their findings, but with no status or risk."""
+        self.decoder.tracing = trace
         # Look up in the memory; cut the rest into spans, and mask their markup.
         layouts = [self._segmenter.layout(unit) for unit in units]
         spans = [span for layout in layouts for span in layout.spans if span.unmasked is None]
@@ -115,22 +120,37 @@ class TextPipeline:
             translation.text for translation in self.translate_units(line_units(lines), advance)
         ]
 
+    @contextmanager
+    def requiring(self, terms: Sequence[Term]) -> Iterator[None]:
+        """Within it, `terms` outrank all other terms."""
+        given = self._given_terms
+        try:
+            self._given_terms = [*terms, *given]
+            self._load_glossary()
+            yield
+        finally:
+            self._given_terms = given
+            self._load_glossary()
+
     def reload(self) -> None:
         """The store has changed."""
         self.retrieval.reload()
         self._load()
 
     def _load(self) -> None:
-        index = self.word_index = WordIndex(self._store)
-        self._decoder.load()
+        self.word_index = WordIndex(self._store)
+        self.decoder.load()
         self.terms = read_terms(self._store.segments)
+        self._memory = MemoryLookup(self._store, self._matches, self._repairs)
+        self._load_glossary()
+
+    def _load_glossary(self) -> None:
         self.glossary = self.terms.glossary(
-            self.languages, self._given_terms, learned=self._decoder.uses_memory
+            self.languages, self._given_terms, learned=self.decoder.uses_memory
         )
         self._job = Job(self.languages, self.glossary, self._repairs)
-        self.assessor.load(index, self.glossary)
-        memory = MemoryLookup(self._store, self._matches, self._repairs)
-        self._loop = Loop(self._job, memory, index, self._decoder)
+        self.assessor.load(self.word_index, self.glossary)
+        self._loop = Loop(self._job, self._memory, self.word_index, self.decoder)
         self._segmenter = Segmenter(self._loop, self._host)
 
     def _tagged_phrases(self, span: Span) -> dict[str, Span]:
@@ -142,7 +162,7 @@ class TextPipeline:
 
     def _assemble(self, layout: Layout) -> Translation:
         marked, text = layout.marked, layout.joined(self._job.languages[1])
-        spell = speller(self._host.tokenizer, self._decoder.output_pieces)
+        spell = speller(self._host.tokenizer, self.decoder.output_pieces)
         passages = [passage for span in layout.spans for passage in passages_of(span, spell)]
         if text is None:
             source, text = layout.unit.text, marked.text
@@ -151,16 +171,6 @@ class TextPipeline:
         places = marked.spans(text)
         codes = tuple(places[mark] for mark in marked.marks if mark.is_code)
         return Translation(marked.reveal(text), layout.exact, codes, tuple(passages))
-
-    def _count(self, units: Sequence[Unit], translations: Sequence[Translation]) -> None:
-        statistics = self.statistics
-        statistics.sentences += sum(len(LINE_BREAK.findall(unit.text)) + 1 for unit in units)
-        for passage in (passage for each in translations for passage in each.passages):
-            statistics.exact_matches += passage.how == "exact"
-            statistics.adapted_matches += passage.how == "adapted"
-            met, honoured = count_terms(self._job.glossary, passage.source, passage.text)
-            statistics.glossary_terms += met
-            statistics.glossary_honoured += honoured
 
 
 def line_units(lines: Sequence[str]) -> list[Unit]:

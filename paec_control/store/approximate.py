@@ -41,7 +41,7 @@ class FaissIndex:
             finder.k_factor = _CENTROID_SURPLUS
         if not index.is_trained:
             points = max(_TRAINING_POINTS, POINTS_PER_LIST * lists.nlist if lists else 0)
-            index.train(shard.keys(shard.sample_rows(points)).numpy())
+            index.train(shard.vectors(shard.sample_rows(points)))
         built = cls(index, layout, len(shard))
         built.extend(shard)
         return built
@@ -51,7 +51,7 @@ class FaissIndex:
         missing = len(shard) - self.rows
         with progress_bar("Index", missing, "entries", missing > _SLOW_ROWS) as bar:
             for block in shard.key_blocks(self.rows):
-                self.faiss_index.add(block.numpy())
+                self.faiss_index.add(block)
                 bar.update(len(block))
         self.rows = len(shard)
 

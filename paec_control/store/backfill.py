@@ -4,15 +4,18 @@ import functools
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from paec_control.errors import PaecError
-from paec_control.models.host import Host
 from paec_control.progress import counted, log, progress_bar, readable_duration, readable_size
 from paec_control.store import keys, shard
 from paec_control.store.keys import KeyedChunk, key_chunk
 from paec_control.store.segments import Numbered, SegmentDatabase
+
+if TYPE_CHECKING:
+    from paec_control.models.host import Host
 
 Keyer = Callable[[Iterable[list[Numbered]], Callable[[int], object]], Iterable[KeyedChunk]]
 """From chunks, and a listener for characters done, to their keys, in the same order."""
@@ -22,12 +25,12 @@ _ESTIMATE_SEGMENTS = 64
 _INDEX_BYTES = 80  # an entry, in the default index
 
 
-def local_keyer(host: Host) -> Keyer:
+def local_keyer(host: "Host") -> Keyer:
     return lambda chunks, advance: map(functools.partial(key_chunk, host, advance=advance), chunks)
 
 
 def fill_keys(
-    database: SegmentDatabase, host: Host, keyer: Keyer, after: int = 0, shown: bool = True
+    database: SegmentDatabase, host: "Host", keyer: Keyer, after: int = 0, shown: bool = True
 ) -> None:
     """Key the segments with ids above `after`. The store is locked only while rows are written."""
     characters, too_long, first = _unkeyed_size(database, after)[1], 0, ""
@@ -45,11 +48,11 @@ def fill_keys(
         )
 
 
-def length_limit(host: Host) -> int:
+def length_limit(host: "Host") -> int:
     return min(host.max_source_length, host.max_target_length)
 
 
-def announce_estimate(database: SegmentDatabase, host: Host, workers: int = 1) -> None:
+def announce_estimate(database: SegmentDatabase, host: "Host", workers: int = 1) -> None:
     """Time a small sample, say what the rest will take, and stop if the disk cannot hold it."""
     segments, characters = _unkeyed_size(database, 0)
     if not segments:

@@ -8,7 +8,7 @@ import numpy as np
 
 from paec_control.store import shard as shards
 from paec_control.store.index_cache import load_or_build
-from paec_control.store.indexes import default_index
+from paec_control.store.indexes import default_index, layout_for
 from paec_control.store.manifest import Manifest, ShardInfo
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.shard import BLOCK_ROWS, Shard
@@ -41,7 +41,8 @@ def compact(
                 shutil.rmtree(folder / "training", ignore_errors=True)  # it holds sentences
             shard = Shard(folder, manifest.shard, manifest.key_width)
             name = manifest.default_index or default_index(len(shard))
-            load_or_build(shard, name, manifest.memory_budget, longest_tail=0)
+            if layout_for(name, len(shard), shard.key_width) != "Flat":  # which has no file
+                load_or_build(shard, name, manifest.memory_budget, longest_tail=0)
             if manifest != before:
                 database.revise(manifest)
     finally:

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
-import torch
 
 from paec_control.errors import PaecError
 from paec_control.progress import log
 from paec_control.store.shard import Shard
-from paec_control.store.tensor_files import UNREADABLE, load, save
+from paec_control.store.tensor_files import UNREADABLE, load_arrays, save_arrays
 
 Arrays = dict[str, np.ndarray]
 Extend = Callable[[Arrays | None, int, int], Arrays]
@@ -30,9 +29,9 @@ class Derived:
         path = shard.store / "indexes" / f"{shard.name}.{self._name}.safetensors"
         if self._arrays is None:
             with suppress(*UNREADABLE, PaecError):
-                tensors, facts = load(path)
+                arrays, facts = load_arrays(path)
                 if facts["last"] <= last and facts["signature"] == shard.signature(facts["rows"]):
-                    self._arrays = {key: tensor.numpy() for key, tensor in tensors.items()}
+                    self._arrays = arrays
                     self._last = self._saved = facts["last"]
                     self._rows = facts["rows"]
         # New rows alone can bring new extra pieces.
@@ -42,10 +41,9 @@ class Derived:
             self._last, self._rows = last, len(shard)
             if unsaved:
                 self._saved = last
-                tensors = {key: torch.from_numpy(array) for key, array in self._arrays.items()}
                 facts = {"last": last, "rows": len(shard), "signature": shard.signature(len(shard))}
                 try:
-                    save(path, tensors, facts)
+                    save_arrays(path, self._arrays, facts)
                 except (OSError, PaecError) as error:
                     log.warning("%s could not be saved: %s", path.name, error)
         return self._arrays

@@ -27,7 +27,7 @@ class Scan:
         self.rows, self._device = len(shard), device
         self._centre = _centre_of(shard)
         self._blocks = []
-        for block in shard.key_blocks():
+        for block in map(torch.from_numpy, shard.key_blocks()):
             halves = (block - self._centre).square_().sum(1) / -2
             self._blocks.append(
                 linear(block, halves)
@@ -54,7 +54,7 @@ class FaissGpuScan:
         self._resources = faiss.StandardGpuResources()
         flat = faiss.IndexFlatL2(shard.key_width)
         for block in shard.key_blocks():
-            flat.add((block - self._centre).numpy())
+            flat.add(block - self._centre.numpy())
         self._index = faiss.index_cpu_to_gpu(self._resources, device.index or 0, flat)
 
     def candidates(self, queries: np.ndarray, count: int, widening: float = 1) -> np.ndarray:

@@ -8,7 +8,6 @@ from paec_control.errors import PaecError
 from paec_control.progress import log
 from paec_control.store import index_files
 from paec_control.store.approximate import FaissIndex
-from paec_control.store.exact import Scan
 from paec_control.store.indexes import (
     INDEX_NAMES,
     LONGEST_TAIL,
@@ -28,6 +27,8 @@ def load_or_build(
     """An index of all but at most `longest_tail` entries. With 0, all of its file is checked."""
     layout = layout_for(name, len(shard), shard.key_width, memory_budget)
     if layout == "Flat":
+        from paec_control.store.exact import Scan  # the others need no PyTorch
+
         return Scan(shard)  # a copy of the keys, so not worth a file
     index = _load(shard, name, memory_budget, longest_tail)
     if index and len(shard) - index.rows <= longest_tail:

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from paec_control.errors import PaecError
-from paec_control.models.batches import length_sorted_batches
-from paec_control.models.host import Host
 from paec_control.store.segments import Numbered
 from paec_control.store.shard import ENTRY, bits_of
 from paec_control.text.markup.masking import keyed_texts
@@ -16,6 +14,9 @@ from paec_control.text.oov.spellings import Spellings
 from paec_control.text.oov.unknowns import unknown_at
 from paec_control.text.vocabulary import Tokenizer
 from paec_control.types import Segment
+
+if TYPE_CHECKING:
+    from paec_control.models.host import Host
 
 CHUNK_SEGMENTS = 1024
 BATCH_TOKENS = 1024
@@ -34,7 +35,7 @@ def pieces_of(segment: Segment, tokenizer: Tokenizer) -> tuple[list[str], list[s
     return tokenizer.split_source(source), tokenizer.split_target(target)
 
 
-def tokenise(segment: Segment, host: Host) -> TokenisedPair | None:
+def tokenise(segment: Segment, host: "Host") -> TokenisedPair | None:
     """None if the segment is longer than the model can take."""
     source, target = pieces_of(segment, host.tokenizer)
     if len(source) > host.max_source_length or len(target) > host.max_target_length:
@@ -56,9 +57,11 @@ class KeyedChunk:
 
 
 def key_chunk(
-    host: Host, chunk: Sequence[Numbered], advance: Callable[[int], object] = lambda done: None
+    host: "Host", chunk: Sequence[Numbered], advance: Callable[[int], object] = lambda done: None
 ) -> KeyedChunk:
     """`advance` hears how many more characters of target text are done."""
+    from paec_control.models.batches import length_sorted_batches  # it needs PyTorch
+
     vocabulary, keyed, items = host.tokenizer.target_vocabulary, KeyedChunk([]), []
     for number, segment in chunk:
         keyed.segments.append(number)
@@ -88,7 +91,7 @@ def key_chunk(
     return keyed
 
 
-def _values(keyed: KeyedChunk, number: int, pieces: list[str], host: Host) -> list[int]:
+def _values(keyed: KeyedChunk, number: int, pieces: list[str], host: "Host") -> list[int]:
     """The tokens to store: an extra piece for each `<unk>` whose text is known, and the end."""
     vocabulary = host.tokenizer.target_vocabulary
     values = [*vocabulary.ids(pieces), vocabulary.eos]

@@ -103,10 +103,26 @@ def remove(
             change = draft.apply()
         if purge and not dry_run:
             erase(database, events)
+            _erase_from_clients(database, selection, [found.segment for found in chosen.values()])
             if erase_terms(database, terms, selection.containing if selection.is_text else None):
                 database.revise(database.manifest())
     segments = [(found.id, found.segment) for found in chosen.values()]
     return Removal(change, segments, list(dict.fromkeys(terms.values())))
+
+
+def _erase_from_clients(
+    database: SegmentDatabase, selection: Selection, purged: Sequence[Segment]
+) -> None:
+    """The suggestions, and the entries of clients' glossaries, that a purge covers."""
+    pairs = {(normalise(each.source), normalise(each.target)) for each in purged}
+    for table in ("suggestions", "glossary_entries"):
+        for row, source, target in database.rows(f"SELECT rowid, source, target FROM {table}"):
+            own = Segment(source, target)
+            fits = _has(own, selection.source, selection.target, None) and _contains(
+                own, selection.containing
+            )
+            if (selection.is_text and fits) or (normalise(source), normalise(target)) in pairs:
+                database.change(f"DELETE FROM {table} WHERE rowid = ?", row)
 
 
 def _terms(database: SegmentDatabase, selection: Selection) -> dict[int, Term]:

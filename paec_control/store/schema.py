@@ -107,6 +107,20 @@ TABLES = (
         source TEXT, target TEXT, replaced TEXT""",
         indexed=("identity",),
     ),
+    Table(
+        "suggestions",
+        """id INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT NOT NULL, target TEXT NOT NULL,
+        context TEXT, origin TEXT NOT NULL, date TEXT NOT NULL""",
+    ),
+    Table(
+        "glossaries",
+        "id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, date TEXT NOT NULL",
+    ),
+    Table(
+        "glossary_entries",
+        "glossary TEXT NOT NULL, source TEXT NOT NULL, target TEXT NOT NULL",
+        indexed=("glossary",),
+    ),
 )
 
 

@@ -7,9 +7,8 @@ batch size, so the candidates are ranked again by distances computed from the ke
 from collections.abc import Sequence
 
 import numpy as np
-from torch import Tensor
+from numpy.typing import ArrayLike
 
-from paec_control.store.exact import Scan
 from paec_control.store.indexes import Index
 from paec_control.store.shard import Shard
 
@@ -26,20 +25,23 @@ class Searcher:
         self.shard, self.index, self._tombstoned = shard, index, tombstoned
         self._parts: list[tuple[int, Index]] = [(0, index)]
         if index.rows < len(shard):
+            from paec_control.store.exact import Scan  # tuning an index need not wait for PyTorch
+
             self._parts.append((index.rows, Scan(shard.part(index.rows))))
         self._owners = shard.entries["segment"]
 
     def nearest(
-        self, queries: Tensor, k: int | Sequence[int], hidden: Hidden = None
+        self, queries: ArrayLike, k: int | Sequence[int], hidden: Hidden = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Squared distances and entry numbers, [queries, k]; (inf, −1) where there are too few.
 
         Args:
             k: one for all queries, or one for each.
         """
-        candidates = self.candidates(queries.numpy(), k, hidden)
+        queries = np.asarray(queries)
+        candidates = self.candidates(queries, k, hidden)
         candidates.sort(axis=1)  # so that equal distances rank the same way in every batch
-        distances = self._distances(queries.numpy(), candidates)
+        distances = self._distances(queries, candidates)
         order = distances.argsort(axis=1, kind="stable")[:, : np.max(k)]
         rows = np.arange(len(order))[:, None]
         distances = distances[rows, order]
@@ -107,7 +109,7 @@ class Searcher:
         block = max(_RANKED_VALUES // (candidates.shape[1] * self.shard.key_width), 1)
         for start in range(0, len(queries) if len(self.shard) else 0, block):
             rows = slice(start, start + block)
-            differences = self.shard.keys(candidates[rows].clip(0)).numpy()
+            differences = self.shard.vectors(candidates[rows].clip(0))
             differences -= queries[rows, None]
             distances[rows] = np.vecdot(differences, differences)
         distances[(candidates < 0) | np.isnan(distances)] = np.inf

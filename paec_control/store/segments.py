@@ -27,7 +27,9 @@ class SegmentDatabase(Database):
 
     def last_id(self) -> int:
         """Of any segment that there has been."""
-        return self.value("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
+        return self.value(
+            "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'segments'"
+        )
 
     def extra_pieces(self) -> list[str]:
         return list(self.column("SELECT piece FROM extra_pieces ORDER BY id"))

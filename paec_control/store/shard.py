@@ -11,16 +11,17 @@ import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO, Self
 
 import numpy as np
-import torch
 from numpy.lib import format as npy
-from torch import Tensor
 
 from paec_control.errors import PaecError
 from paec_control.files import sync_folder
 from paec_control.store.manifest import ShardInfo, damaged
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 ENTRY = np.dtype([("token", "<i4"), ("segment", "<i4"), ("position", "<i4")])
 KEY = np.dtype("<u2")
@@ -28,8 +29,17 @@ BLOCK_ROWS = 16_384
 _SIGNED_ROWS = 64
 
 
-def bits_of(keys: Tensor) -> np.ndarray:
+def bits_of(keys: "Tensor") -> np.ndarray:
+    import torch
+
     return keys.cpu().bfloat16().view(torch.uint16).numpy()
+
+
+def _floats(key_bits: np.ndarray) -> np.ndarray:
+    """A bfloat16 is the upper half of a float32."""
+    wide = key_bits.astype(np.uint32)
+    wide <<= 16
+    return wide.view(np.float32)
 
 
 def append(store: Path, info: ShardInfo, key_bits: np.ndarray, entries: np.ndarray) -> ShardInfo:
@@ -93,13 +103,19 @@ class Shard:
         part.key_bits, part.entries = self.key_bits[start:stop], self.entries[start:stop]
         return part
 
-    def keys(self, rows: np.ndarray) -> Tensor:
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
         """The float32 keys of `rows`, which may have any shape."""
-        return torch.from_numpy(self.key_bits.take(rows, axis=0)).view(torch.bfloat16).float()
+        return _floats(self.key_bits.take(rows, axis=0))
 
-    def key_blocks(self, first: int = 0) -> Iterator[Tensor]:
+    def keys(self, rows: np.ndarray) -> "Tensor":
+        """`vectors`, as a tensor."""
+        import torch
+
+        return torch.from_numpy(self.vectors(rows))
+
+    def key_blocks(self, first: int = 0) -> Iterator[np.ndarray]:
         for start in range(first, len(self), BLOCK_ROWS):
-            yield self.keys(np.arange(start, min(start + BLOCK_ROWS, len(self))))
+            yield _floats(self.key_bits[start : start + BLOCK_ROWS])
 
     def sample_rows(self, size: int, seed: int = 0) -> np.ndarray:
         rows = np.random.default_rng(seed).choice(len(self), min(size, len(self)), replace=False)

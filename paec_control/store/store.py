@@ -1,24 +1,28 @@
-"""An open store, as it was at one moment. `refresh` moves it to the present."""
+"""An open store, as it was at one moment. `refresh` moves it to the present.
 
+PyTorch and FAISS are imported at the first search, so that work on the text need not wait for them.
+"""
+
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from paec_control.devices import CPU
 from paec_control.errors import PaecError
 from paec_control.progress import log
-from paec_control.store import exact
 from paec_control.store.derived import Arrays, Derived, Extend
-from paec_control.store.index_cache import load_or_build
 from paec_control.store.indexes import LONGEST_TAIL, Index, check_index_name, default_index
 from paec_control.store.manifest import UNFINISHED, Manifest, damaged
-from paec_control.store.neighbours import Neighbours
 from paec_control.store.searcher import Hidden, Searcher
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.shard import ENTRY, Shard
+
+if TYPE_CHECKING:
+    import torch
+
+    from paec_control.store.neighbours import Neighbours
 
 
 class Store:
@@ -29,8 +33,6 @@ class Store:
 
     def __init__(self, segments: SegmentDatabase) -> None:
         self.path, self.segments = segments.folder, segments
-        self.device = CPU
-        """Where the default search runs, if the keys fit there."""
         self.remote: Callable[[Shard, str, float | None], Index] | None = None
         """Makes indexes that other machines hold."""
         self._searchers: dict[str | None, Searcher] = {}
@@ -77,6 +79,13 @@ class Store:
         self.segments.verify()
         self.shard.verify_keys()
 
+    @functools.cached_property
+    def device(self) -> "torch.device":
+        """Where the default search runs, if the keys fit there. It may be assigned."""
+        from paec_control.devices import CPU
+
+        return CPU
+
     @property
     def default_index(self) -> str:
         return self.manifest.default_index or default_index(len(self.shard))
@@ -92,7 +101,7 @@ class Store:
 
     def searcher(self, name: str | None = None) -> Searcher:
         """With the index of that name, or the default one. It is made if need be."""
-        if name == self.default_index and self.device == CPU:
+        if name == self.default_index and self.device.type == "cpu":
             name = None
         if name not in self._searchers:
             index = self._indexes.get(name)
@@ -108,11 +117,11 @@ class Store:
 
     def search(
         self,
-        queries: Tensor,
+        queries: "torch.Tensor",
         k: int | Sequence[int],
         exclude: Hidden = None,
         index: str | None = None,
-    ) -> Neighbours:
+    ) -> "Neighbours":
         """The k nearest entries to each of `queries`, [rows, key width].
 
         Args:
@@ -122,19 +131,26 @@ class Store:
         distances, numbers = self.searcher(index).nearest(queries, k, exclude)
         return self.neighbours(numbers, distances)
 
-    def neighbours(self, numbers: np.ndarray, distances: np.ndarray) -> Neighbours:
+    def neighbours(self, numbers: np.ndarray, distances: np.ndarray) -> "Neighbours":
         """The entries of those numbers; −1 is none."""
+        import torch
+
+        from paec_control.store.neighbours import Neighbours
+
         entries = self.shard.entries[numbers] if len(self.shard) else np.empty(numbers.shape, ENTRY)
         entries[numbers < 0] = (0, -1, 0)
         columns = (entries[name].astype(np.int64) for name in ("token", "segment", "position"))
         return Neighbours(torch.from_numpy(distances), *map(torch.from_numpy, columns))
 
     def _make_index(self, name: str | None) -> Index:
+        from paec_control.store import exact
+        from paec_control.store.index_cache import load_or_build
+
         chosen, budget = name or self.default_index, self.manifest.memory_budget
         check_index_name(chosen)
         if self.remote:
             return self.remote(self.shard, chosen, budget)
-        if self.device != CPU and name in (None, "exact"):
+        if self.device.type != "cpu" and name in (None, "exact"):
             if index := exact.on_device(self.shard, self.device):
                 return index
             log.info("The keys do not fit on %s, so they are searched on the CPU", self.device)

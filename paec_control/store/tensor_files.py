@@ -5,56 +5,71 @@ import json
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import safetensors
-import safetensors.torch
-from torch import Tensor
+import safetensors.numpy
 
 from paec_control.errors import PaecError
 from paec_control.files import replacing
 from paec_control.progress import log
 from paec_control.store.manifest import check_version
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 FORMAT_VERSION = 1
+Tensors = dict[str, "Tensor"]
 
 
 class Saved(NamedTuple):
-    tensors: dict[str, Tensor]
+    tensors: Tensors
     facts: dict[str, Any]
 
 
-def save(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
-    """One file, so that a crash cannot leave the two mismatched."""
-    copies = {name: tensor.detach().clone().contiguous() for name, tensor in tensors.items()}
-    header = {"format_version": FORMAT_VERSION, "crc32": _checksum(copies), **facts}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        file.write(safetensors.torch.save(copies, {"paec": json.dumps(header)}))
+def save(path: Path, tensors: Mapping[str, "Tensor"], facts: Mapping[str, Any]) -> None:
+    save_arrays(path, {name: tensor.detach().numpy() for name, tensor in tensors.items()}, facts)
 
 
 def load(path: Path) -> Saved:
-    with safetensors.safe_open(path, "pt") as file:
+    import torch
+
+    arrays, facts = load_arrays(path)
+    return Saved({name: torch.from_numpy(array) for name, array in arrays.items()}, facts)
+
+
+def save_arrays(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
+    """One file, so that a crash cannot leave the two mismatched."""
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    header = {"format_version": FORMAT_VERSION, "crc32": _checksum(arrays), **facts}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        file.write(safetensors.numpy.save(dict(arrays), {"paec": json.dumps(header)}))
+
+
+def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    with safetensors.safe_open(path, "np") as file:
         facts = json.loads(file.metadata()["paec"])
         check_version(path, facts["format_version"], FORMAT_VERSION)
         names = file.keys()
-        tensors = {name: file.get_tensor(name).clone() for name in names}
-    if facts["crc32"] != _checksum(tensors):
+        arrays = {name: file.get_tensor(name) for name in names}
+    if facts["crc32"] != _checksum(arrays):
         raise ValueError("it fails its checksum")
-    return Saved(tensors, facts)
+    return arrays, facts
 
 
-def _checksum(tensors: Mapping[str, Tensor]) -> int:
+def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
     total = 0
-    for name in sorted(tensors):
-        total = zlib.crc32(tensors[name].numpy().tobytes(), total)
+    for name in sorted(arrays):
+        total = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, total)
     return total
 
 
 UNREADABLE = (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError)
 
 
-def cached(path: Path, inputs: object, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+def cached(path: Path, inputs: object, make: Callable[[], Tensors]) -> Tensors:
     """What `make` returned before for the same `inputs`, which must be JSON. If that is missing,
     stale or damaged, it is made again."""
     signature = digest(inputs)

@@ -1,8 +1,6 @@
 """Choosing how hard an approximate index searches, by measuring its recall on the store."""
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from paec_control.store.approximate import FaissIndex
 from paec_control.store.searcher import Searcher
@@ -21,7 +19,7 @@ def tune(index: FaissIndex, shard: Shard) -> None:
     The queries are keys of the store, each with its own segment hidden.
     """
     rows = shard.sample_rows(_QUERIES, seed=1)
-    queries, own = shard.keys(rows), shard.entries["segment"][rows]
+    queries, own = shard.vectors(rows), shard.entries["segment"][rows]
     radius = kth_distance(shard, queries, own)[:, None]
     hidden, searcher = list(own[:, None]), Searcher(shard, index)
 
@@ -55,16 +53,15 @@ def _least(index: FaissIndex) -> tuple[int, int]:
     return (min(4, lists), 16) if lists < _MANY_LISTS else (8, min(32 * lists // _MANY_LISTS, 64))
 
 
-def kth_distance(shard: Shard, queries: Tensor, own: np.ndarray) -> np.ndarray:
+def kth_distance(shard: Shard, queries: np.ndarray, own: np.ndarray) -> np.ndarray:
     """The true distance to each query's 8th neighbour, with room for rounding."""
     centre = queries.mean(0)
-    best = torch.full((len(queries), _K), torch.inf)
-    start = 0
+    centred, best, start = queries - centre, np.full((len(queries), _K), np.inf, np.float32), 0
     for block in shard.key_blocks():
-        distances = torch.cdist(queries - centre, block - centre).square_()
-        segments = shard.entries["segment"][start : start + len(block)]
-        distances[torch.from_numpy(own[:, None] == segments)] = torch.inf
-        best = torch.cat([best, distances], 1).topk(_K, largest=False).values
+        block -= centre
+        distances = -2 * centred @ block.T  # less each query's own length, which is added last
+        distances += np.vecdot(block, block)
+        distances[own[:, None] == shard.entries["segment"][start : start + len(block)]] = np.inf
+        best = np.partition(np.hstack([best, distances]), _K - 1, axis=1)[:, :_K]
         start += len(block)
-    rounding = 1e-5 * (queries - centre).square().sum(1)
-    return (best[:, -1] + rounding).numpy()
+    return best.max(1) + (1 + 1e-5) * np.vecdot(centred, centred)
