@@ -46,6 +46,7 @@ class Engine:
     Args:
         defers_model: load the model, and import PyTorch, only for the first unit that is no exact
             match. An argument that only the model or a controller can judge still loads it at once.
+        beside: one of these that has the same model lends it, and they all take turns.
     """
 
     def __init__(
@@ -64,12 +65,14 @@ class Engine:
         ray_address: str | None = None,
         ray_workers: int | None = None,
         defers_model: bool = False,
+        beside: Sequence["Engine"] = (),
         **retrieval: Any,
     ) -> None:
         require_count("beam", beam)
         require_count("batch_size", batch_size)
         check_ray_options(ray_address, ray_workers)
-        self._lock, self._closed, self._stale = threading.RLock(), False, False
+        self._lock: threading.RLock = beside[0]._lock if beside else threading.RLock()
+        self._closed, self._stale, self._beside = False, False, beside
         self._sharding: Sharding | None = None
         self._host: Host | None = None
         self._pipeline: TextPipeline | None = None

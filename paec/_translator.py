@@ -165,7 +165,7 @@ class Translator:
     def translate_file(
         self, path: StrPath, output: StrPath, *, encoding: str = "utf-8"
     ) -> dict[str, int]:
-        """Translate a text, PO, XLIFF or HTML file, or a folder of them, as `paec translate` does.
+        """Translate a file or a folder, as `paec translate` does.
 
         Returns:
             How many `files` there were, and how many of their segments were `translated`, were

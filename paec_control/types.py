@@ -172,6 +172,8 @@ class Translation(NamedTuple):
     match: Match | None = None
     features: dict[str, float] | None = None
     """What the risk follows from. None for a person's translation, and for a failure."""
+    alternatives: tuple[str, ...] = ()
+    """Other translations, if they were asked for."""
 
     def record(self, source: str) -> dict[str, Any]:
         """As `paec translate --json` prints it."""
