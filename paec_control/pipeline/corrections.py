@@ -6,6 +6,7 @@ it, each of its sentences if they align for certain, and those again without the
 
 import html
 import itertools
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,9 +17,11 @@ from paec_control.store.keys import CHUNK_SEGMENTS
 from paec_control.store.provenance import Provenance, additions, has_additions, provenance_of
 from paec_control.store.segments import Numbered
 from paec_control.store.store import Store
-from paec_control.text.markup.marked import Marked, replaced
+from paec_control.text.boundaries import STOPS
+from paec_control.text.edits import replaced
+from paec_control.text.markup.marked import Marked
 from paec_control.text.markup.patterns import TOKEN
-from paec_control.text.normal_forms import normalise, one_line, text_hash
+from paec_control.text.normal_forms import match_form, one_line, text_hash
 from paec_control.text.sentence_alignment import Place, aligned, sentence_places, without_tags
 from paec_control.types import Segment, Unit
 
@@ -53,7 +56,7 @@ class Corrections:
         self._keys = self._numbers = np.empty(0, np.int64)
         self._taught: dict[int, dict[str, str]] = {}
         if has_additions(store.segments):
-            table = store.derived("corrections", self._extend)
+            table = store.derived("corrections-2", self._extend)
             self._keys, self._numbers = table["keys"], table["segments"]
 
     def __bool__(self) -> bool:
@@ -61,14 +64,14 @@ class Corrections:
 
     def of(self, unit: Unit, source: str) -> Correction | None:
         """The correction that counts for `source`, unless another stored translation does."""
-        source = normalise(source)
+        written, source = source, match_form(source)
         key = text_hash(source)
         numbers = self._numbers[
             self._keys.searchsorted(key) : self._keys.searchsorted(key, "right")
         ]
         if not len(numbers):
             return None
-        stored = self._segments.match(source, unit.context, unit.plural)
+        stored = self._segments.match(written, unit.context, unit.plural)
         candidates = (self._correction(n, source) for n in numbers[-_MOST_CANDIDATES:].tolist())
         return max(
             (each for each in candidates if each and self._counts(each, unit, stored)),
@@ -113,7 +116,7 @@ class Corrections:
             if pairs and run.is_literal and run.place.start == pairs[run.first][0].start:
                 start, end = pairs[run.first][1].start, pairs[run.last][1].end
                 edits.append((start, end, one_line(run.correction.target)))
-            elif normalise(run.correction.target) not in normalise(segment.target):
+            elif match_form(run.correction.target) not in match_form(segment.target):
                 return None
         return target.reveal(replaced(target.text, edits))
 
@@ -137,7 +140,7 @@ class Corrections:
         if not (target := self._taught[number].get(source)):
             return None
         provenance = provenance_of(self._segments, number)
-        return Correction(target, number, segment, provenance, normalise(segment.source) == source)
+        return Correction(target, number, segment, provenance, match_form(segment.source) == source)
 
     def _counts(self, correction: Correction, unit: Unit, stored: Numbered | None) -> bool:
         if correction.is_whole:
@@ -167,15 +170,15 @@ class Corrections:
 
 
 def taught_by(segment: Segment, languages: tuple[str, str]) -> dict[str, str]:
-    """Normalised sources, with their translations."""
+    """Sources in their `match_form`, with their translations."""
     source, target = Marked(segment.source), Marked(segment.target)
     pairs = [(source.text, target.text)]
     pairs += ((a.of(source.text), b.of(target.text)) for a, b in aligned(source, target, languages))
     taught: dict[str, str] = {}
     for ours, theirs in pairs:
-        taught.setdefault(normalise(source.reveal(ours)), target.reveal(theirs))
+        taught.setdefault(match_form(source.reveal(ours)), target.reveal(theirs))
     for ours, theirs in pairs:
-        taught.setdefault(normalise(without_tags(source, ours)), without_tags(target, theirs))
+        taught.setdefault(match_form(without_tags(source, ours)), without_tags(target, theirs))
     return taught
 
 
@@ -205,4 +208,4 @@ def _starts(text: str, sentence: Place) -> list[int]:
 
 def _ends_in_stop(text: str, sentence: Place) -> bool:
     """Unlike a label, as in "%d Files"."""
-    return text[sentence.end - 1] in ".!?"
+    return bool(re.match(f"[{STOPS}]", text[sentence.end - 1]))

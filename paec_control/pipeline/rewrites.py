@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from paec_control.pipeline.checks import Job
 from paec_control.pipeline.hypotheses import Hypothesis
+from paec_control.text.boundaries import count_words
 from paec_control.text.lexicon import is_common_word
-from paec_control.text.punctuation import without_ending
+from paec_control.text.punctuation import own_marks, without_ending
 from paec_control.text.values.comparison import align
 from paec_control.text.values.parser import find_values
 from paec_control.text.values.stand_ins import (
@@ -42,12 +43,13 @@ def as_a_sentence(hypothesis: Hypothesis, job: Job) -> Rewritten | None:
     take it for a name or for a scrap of a table."""
     source = hypothesis.source
     first, *others = words = without_ending(source).split() or [source]
-    if len(words) > _LONGEST_LABEL:
+    if count_words(" ".join(words)) > _LONGEST_LABEL:
         return None
     others = [
         w.lower() if w.istitle() and is_common_word(w, job.languages[0]) else w for w in others
     ]
-    sentence = " ".join([first, *others]) + ("?" if source.endswith("?") else ".")
+    ending = own_marks("?" if source.endswith(("?", "？", "؟")) else ".", job.languages[0])
+    sentence = " ".join([first, *others]) + ending
     if sentence == source:
         return None
     return Rewritten(sentence, _capitalised if source[0].isupper() else str)

@@ -13,9 +13,9 @@ import numpy as np
 
 from paec_control.terminology.links import Links
 from paec_control.terminology.phrases import Sentence, source_form, target_form
+from paec_control.text.boundaries import is_alphabetic, is_ideographic
 from paec_control.text.lexicon import is_word, lemma_of
 from paec_control.text.terms import has_wording, is_compounding, stems
-from paec_control.text.words import is_unspaced
 from paec_control.types import Term
 
 Occlusion = Callable[[Sentence, Sentence, list[int]], np.ndarray]
@@ -129,9 +129,9 @@ def _key(word: str, language: str) -> str:
 def _unmatched(ours: Sentence, theirs: Sentence) -> list[int]:
     """The places of our content words that they lack: in any form, and however it is compounded."""
     language = ours.language
-    words = [word.text for word in theirs.words if word.text.isalpha() or word.is_content]
+    words = [word.text for word in theirs.words if is_alphabetic(word.text) or word.is_content]
     keys = {_key(word, language) for word in words}
-    own = [word.text for word in ours.words if word.text.isalpha() or word.is_content]
+    own = [word.text for word in ours.words if is_alphabetic(word.text) or word.is_content]
     spelled, parts = [w.casefold() for w in words], {w.casefold() for w in own}
     joined = [word for word in spelled if _is_made_of(word, parts - {word}, least=2)]
 
@@ -145,11 +145,11 @@ def _unmatched(ours: Sentence, theirs: Sentence) -> list[int]:
         )
 
     places = [n for n, word in enumerate(ours.words) if word.is_content and not is_kept(word.text)]
-    if any(is_unspaced(word.text) for word in ours.words):  # a character recurs in other words
+    if any(is_ideographic(word.text) for word in ours.words):  # a character recurs in other words
         first, second = ([word.text for word in side.words] for side in (ours, theirs))
         matcher = SequenceMatcher(None, first, second, autojunk=False)
         same = {n for a, _, size in matcher.get_matching_blocks() for n in range(a, a + size)}
-        moved = (n for n, w in enumerate(ours.words) if w.is_content and is_unspaced(w.text))
+        moved = (n for n, w in enumerate(ours.words) if w.is_content and is_ideographic(w.text))
         places = sorted({*places, *(n for n in moved if n not in same)})
     return places
 
@@ -228,8 +228,8 @@ def _unbroken(source: Sentence, places: list[int], best: int) -> list[int]:
 
 
 def _beside(sentence: Sentence, lost: list[int]) -> np.ndarray:
-    """The words that may share a term with a lost one: lost ones, or any in an unspaced script."""
-    return np.array([n in lost or is_unspaced(w.text) for n, w in enumerate(sentence.words)])
+    """The words that may share a term with a lost one: lost ones, or any Han or kana."""
+    return np.array([n in lost or is_ideographic(w.text) for n, w in enumerate(sentence.words)])
 
 
 def _is_run(sentence: Sentence, places: list[int]) -> bool:
@@ -278,7 +278,7 @@ def _term(
     ours = [place for place in group.source if source.words[place].is_content]
     first, last = words[0], words[-1]
     old = draft.phrase(group.draft[0], group.draft[-1])
-    if is_unspaced(correction.words[first].text):
+    if is_ideographic(correction.words[first].text):
         first, last = _with_kept_characters(draft, correction, group.draft, first, last)
     new = whole = correction.phrase(first, last)
     is_hyphenated = correction.text.startswith("-", correction.words[last].end)

@@ -23,6 +23,7 @@ from paec_control.terminology.occlusion import occlusion_scores
 from paec_control.terminology.phrases import Sentence
 from paec_control.terminology.records import changed_records
 from paec_control.terminology.voting import Edit, votes_of
+from paec_control.text.boundaries import count_words
 from paec_control.text.markup.marked import Marked
 from paec_control.text.markup.masking import keyed_texts
 from paec_control.text.sentence_alignment import aligned
@@ -90,7 +91,7 @@ def edits_of(segment: Segment, draft: str | None, links: Links, host: Host) -> I
         drafts = dict([keyed_texts(segment._replace(target=draft or ""))])
     for source, correction in pairs:
         own, found = drafts.get(source, ""), []
-        if own and len(source.split()) <= _LONGEST_SENTENCE:
+        if own and count_words(source) <= _LONGEST_SENTENCE:
             sides = Sentence(source, ours), Sentence(own, theirs), Sentence(correction, theirs)
             found = replacements(*sides, links, occlusion)
         yield Edit(segment, source, own, correction, found)

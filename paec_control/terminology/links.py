@@ -7,7 +7,8 @@ from rapidfuzz.fuzz import ratio
 
 from paec_control.pipeline.word_index import WordIndex, stems_of
 from paec_control.text.markup.masking import keyed_texts
-from paec_control.text.terms import Glossary, forms_of, has_wording, is_compounding
+from paec_control.text.terms import Glossary, has_wording, is_compounding
+from paec_control.text.word_forms import forms_of
 from paec_control.types import Term
 
 _SAMPLED_SEGMENTS = 40

@@ -15,10 +15,10 @@ from scipy.sparse import csr_array
 
 from paec_control.store.segments import Numbered
 from paec_control.terminology.phrases import LONGEST_PHRASE, Sentence, source_form, target_form
+from paec_control.text.boundaries import WORDS_AND_SIGNS, is_ideographic
 from paec_control.text.lexicon import lemma_of
 from paec_control.text.markup.masking import keyed_texts
 from paec_control.text.terms import has_wording, stems
-from paec_control.text.words import is_unspaced
 from paec_control.types import Term
 
 _LONGEST_SEGMENT = 80  # words
@@ -96,13 +96,15 @@ def mine(segments: Sequence[Numbered], languages: tuple[str, str], fewest: int) 
 def _phrases(sentence: Sentence, is_source: bool) -> Iterator[tuple[range, str, str]]:
     """With each, a key that its inflections share, and its form for a glossary."""
     words, language = sentence.words, sentence.language
+    spans = [word.span() for word in WORDS_AND_SIGNS.finditer(sentence.text)]  # not in a word
+    starts, ends = {start for start, _ in spans}, {end for _, end in spans}
     for first in range(len(words) if len(words) <= _LONGEST_SEGMENT else 0):
-        if not words[first].is_content:
+        if not (words[first].is_content and words[first].start in starts):
             continue
         for last in range(first, min(first + 2 * LONGEST_PHRASE, len(words))):
             if is_source and not words[last].is_content:
                 break
-            if last == first and is_unspaced(words[first].text):
+            if words[last].end not in ends or (last == first and is_ideographic(words[first].text)):
                 continue
             if words[last].is_content and sentence.is_phrase(first, last):
                 phrase = sentence.phrase(first, last)

@@ -32,7 +32,7 @@ def occlusion_scores(
         return scores
     whole, *others = _log_probs(host, sources, tokenizer.target_vocabulary.ids(pieces))
     # A piece counts for each word that it has a character of, spaces aside.
-    ends = list(itertools.accumulate(len(word.text) for word in target.words))
+    ends = [len("".join(target.text[: word.end].split())) for word in target.words]
     sizes = (len("".join(tokenizer.join(pieces[: n + 1]).split())) for n in range(len(pieces)))
     spans = itertools.pairwise([0, *itertools.accumulate(sizes, max)])
     for token, (start, end) in enumerate(spans):

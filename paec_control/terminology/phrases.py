@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from paec_control.languages import base_language
+from paec_control.text.boundaries import FINE_TOKENS, is_alphabetic, is_ideographic
 from paec_control.text.lexicon import is_word, lemma_of
-from paec_control.text.terms import forms_of
-from paec_control.text.words import WORD, is_content_word, is_unspaced
+from paec_control.text.word_forms import forms_of
+from paec_control.text.words import is_content_word
 from paec_control.types import Term
 
-LONGEST_PHRASE = 3  # content words; in an unspaced script, twice as many characters
+LONGEST_PHRASE = 3  # content words; in Han and kana, twice as many characters
 _JOINERS = "-'’"
 _LONGEST_ENDING = 3
 _CAPITALISES_NOUNS = {"de", "lb"}
@@ -40,7 +41,7 @@ class Sentence:
         self.text, self.language = text, language
         self.words = [
             Word(found[0], found.start(), found.end(), is_content_word(found[0], language))
-            for found in WORD.finditer(text)
+            for found in FINE_TOKENS.finditer(text)
         ]
 
     def phrase(self, first: int, last: int) -> str:
@@ -49,13 +50,13 @@ class Sentence:
     def is_phrase(self, first: int, last: int) -> bool:
         """Whether those words are few, have content at both ends, and no punctuation between."""
         words = self.words[first : last + 1]
-        size = sum(0.5 if is_unspaced(word.text) else word.is_content for word in words)
+        size = sum(0.5 if is_ideographic(word.text) else word.is_content for word in words)
         return (
             words[0].is_content
             and words[-1].is_content
             and size <= LONGEST_PHRASE
             and len(words) <= 2 * LONGEST_PHRASE
-            and all(w.is_content or w.text.isalpha() or w.text in _JOINERS for w in words)
+            and all(w.is_content or is_alphabetic(w.text) or w.text in _JOINERS for w in words)
         )
 
 

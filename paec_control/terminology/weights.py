@@ -10,6 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from paec_control.terminology.comparison import Replacement
 from paec_control.terminology.links import Links
 from paec_control.terminology.phrases import LONGEST_PHRASE, is_noun
+from paec_control.text.boundaries import count_words
 from paec_control.text.lexicon import has_lexicon, is_word
 from paec_control.text.terms import has_wording
 
@@ -50,7 +51,7 @@ def weight_of(found: Replacement, links: Links) -> float:
     if count < _FEWEST_SEGMENTS:  # the memory has no say
         if not (is_linked or (is_only_change and found.old_link >= _SURE_LINK)) or found.is_part:
             return 0
-        if is_plain and has_few_others and len(source.split()) < LONGEST_PHRASE:
+        if is_plain and has_few_others and count_words(source) < LONGEST_PHRASE:
             return FULL
         return THIRD if is_plain or is_only_change else 0
     if new >= _USUAL and is_plain:  # the draft had missed the memory's own wording

@@ -46,6 +46,7 @@ _IS_IDEOGRAPHIC, _IS_UNSPACED, _IS_TOUCHING = (
 )
 _CLUSTER = regex.compile(r"\X")
 _ALPHABETIC = regex.compile(r"\p{L}[\p{L}\p{M}\p{Join_Control}]*")
+_CASELESS = regex.compile(r"(?V1)[\p{Lo}--\p{Latin}]")
 _MARK = regex.compile(r"\p{M}")
 _SURROGATE = re.compile("[\ud800-\udfff]")  # ICU refuses a lone one
 
@@ -117,7 +118,7 @@ FINE_TOKENS = Cutter(r"\w+|\S", r"\p{L}\p{N}_", signs=True, by_character=True)
 
 
 def is_ideographic(text: str) -> bool:
-    """Of its first character, as are the next two."""
+    """Of its first character, as are the next three."""
     return not text.isascii() and bool(_IS_IDEOGRAPHIC.match(text))
 
 
@@ -130,9 +131,19 @@ def may_touch(text: str) -> bool:
     return not text.isascii() and bool(_IS_TOUCHING.match(text))
 
 
+def is_wide(text: str) -> bool:
+    """Whether it is a Han character, a kana or a Korean syllable."""
+    return may_touch(text) and (is_ideographic(text) or not is_unspaced(text))
+
+
 def is_joining(character: str) -> bool:
     """Whether a Latin word or a number beside it would run into it."""
     return (character.isalnum() or is_mark(character)) and not may_touch(character)
+
+
+def runs_into(outer: str, inner: str) -> bool:
+    """Whether a character beside a phrase makes one word with the phrase's own at that end."""
+    return (is_joining(outer) or outer == "_") and not may_touch(inner)
 
 
 def is_mark(character: str) -> bool:
@@ -145,9 +156,20 @@ def is_alphabetic(word: str) -> bool:
     return word.isalpha() or (not word.isascii() and bool(_ALPHABETIC.fullmatch(word)))
 
 
+def has_caseless_letter(text: str) -> bool:
+    """Of a script that has no capitals, such as Arabic or Han."""
+    return not text.isascii() and bool(_CASELESS.search(text))
+
+
 def characters(text: str) -> list[str]:
     """As a reader counts them: grapheme clusters."""
     return _CLUSTER.findall(text)
+
+
+def spaced(text: str, span: tuple[int, int], word: str) -> str:
+    """`word`, with the spaces that it needs to stand apart in the place of that span of `text`."""
+    before, after = is_joining(text[span[0] - 1 : span[0]]), is_joining(text[span[1] : span[1] + 1])
+    return " " * before + word + " " * after
 
 
 def count_words(text: str) -> int:

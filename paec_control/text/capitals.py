@@ -5,13 +5,16 @@ from collections.abc import Iterator, Mapping
 
 from rapidfuzz.fuzz import ratio
 
+from paec_control.text.boundaries import WORDS, has_caseless_letter
+from paec_control.text.case import lower, upper
 from paec_control.text.edits import replaced
 from paec_control.text.lexicon import has_lexicon, is_common_word, is_listed_acronym, usual_case
 from paec_control.text.negation import is_negation, negations
 from paec_control.text.values.numerals import roman_number
 from paec_control.text.values.units import is_unit_symbol
 
-_WORD = re.compile(r"(?<![\w.])[^\W\d_]+(?:['’][^\W\d_]+)?(?!\w|\.\w)")  # not part of a name
+# A word that is not part of a name. Scripts with capitals have spaces, and few marks.
+_WORD = re.compile(r"(?<![\w.])[^\W\d_]+(?:['’][^\W\d_]+)?(?!\w|\.\w)")
 _BETWEEN = re.compile(r"[ -]+")  # two words of one phrase
 _SENTENCE_START = re.compile(r"(?:^\W*|[.!?:] \W*)$")
 _VOWEL = re.compile(r"[AEIOUY]|[^A-Z]")  # or a letter of another alphabet
@@ -23,7 +26,7 @@ _ALIKE = 50  # percent, of a phrase's place in the translation and its translati
 def is_in_capitals(text: str, language: str) -> bool:
     """Whether it is all in capitals, units aside, and is more than acronyms."""
     words = [word for word in _WORD.findall(text) if not is_unit_symbol(word)]
-    if not words or not all(word.isupper() for word in words):
+    if not words or not all(word.isupper() for word in words) or has_caseless_letter(text):
         return False
     return any(
         not is_acronym(word, language, alone=len(words) < _FEWEST_IN_A_SENTENCE)
@@ -63,10 +66,10 @@ def in_normal_case(text: str, language: str, known: str = "") -> tuple[str, list
     return replaced(text, edits), [phrase for *_, phrase in edits]
 
 
-def all_in_capitals(output: str, source: str) -> str:
+def all_in_capitals(output: str, source: str, language: str) -> str:
     """What the source has with small letters, such as "mg" and "5ml", stays as it is."""
-    kept = {word for word in re.findall(r"\w+", source) if word != word.upper()}
-    return re.sub(r"\w+", lambda word: word[0] if word[0] in kept else word[0].upper(), output)
+    kept = {word for word in WORDS.findall(source) if word != word.upper()}
+    return WORDS.sub(lambda word: word[0] if word[0] in kept else upper(word[0], language), output)
 
 
 def with_capitals(output: str, phrases: Mapping[str, str], languages: tuple[str, str]) -> str:
@@ -76,7 +79,7 @@ def with_capitals(output: str, phrases: Mapping[str, str], languages: tuple[str,
             spans = [found.span() for found in negations(output, languages[1])][:1]
         else:
             spans = _place(alone, output)
-        output = replaced(output, [(a, b, output[a:b].upper()) for a, b in spans])
+        output = replaced(output, [(a, b, upper(output[a:b], languages[1])) for a, b in spans])
     return output
 
 
@@ -99,17 +102,17 @@ def _emphasised(text: str, language: str) -> Iterator[tuple[int, int]]:
 
 
 def _lowered(text: str, start: int, end: int, language: str) -> str:
-    def lower(word: re.Match[str]) -> str:
+    def normal(word: re.Match[str]) -> str:
         if not word[0].isupper() or is_acronym(word[0], language, alone=False):
             return word[0]
         is_first = _SENTENCE_START.search(text, max(word.start() - 8, 0), word.start())
         if is_first or word[0] == "I":
-            return word[0].capitalize()
+            return word[0][0] + lower(word[0][1:], language)
         return usual_case(word[0], language)
 
     words = _WORD.finditer(text, start, end)
     return replaced(
-        text[start:end], [(w.start() - start, w.end() - start, lower(w)) for w in words]
+        text[start:end], [(w.start() - start, w.end() - start, normal(w)) for w in words]
     )
 
 

@@ -26,5 +26,5 @@ def aligned(rows: list[list[str]]) -> Iterator[str]:
 
 
 def _width(text: str) -> int:
-    spacing = (c for c in text if not unicodedata.combining(c))
+    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)

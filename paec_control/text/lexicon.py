@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from simplemma.strategies.dictionaries import LOW_MEMORY_DICTIONARY_FACTORY
 
 from paec_control.languages import base_language
+from paec_control.text.case import lower
 
 WORD = re.compile(r"[^\W\d_]+")  # a run of letters
 _LISTS = {"no": "nb", "sr": "hbs", "hr": "hbs", "bs": "hbs", "fil": "tl"}  # simplemma's codes
@@ -28,7 +29,7 @@ def is_word(word: str, language: str) -> bool:
 def is_common_word(word: str, language: str) -> bool:
     """Whether a word in capitals is one in normal case too, unlike "URL"."""
     forms = _forms(language)
-    lemma = forms.get(word.lower()) or forms.get(word.capitalize())
+    lemma = forms.get(lower(word, language)) or forms.get(word.capitalize())
     return lemma is not None and (len(lemma) == 1 or not lemma.isupper())
 
 
@@ -47,7 +48,7 @@ def is_listed_acronym(word: str, language: str) -> bool:
 def usual_case(word: str, language: str) -> str:
     """A word in capitals, as it is written inside a sentence."""
     is_name = _forms(language).get(word.capitalize()) and not _forms(language).get(word.lower())
-    return word.capitalize() if is_name else word.lower()
+    return word[0] + lower(word[1:], language) if is_name else lower(word, language)
 
 
 @functools.cache

@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from paec_control.text.boundaries import STOPS, gaps
 from paec_control.text.edits import replaced
+from paec_control.text.normal_forms import DIRECTION_MARKS
 
-_ENDS_A_SENTENCE = re.compile(r"[.!?:;…。！？：][\"'”’»)\]]*$")
+_ENDS_A_SENTENCE = re.compile(rf"[{STOPS}:;…：；؛][\"'”’»)\]」』）{DIRECTION_MARKS}]*$")
 _OPENS_AN_ITEM = re.compile(r"[-–—•*·>#|+] |\(?\w{1,2}[.)] |[\w -]{1,24}: ")  # or a labelled field
 # Words that end no English sentence. A name or a placeholder may follow them.
-_LEADS_ON = re.compile(r"(?:,|\b(?:a|an|and|by|for|from|in|not|of|or|the|to|with))$")
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff]")  # scripts that can be broken anywhere
+_LEADS_ON = re.compile(r"(?:[,،，、]|\b(?:a|an|and|by|for|from|in|not|of|or|the|to|with))$")
 _WRAPPED = 40  # characters: a line so long with no ending was broken for its width
 
 
@@ -36,11 +37,9 @@ def unwrapped(text: str, written_breaks: str = "") -> tuple[str, list[Wrap]]:
 
 def wrapped(text: str, wraps: Sequence[Wrap], start: int, end: int) -> str:
     """`text`, the translation of a source's span, with each of that span's breaks in the place of
-    a space about as far along. Where it has too few spaces, the breaks follow it."""
+    a gap about as far along. Where it has too few gaps, the breaks follow it."""
     own = [wrap for wrap in wraps if start <= wrap.start < end]
-    spaces = [found.span() for found in re.finditer(" ", text)] if own else []
-    if own and not spaces and _UNSPACED.search(text):
-        spaces = [(at, at) for at in range(1, len(text))]
+    spaces = gaps(text) if own else []
     edits = []
     for done, wrap in enumerate(own, 1):
         expected = len(text) * (wrap.start - start) / (end - start)

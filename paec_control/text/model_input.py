@@ -34,7 +34,7 @@ class ModelInput:
     def restored(self, output: str, translations: Mapping[str, str]) -> str:
         """The translation of the source, given that of `text`."""
         if self.is_in_capitals:
-            output = all_in_capitals(output, self._source)
+            output = all_in_capitals(output, self._source, self._languages[1])
         else:
             phrases = {phrase: translations.get(phrase, phrase) for phrase in self._emphasised}
             output = with_capitals(output, phrases, self._languages)

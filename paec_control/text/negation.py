@@ -4,7 +4,7 @@ import functools
 import re
 
 from paec_control.languages import base_language
-from paec_control.text.lexicon import WORD
+from paec_control.text.boundaries import LETTERS
 from paec_control.types import Finding
 
 _NEGATIONS = {
@@ -100,7 +100,7 @@ def keeps_polarity(
     if not wanted or made:
         return wanted * made < 0
     more, fewer = (output, match[1]) if wanted > 0 else (match[1], output)
-    own = set(WORD.findall(more.lower())) - set(WORD.findall(fewer.lower()))
+    own = set(LETTERS.findall(more.lower())) - set(LETTERS.findall(fewer.lower()))
     return not _hints(" ".join(own), languages[1])
 
 
@@ -108,7 +108,7 @@ def _hints(text: str, language: str) -> int:
     """How many words may be negative without being negations."""
     language = base_language(language)
     affixed, implied = _pattern(_AFFIXED[language]), re.compile(_IMPLIED[language])
-    words = (word for word in WORD.findall(text.lower()) if not _is_article(word))
+    words = (word for word in LETTERS.findall(text.lower()) if not _is_article(word))
     return sum(bool(affixed.fullmatch(word) or implied.match(word)) for word in words)
 
 

@@ -6,8 +6,8 @@ import unicodedata
 
 # A run of anything but letters and digits.
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-DIRECTION_MARKS = "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
-"""Unicode's Bidi_Control characters, to stand inside a character class."""
+DIRECTION_MARKS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+"""Unicode's Bidi_Control characters."""
 # Those, and the characters that only allow or forbid a line break.
 _INVISIBLE = re.compile(f"[{DIRECTION_MARKS}\u200b\u2060\ufeff]")
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")

@@ -1,13 +1,15 @@
-"""Numbers in text, the same whichever way a language separates their digits."""
+"""Numbers in text, the same whichever way a language writes and separates their digits."""
 
 import re
 from collections import Counter
 
-NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+from paec_control.text.normal_forms import ascii_digits
+
+NUMBER = re.compile(r"\d+(?:[.,٫]\d+)*")
 
 
 def canonical(number: str) -> str:
-    return number.replace(",", ".")
+    return ascii_digits(number).replace(",", ".").replace("٫", ".")
 
 
 def numbers_in(text: str) -> Counter[str]:

@@ -3,33 +3,40 @@
 import re
 from collections import Counter
 
-from paec_control.languages import base_language
+from paec_control.languages import base_language, script_of
+from paec_control.text.boundaries import JOINING, may_touch
 from paec_control.text.edits import replaced
+from paec_control.text.normal_forms import DIRECTION_MARKS
 from paec_control.types import Finding
 
-_DOUBLE = '"“”„«»「」'
+_DOUBLE = '"“”„«»「」『』《》'
 # A single quotation mark at the edge of a word. One inside a word is an apostrophe.
-_SINGLE = re.compile(r"(?<!\w)['‘‚‹](?=\S)[^'‘’‚‹›]{1,200}?(?<=\S)['’‘›](?!\w)")
+_SINGLE = re.compile(rf"(?<!{JOINING})['‘‚‹](?=\S)[^'‘’‚‹›]{{1,200}}?(?<=\S)['’‘›](?!{JOINING})")
 _QUOTE = re.compile(rf"[{_DOUBLE}]")
 _ANY_QUOTE = re.compile(rf"[{_DOUBLE}'‘’‚‹›]")
-_PARTNERS = {'"': '"', "„": "“", "«": " »", "「": "」"}
+_PARTNERS = {'"': '"', "„": "“", "«": " »", "「": "」", "『": "』", "《": "》"}
 _TRAILING = ".!?:;, "
-_CLOSERS = rf"[{_DOUBLE}'‘’›)\] \xa0\u202f]*"
+_CLOSERS = rf"[{_DOUBLE}'‘’›)）\] \xa0\u202f]*"
 # The marks that end a text, and the quotation marks or brackets after them.
-_ENDING = re.compile(rf"\s*+(?P<marks>(?:[.…!?:。！？：؟।] ?)++)(?P<closers>{_CLOSERS})$")
-_SAME = str.maketrans({"。": ".", "।": ".", "！": "!", "？": "?", "؟": "?", "：": ":", "…": "..."})
+_ENDING = re.compile(rf"\s*+(?P<marks>(?:[.…!?:。！？：؟।۔] ?)++)(?P<closers>{_CLOSERS})$")
+_SAME = str.maketrans(
+    {"。": ".", "।": ".", "۔": ".", "！": "!", "？": "?", "؟": "?", "：": ":", "…": "..."}
+)
 _OWN_MARKS = {
-    **dict.fromkeys(("ja", "zh"), str.maketrans(".!?:", "。！？：")),
-    **dict.fromkeys(("ar", "fa", "ur"), str.maketrans("?", "؟")),
-    **dict.fromkeys(("bn", "hi", "ne"), str.maketrans(".", "।")),
+    **dict.fromkeys(("ja", "yue", "zh"), str.maketrans(".!?:", "。！？：")),
+    **dict.fromkeys(("ar", "ckb", "fa", "ps"), str.maketrans("?", "؟")),
+    "ur": str.maketrans(".?", "۔؟"),
+    **dict.fromkeys(("as", "bn", "hi", "ne", "or", "pa"), str.maketrans(".", "।")),
 }
-_OTHER_SYSTEMS = {"am", "el", "hy", "km", "lo", "my", "th"}  # their endings are left alone
+# The scripts whose endings are left alone.
+_OTHER_SYSTEMS = {"Armn", "Ethi", "Grek", "Khmr", "Laoo", "Mymr", "Thai", "Tibt"}
 _SPACED = {"fr": "!?:"}  # marks with a space before them
 # What keeps its full stop: "z.B", an ordinal, or a short word with no vowel after its first letter.
 _ABBREVIATION = re.compile(r"\b(?:\w\.\ ?\w|\d{1,2}|etc|[A-Za-z][b-df-hj-np-tv-xz]{0,3})$")
 _LIST_MARK = re.compile(r"(?:[-–—•*·]|\(?[a-z]\)) ")  # at the start of a line
-_QUOTED_NAME = re.compile(rf"([{_DOUBLE}'‘]) ?([^\s{_DOUBLE}'‘’]+) ?([{_DOUBLE}'’])(?!\w)")
-_FAMILIES = {"brackets": "([（", "commas": ",，、", "semicolons": ";；", "signs": "<>≤≥=+±~&/*#"}
+_QUOTED_NAME = re.compile(rf"([{_DOUBLE}'‘]) ?([^\s{_DOUBLE}'‘’]+) ?([{_DOUBLE}'’])(?!{JOINING})")
+_NARROW_BRACKETS = str.maketrans("（）［］", "()[]")
+_FAMILIES = {"brackets": "([（", "commas": ",，、،", "semicolons": ";；؛", "signs": "<>≤≥=+±~&/*#"}
 
 
 def with_source_punctuation(source: str, output: str, languages: tuple[str, str]) -> str:
@@ -39,7 +46,7 @@ def with_source_punctuation(source: str, output: str, languages: tuple[str, str]
     if (mark := _LIST_MARK.match(output)) and source[:1].isalpha() and source[1:2] != ")":
         output = output[mark.end() :]
     output = _closed(source, _with_quotes(source, output))
-    if _OTHER_SYSTEMS.isdisjoint(map(base_language, languages)):
+    if _OTHER_SYSTEMS.isdisjoint(map(script_of, languages)):
         output = _with_ending(source, output, base_language(languages[1]))
     return output
 
@@ -64,6 +71,11 @@ def marks_of(text: str) -> Counter[str]:
     return marks
 
 
+def own_marks(marks: str, language: str) -> str:
+    """ASCII's marks for the end of a sentence, as that language writes them."""
+    return marks.translate(_OWN_MARKS.get(base_language(language), {}))
+
+
 def without_ending(text: str) -> str:
     found = _ENDING.search(text)
     return text[: found.start()] if found and not found["closers"] else text
@@ -75,20 +87,22 @@ def _quotations(text: str) -> int:
 
 def _is_unbalanced(text: str) -> bool:
     """A closing round bracket may stand alone, as in "a)"."""
+    text = text.translate(_NARROW_BRACKETS)
     return text.count("(") > text.count(")") or text.count("[") != text.count("]")
 
 
 def _with_ending(source: str, output: str, language: str) -> str:
-    ours, theirs = _ENDING.search(source), _ENDING.search(output)
+    source = source.rstrip(DIRECTION_MARKS + " ")
+    ours, theirs = _ENDING.search(source), _ENDING.search(output.rstrip(DIRECTION_MARKS))
     wanted, written = (
         m["marks"].translate(_SAME).replace(" ", "") if m else "" for m in (ours, theirs)
     )
     # A clause may become a sentence, and languages differ on a full stop inside quotation marks.
-    if wanted == written or source[-1:] in ",;" or (wanted, written) == (".", "!"):
+    if wanted == written or source[-1:] in ",;，；、،؛" or (wanted, written) == (".", "!"):
         return output
     if (ours and ours["closers"].strip()) or (theirs and theirs["closers"].strip()):
         return output
-    body = output[: theirs.start()] if theirs else output.rstrip(",; ")
+    body = output[: theirs.start()] if theirs else output.rstrip(",;，；、،؛ ")
     marks = ours["marks"].strip() if ours else ""
     if re.match(r"\.[!?:]", wanted):  # the full stop is an abbreviation's, as in "e.g.:"
         wanted, marks = wanted[1:], marks[1:]
@@ -96,7 +110,7 @@ def _with_ending(source: str, output: str, language: str) -> str:
         is_copied = source.endswith(body.split()[-1])
         body += "." * (not is_copied and not wanted.startswith("."))
     if marks not in ("…", "...", "::"):
-        marks = wanted.translate(_OWN_MARKS.get(language, {}))
+        marks = own_marks(wanted, language)
     is_spaced = marks[:1] and marks[0] in _SPACED.get(language, "")
     return body + " " * bool(is_spaced) + marks
 
@@ -124,8 +138,9 @@ def _with_quotes(source: str, output: str) -> str:
     for quoted in (
         _QUOTED_NAME.finditer(source) if _quotations(output) < _quotations(source) else ()
     ):
-        marks = _ANY_QUOTE.pattern
-        bare = rf"(?:{marks} ?)??(?<!\w){re.escape(quoted[2])}(?!\w)(?: ?{marks}(?!\w))?"
+        marks, name = _ANY_QUOTE.pattern, re.escape(quoted[2])
+        edge = JOINING if any(map(may_touch, output)) else r"\w"  # the second compiles sooner
+        bare = rf"(?:{marks} ?)??(?<!{edge}){name}(?!{edge})(?: ?{marks}(?!{edge}))?"
         places = list(re.finditer(bare, output))
         if len(places) == 1 == source.count(quoted[2]) and len(re.findall(marks, places[0][0])) < 2:
             edits.append((*places[0].span(), quoted[1] + quoted[2] + quoted[3]))

@@ -8,15 +8,16 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from paec_control.text.boundaries import STOPS, WORDS
 from paec_control.text.markup.marked import Marked
 from paec_control.text.markup.marks import Mark
 from paec_control.text.markup.patterns import ENTITY, TAG, TOKEN
-from paec_control.text.normal_forms import normalise
-from paec_control.text.sentences import join_parts, split_sentences
+from paec_control.text.normal_forms import DIRECTION_MARKS, ascii_digits, normalise
+from paec_control.text.sentences import sentence_gap, split_sentences
 
 # A sentence's last mark, with any closing quotes and brackets after it.
-_END = re.compile(r"([.!?:…。！？：؟।])[\s\"'”“’»«)\]]*\Z")
-_WORD = re.compile(r"\w+")  # a word or a run of digits
+_END = re.compile(rf"([{STOPS}:：…])[\s\"'”“’»«)\]」』）{DIRECTION_MARKS}]*\Z")
+_STOP = re.compile(f"[{STOPS}]")
 _QUESTION_MARKS = "?？؟"
 
 # Gale and Church (1993): a translation's length in characters is about normal around a multiple of
@@ -86,7 +87,7 @@ def cut_around(
 ) -> Iterator[tuple[str, bool]]:
     """`text` in parts, of which `places` are some, and for each part whether it has words. The
     spaces and tags that only lead into or out of such a place are a part of their own."""
-    source_space, space = (join_parts(["a", "b"], language)[1:-1] for language in languages)
+    source_space, space = map(sentence_gap, languages)
     cuts = [0, *itertools.chain.from_iterable(places), len(text)]
     parts = []
     for number, (start, end) in enumerate(itertools.pairwise(cuts)):
@@ -129,7 +130,7 @@ def _blocks(marked: Marked, text: str) -> Iterator[list[tuple[str, int]]]:
             yield block
             block, last = [], ""
         elif is_tag:  # it parts "it.</b><b>Then", but not "<b>S</b>ave"
-            block += [(" ", at)] if last in (".", "!", "?") else []
+            block += [(" ", at)] if _STOP.match(last) else []
         else:
             block += [(shown, at) for shown in (_reading(mark) if mark else character)]
             last = last if character.isspace() else character
@@ -183,7 +184,7 @@ def _anchors_agree(sources: list[str], targets: list[str]) -> bool:
     def sentences_by_word(sentences: list[str]) -> dict[str, set[int]]:
         found: dict[str, set[int]] = {}
         for place, sentence in enumerate(sentences):
-            for word in _WORD.findall(normalise(sentence)):
+            for word in WORDS.findall(ascii_digits(normalise(sentence))):
                 if len(word) >= _SHORTEST_ANCHOR or word.isdecimal():
                     found.setdefault(word, set()).add(place)
         return found

@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from paec_control.text.boundaries import LETTERS
 from paec_control.text.edits import replaced
-from paec_control.text.lexicon import WORD
+from paec_control.text.normal_forms import match_form
 from paec_control.text.values.parser import find_values
 from paec_control.text.values.repair import transfer_values
 
 # What may be one value: digits with the marks between them, after a sign or a decimal point.
-_DIGITS = re.compile(r"(?:(?<!\S)[-−.,])?\d(?:\d|[-–.,:/\s]\d)*+")
+_DIGITS = re.compile(r"(?:(?<!\S)[-−.,])?\d(?:\d|[-–.,٫٬:/\s]\d)*+")
 _MOST_NAMES = 2
 _FEWEST_KEPT_WORDS = 2  # or a short title would count as a name
 
@@ -28,24 +29,24 @@ class Adapted(NamedTuple):
 
 def template_of(text: str) -> str:
     """The text without its digits and capitalised words. Only texts that share one are adapted."""
-    return WORD.sub(lambda word: "A" if word[0][0].isupper() else word[0], _DIGITS.sub("0", text))
+    text = _DIGITS.sub("0", text if text.isascii() else match_form(text))
+    return LETTERS.sub(lambda word: "A" if word[0][0].isupper() else word[0], text)
 
 
 def adapt(
     source: str, old_source: str, old_target: str, languages: tuple[str, str]
 ) -> Adapted | None:
     """`old_target` with the values and names of `source`; None unless each has one sure place."""
+    source, old_source = match_form(source), match_form(old_source)
     old_frame, frame = (_without_values(text, languages[0]) for text in (old_source, source))
-    if WORD.sub("", old_frame) != WORD.sub("", frame) or template_of(old_frame) != template_of(
-        frame
-    ):
+    if _signs(old_frame) != _signs(frame) or template_of(old_frame) != template_of(frame):
         return None
-    pairs = list(zip(WORD.findall(old_frame), WORD.findall(frame), strict=True))
+    pairs = list(zip(LETTERS.findall(old_frame), LETTERS.findall(frame), strict=True))
     names = {old: new for old, new in pairs if old != new}
     kept = sum(old == new for old, new in pairs)
     if len(names) > _MOST_NAMES or (names and kept < _FEWEST_KEPT_WORDS):
         return None
-    olds, placed = Counter(old for old, _ in pairs), Counter(WORD.findall(old_target))
+    olds, placed = Counter(old for old, _ in pairs), Counter(LETTERS.findall(old_target))
     if any(
         names.get(old, new) != new or (old in names and placed[old] != olds[old])
         for old, new in pairs
@@ -54,11 +55,15 @@ def adapt(
     text = transfer_values(source, old_source, old_target, languages)
     if text is None:
         return None
-    return Adapted(WORD.sub(lambda word: names.get(word[0], word[0]), text), names)
+    return Adapted(LETTERS.sub(lambda word: names.get(word[0], word[0]), text), names)
 
 
 def holds(text: str, word: str) -> bool:
-    return word in WORD.findall(text)
+    return word in LETTERS.findall(text)
+
+
+def _signs(text: str) -> str:
+    return LETTERS.sub(lambda word: "", text)
 
 
 def _without_values(text: str, language: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from paec_control.text.boundaries import spaced
 from paec_control.text.edits import replaced
 from paec_control.text.markup.masking import free_masks, keyed_source
 from paec_control.text.terms import Glossary
@@ -25,7 +26,7 @@ def with_target_terms(
         if term in masked:
             masks[mask := next(fresh)] = shown
             shown = mask
-        edits.append((start, end, shown))
+        edits.append((start, end, spaced(source, (start, end), shown)))
     return replaced(source, edits), masks
 
 

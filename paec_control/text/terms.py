@@ -8,31 +8,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from paec_control.languages import base_language
-from paec_control.text.lexicon import lemma_of
+import regex
+
+from paec_control.languages import base_language, script_of
+from paec_control.text.boundaries import FINE_TOKENS, WORDS_AND_SIGNS, is_mark, may_touch, runs_into
 from paec_control.text.normal_forms import normalise
-from paec_control.text.words import UNSPACED, WORD
+from paec_control.text.word_forms import has_plurals, plural_of, readings, unified
 from paec_control.types import Term
 
-_PLURALS = (("s", ""), ("es", ""))
-_ENDINGS = {
-    "en": (*_PLURALS, ("ies", "y")),
-    "de": tuple((ending, "") for ending in ("n", "s", "e", "en", "er", "es")),
-    "fr": (*_PLURALS, ("x", "")),
-    **dict.fromkeys(("es", "pt", "ca"), _PLURALS),
-    "nl": (("s", ""), ("en", "")),
-}
-_PLURAL_ENDINGS = {
-    **dict.fromkeys(("ca", "en", "es", "fr", "pt"), ("s", "es", "x")),
-    "de": ("n", "er", "e", "se", "en", "s"),
-    "nl": ("en", "s"),
-}
 _COMPOUNDING = {"da", "de", "et", "fi", "hu", "is", "nb", "nl", "nn", "no", "sv"}
 _SHORTEST_STEM = 3
 _LEARNED = 2  # the rank
 _ACCENTS = re.compile("[\u0300-\u036f]")  # the combining ones
-_EXTENSION = re.compile(r"\.[a-z][a-z\d]{0,4}\b")  # of a file's name
-_LETTER = rf"[^\W{UNSPACED}]"
+_EXTENSION = re.compile(r"\.[a-z][a-z\d]{0,4}\b", re.ASCII)  # of a file's name
 
 
 class Found(NamedTuple):
@@ -64,7 +52,7 @@ class Glossary:
             for term in (Term(normalise(source), normalise(target)) for source, target in own):
                 if term.source and term.target and term not in self._ranks:
                     self._ranks[term] = rank
-                    self._terms[tuple(WORD.findall(term.source.lower()))].append(term)
+                    self._terms[_key(term.source, source_language)].append(term)
         self._beginnings = {key[:length] for key in self._terms for length in range(1, len(key))}
 
     def __bool__(self) -> bool:
@@ -89,8 +77,8 @@ class Glossary:
             if has_wording(old, term.target, language) and stems(old) != stems(term.target):
                 translation = re.sub(re.escape(old), " ", translation, flags=re.I)
         if term.source == term.target:
-            exactly = rf"(?<!{_LETTER}){re.escape(term.target)}s?(?!{_LETTER})"
-            return bool(re.search(exactly, translation, re.I if term.target.islower() else 0))
+            case = regex.I if term.target.islower() else 0
+            return _has_whole(translation, regex.compile(f"{regex.escape(term.target)}s?", case))
         if has_wording(translation, term.target, language):
             return True
         # A learned term should not break up a compound that has it, however short it is.
@@ -102,8 +90,8 @@ class Glossary:
         if term.source == term.target:
             return written
         is_plural = written.casefold() != term.source.casefold()
-        if is_plural and self.is_learned(term) and base_language(self._languages[0]) in _ENDINGS:
-            return _plural(term.target, self._languages[1])
+        if is_plural and self.is_learned(term) and has_plurals(self._languages[0]):
+            return plural_of(term.target, self._languages[1])
         return term.target
 
     def is_learned(self, term: Term) -> bool:
@@ -111,7 +99,8 @@ class Glossary:
 
     def written(self, translation: str, term: Term) -> tuple[int, int] | None:
         """The start and end of the first words that honour `term`."""
-        words, most = list(WORD.finditer(translation)), len(WORD.findall(term.target))
+        words = list(FINE_TOKENS.finditer(translation))
+        most = len(FINE_TOKENS.findall(term.target))
         spans = (
             (first.start(), last.end())
             for length in range(most + 1)
@@ -121,38 +110,47 @@ class Glossary:
 
     def occurrences(self, text: str) -> Iterator[Found]:
         """Also those that overlap."""
-        words = list(WORD.finditer(text))
-        for first, opening in enumerate(words):
-            key: tuple[str, ...] = ()
+        words = list(WORDS_AND_SIGNS.finditer(text))
+        for first in range(len(words)):
+            begun: dict[tuple[str, ...], int | None] = {(): None}  # keys so far, and their starts
             for place in range(first, len(words)):
-                word, end = words[place][0].lower(), words[place].end()
-                forms = forms_of(word, self._languages[0])
-                terms = (t for form in forms for t in self._terms.get((*key, form), ()))
-                written = text[opening.start() : end]
-                fitting = [term for term in terms if _case_fits(term, written)]
-                if fitting and not _EXTENSION.match(text, end):
-                    term = min(
-                        fitting, key=lambda term: (self._ranks[term], term.source != written)
+                fitting, begun = self._advance(begun, words[place])
+                if fitting and not _EXTENSION.match(text, words[place].end()):
+                    yield min(
+                        fitting,
+                        key=lambda f: (self._ranks[f.term], f.term.source != text[f.start : f.end]),
                     )
-                    yield Found(opening.start(), end, term)
-                if (key := (*key, word)) not in self._beginnings:
+                if not begun:
                     break
 
-
-def forms_of(word: str, language: str) -> Iterator[str]:
-    """A word in lower case, and what it may be the plural of; or else its lemma."""
-    yield word
-    endings = _ENDINGS.get(base_language(language), ())
-    for ending, replacement in endings:
-        if word.endswith(ending) and len(word) - len(ending) >= _SHORTEST_STEM:
-            yield word.removesuffix(ending) + replacement
-    if not endings and (lemma := lemma_of(word, language)):
-        yield lemma.lower()
+    def _advance(
+        self, begun: dict[tuple[str, ...], int | None], word: re.Match[str]
+    ) -> tuple[list[Found], dict[tuple[str, ...], int | None]]:
+        """The terms that end with `word`, and the beginnings of those that may go on after it."""
+        ending, going_on = [], dict[tuple[str, ...], int | None]()
+        for beginning, known_start in begun.items():
+            for reading in readings(word[0], self._languages[0]):
+                key, end = beginning + reading.key, word.end() - reading.after
+                start = word.start() + reading.before if known_start is None else known_start
+                for term in self._terms.get(key, ()):
+                    if _case_fits(term, word.string[start:end]):
+                        ending.append(Found(start, end, term))
+                if key in self._beginnings and not reading.is_inflected:
+                    going_on.setdefault(key, start)
+        return ending, going_on
 
 
 def has_wording(text: str, wording: str, language: str) -> bool:
     """Perhaps inflected, or in a compound."""
-    return bool(_inflected(wording, language).search(_plain(text)))
+    pattern, is_part = _inflected(wording, language)
+    if pattern.search(_spelling(text)) if is_part else _has_whole(_spelling(text), pattern):
+        return True
+    # The endings that `_stem` knows are those of the languages in Latin letters.
+    return (
+        not wording.isascii()
+        and script_of(language) != "Latn"
+        and _has_forms(text, wording, language)
+    )
 
 
 def is_compounding(language: str) -> bool:
@@ -169,13 +167,9 @@ def is_case_sensitive(term: Term) -> bool:
     return is_name or any(a.isalnum() and b.isupper() for a, b in itertools.pairwise(term.source))
 
 
-def _plural(noun: str, language: str) -> str:
-    """The regular one, if the word list has it."""
-    is_invariant = base_language(language) == "de" and noun.endswith(("el", "en", "er"))
-    if is_invariant and lemma_of(f"{noun}s", language):  # a genitive, which no feminine noun has
-        return noun
-    forms = (noun + ending for ending in _PLURAL_ENDINGS.get(base_language(language), ()))
-    return next((form for form in forms if lemma_of(form, language) == noun), noun)
+def _key(source: str, language: str) -> tuple[str, ...]:
+    words = WORDS_AND_SIGNS.findall(source)
+    return tuple(part for word in words for part in readings(word, language, True)[0].key)
 
 
 def _case_fits(term: Term, written: str) -> bool:
@@ -184,17 +178,44 @@ def _case_fits(term: Term, written: str) -> bool:
     return True
 
 
-@functools.lru_cache(16_384)
-def _inflected(wording: str, language: str) -> re.Pattern[str]:
-    words = _plain(wording).split()
-    if is_compounding(language) and len(words) == 1 and len(words[0]) > _SHORTEST_STEM + 1:
-        return re.compile(re.escape(_stem(words[0])))
-    # Each word's stem with a short ending. Two Korean syllables are a stem too.
-    forms = (
-        re.escape(_stem(w)) + r"\w{0,3}" * (len(unicodedata.normalize("NFD", w)) >= _SHORTEST_STEM)
-        for w in words
+def _has_whole(text: str, pattern: regex.Pattern[str]) -> bool:
+    """Whether it matches whole words. In an unspaced script any run of whole characters will do."""
+    for found in pattern.finditer(text, overlapped=True):
+        before, after = text[found.start() - 1 : found.start()], text[found.end() : found.end() + 1]
+        if not (
+            runs_into(before, found[0][:1]) or runs_into(after, found[0][-1:]) or is_mark(after)
+        ):
+            return True
+    return False
+
+
+def _has_forms(text: str, wording: str, language: str) -> bool:
+    """Whether it has each word of `wording` in some form, one after the other."""
+    ours, theirs = (
+        [{each.key for each in readings(word, language)} for word in WORDS_AND_SIGNS.findall(side)]
+        for side in (wording, text)
     )
-    return re.compile(rf"(?<!{_LETTER}){'[ -]'.join(forms)}(?!{_LETTER})")
+    starts = range(len(theirs) - len(ours) + 1)
+    return any(all(a & b for a, b in zip(ours, theirs[start:], strict=False)) for start in starts)
+
+
+@functools.lru_cache(16_384)
+def _inflected(wording: str, language: str) -> tuple[regex.Pattern[str], bool]:
+    """A pattern for its forms, and whether that may match a part of a word."""
+    words = _spelling(wording).split()
+    if is_compounding(language) and len(words) == 1 and len(words[0]) > _SHORTEST_STEM + 1:
+        return regex.compile(regex.escape(_stem(words[0]))), True
+    if any(map(may_touch, wording)):  # writers differ on the spaces, and particles follow freely
+        return regex.compile(" ?".join(map(regex.escape, "".join(words)))), False
+    # Each word's stem with a short ending.
+    forms = (regex.escape(_stem(w)) + r"\w{0,3}" * (len(w) >= _SHORTEST_STEM) for w in words)
+    return regex.compile("[ -]".join(forms)), False
+
+
+@functools.lru_cache(16_384)
+def _spelling(text: str) -> str:
+    """`_plain`, and without the differences of spelling that make no other word."""
+    return _plain(unified(text)).replace("ı", "i")
 
 
 @functools.lru_cache(16_384)

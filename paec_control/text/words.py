@@ -1,15 +1,8 @@
-"""Words in any script, and telling those of grammar from those that can be terms."""
-
-import regex
+"""Telling the words of grammar from those that can be terms."""
 
 from paec_control.languages import base_language
 from paec_control.text.lexicon import lemma_of
 
-UNSPACED = r"\u0e00-\u0eff\u3040-\u9fff"
-"""Thai, Lao, kana and Han, as ranges of a character class."""
-WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\S")
-"""A word with its vowel signs, or any other sign. In an unspaced script, one character."""
-_IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _LONGEST_PARTICLE = 2  # letters, in a language with no list
 
 # Articles, pronouns, prepositions, conjunctions and auxiliaries; inflected ones as their lemmas.
@@ -51,13 +44,18 @@ _FUNCTION_WORDS = {
         despre ca și şi sau dar dacă că să nu fi este sunt avea putea trebui trebuie va vor tot
         fiecare alt mai foarte deja""",
     "ja": "の は が を に へ と で も か や て た だ す ま し る な い",
+    "ru": """и а но или да не ни бы же ли что как если чтобы когда чем то это этот тот весь все я ты
+        он она оно мы вы они себя свой мой ваш наш который в во на с со к по из от до для за о об у
+        при без под над через быть мочь должен уже ещё только также так""",
+    "ar": """و أو ثم بل لكن لا لم لن ليس ما من في على إلى عن مع عند بين بعد قبل حتى إذا إن أن قد هل
+        هذا هذه ذلك تلك الذي التي هو هي هم كل أي غير كان يكون تم يتم يمكن يجب""",
+    "hi": """और या लेकिन का की के को में से पर ने तक लिए साथ है हैं था थी थे हो होना करना जाना
+        सकना रहना चाहिए नहीं न यह वह ये वे इस उस एक कोई सभी जो कि भी ही तो यदि आप कृपया""",
+    "th": """และ หรือ แต่ ของ ที่ ใน บน จาก ถึง กับ ด้วย โดย สำหรับ เพื่อ ให้ ได้ ไม่ เป็น คือ มี จะ
+        ถูก การ ความ นี้ นั้น แล้ว ต้อง ว่า ถ้า""",
     "zh": "的 地 得 了 着 是 在 和 与 或 把 被 将 这 那 个 吗 请 不 已",
 }
 _LISTS = {language: frozenset(words.split()) for language, words in _FUNCTION_WORDS.items()}
-
-
-def is_unspaced(word: str) -> bool:
-    return bool(_IS_UNSPACED.match(word))
 
 
 def is_content_word(word: str, language: str) -> bool:

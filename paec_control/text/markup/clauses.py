@@ -4,11 +4,13 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from paec_control.text.boundaries import UNSPACED, is_ideographic
 from paec_control.text.markup.marked import token
 from paec_control.text.markup.masking import Masked
 
 # What closes a placeholder's clause: all that touches it, such as a quotation mark and a comma.
-_CLOSING = re.compile(r"\S*")
+_CLOSING = re.compile(rf"[^\s{UNSPACED}]*")
+_FULL_STOPS = ".。।۔"
 # The first word of a text.
 _FIRST_WORD = re.compile(r"\w*")
 
@@ -36,5 +38,9 @@ def join_clauses(sources: Sequence[str], translations: Sequence[str], whole: str
         word = found[0] if (found := _FIRST_WORD.match(text)) else ""
         if clauses and source[:1].islower() and word.istitle() and word not in capitals:
             text = text[0].lower() + text[1:]
-        clauses.append(text if source.endswith(".") else text.rstrip("."))
-    return " ".join(clauses)
+        clauses.append(text if source.endswith(tuple(_FULL_STOPS)) else text.rstrip(_FULL_STOPS))
+    return "".join(a + " " * _needs_space(a, b) for a, b in itertools.pairwise([*clauses, ""]))
+
+
+def _needs_space(first: str, second: str) -> bool:
+    return bool(second) and not (is_ideographic(first[-1:]) or is_ideographic(second))

@@ -6,6 +6,9 @@ Translators add, drop and translate it, so a stored translation may differ from 
 import re
 from collections.abc import Iterator
 
+from paec_control.text.boundaries import JOINING, LETTERS, has_caseless_letter
+from paec_control.text.markup.patterns import OPENING
+
 LITERAL_BLOCK = "::"
 """How reStructuredText ends the paragraph before a block of code. It shows as one colon."""
 
@@ -15,7 +18,7 @@ _ROLE = r":[A-Za-z][\w.+-]{0,40}+(?::[\w.+-]{1,40}+)?:"
 # inside them, unlike what lies between two `GNU' or ``TeX'' quotations.
 _BACKTICKS = (
     rf"(?<![A-Za-z0-9`])(?:(?P<role>{_ROLE})?`(?P<content>[^`\s][^`]{{0,999}}+)(?<!\s)`"
-    r"(?P<link>__?(?!\w))?"
+    rf"(?P<link>__?(?!{JOINING}))?"
     r"|(?P<fence>```?)(?P<padding>\s?)[^\s](?:[^`]|`(?!`)){0,1999}+(?:(?<!\s)|(?<=\s)(?P<loose>))"
     r"(?P=fence))(?!`)(?:\\ [a-z]*+)?"
 )
@@ -30,8 +33,8 @@ INLINE = re.compile(
 )
 # It is looked for in a text whose other markup is blanked with NUL.
 ATOM = re.compile(
-    r"(?<![^\s(\[\"'“„«‘\0|])(?P<name>:[A-Za-z_][A-Za-z0-9_]++)(?!:\S)"  # Laravel's :name
-    r"|\[(?:#[\w-]{0,40}+|\d{1,3}|\*)\]_(?!\w)"  # a footnote: [#]_
+    rf"(?<![^{OPENING}\"'“„«‘\0|])(?P<name>:[A-Za-z_][A-Za-z0-9_]++)(?!:\S)"  # Laravel's :name
+    rf"|\[(?:#[\w-]{{0,40}}+|\d{{1,3}}|\*)\]_(?!{JOINING})"  # a footnote: [#]_
     r"|(?<![^\s(])\|[A-Za-z][\w-]{1,40}+\|_{0,2}(?![^\s.,;:)])"  # a substitution: |release|
 )
 # Roles whose content is prose, and those that may give a target a title in prose.
@@ -46,8 +49,6 @@ _INTERVAL = rf"\{{{_BOUND}(?:,{_BOUND}){{0,20}}\}}|[\[\]]{_BOUND},{_BOUND}[\[\]]
 _FRAME = re.compile(rf"(?<!\|)\|(?!\|)(?: ?(?:{_INTERVAL}))?|\A(?:{_INTERVAL})")
 # An apostrophe that is not inside a word.
 _QUOTATION_MARK = re.compile(r"(?<!\w)'|'(?!\w)")
-# Two letters, as a sign that a branch is text.
-_WORD = re.compile(r"[^\W\d_]{2}")
 # The role at the start of a piece of markup.
 _LEADING_ROLE = re.compile(rf"\A{_ROLE}(?=`)")
 
@@ -83,9 +84,13 @@ def plural_frames(text: str) -> Iterator[tuple[int, int]]:
         del branches[0]
     branches = [branch for branch in branches if branch.strip()]
     if len(branches) > 1 and all(
-        _WORD.search(branch) and branch.count("(") == branch.count(")") for branch in branches
+        _has_words(branch) and branch.count("(") == branch.count(")") for branch in branches
     ):
         yield from (frame.span() for frame in frames)
+
+
+def _has_words(branch: str) -> bool:
+    return any(len(word) > 1 or has_caseless_letter(word) for word in LETTERS.findall(branch))
 
 
 def is_name(markup: str) -> bool:

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from paec_control.errors import PaecError
+from paec_control.text.edits import replaced
 from paec_control.text.markup import lightweight
 from paec_control.text.markup.arguments import loses_all_words, numbered
 from paec_control.text.markup.marks import Mark, find_marks
@@ -26,15 +27,6 @@ MOST_NESTING = 32
 
 def token(mark: Mark) -> str:
     return chr(ord(FIRST_TOKEN) + mark.place)
-
-
-def replaced(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
-    """`text` with each (start, end, replacement) made. They are in order."""
-    parts, position = [], 0
-    for start, end, replacement in edits:
-        parts += [text[position:start], replacement]
-        position = end
-    return "".join([*parts, text[position:]])
 
 
 class Marked:

@@ -11,6 +11,7 @@ import string
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
+from paec_control.text.boundaries import is_joining
 from paec_control.text.markup.arguments import numbered
 from paec_control.text.markup.lightweight import LITERAL_BLOCK
 from paec_control.text.markup.marked import Marked, token
@@ -157,7 +158,7 @@ def free_masks(text: str, letter: str) -> Iterator[str]:
 
 def _is_glued(neighbour: str) -> bool:
     """Whether a mask would run into that character."""
-    return neighbour.isalnum() or bool(TOKEN.match(neighbour))
+    return is_joining(neighbour) or bool(TOKEN.match(neighbour))
 
 
 def _whole(marked: Marked) -> Masked:

@@ -4,19 +4,18 @@ A pair goes where the translation is most like its words translated on their own
 """
 
 import itertools
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from rapidfuzz.fuzz import ratio
 
-from paec_control.text.markup.marked import replaced, token
+from paec_control.text.boundaries import FINE_TOKENS, is_joining, is_mark
+from paec_control.text.edits import replaced
+from paec_control.text.markup.marked import token
 from paec_control.text.markup.marks import Mark
 from paec_control.text.markup.masking import Masked
 from paec_control.text.markup.patterns import TOKEN
 
-# A word or a sign. In Thai, Lao, kana and Han, each character is one.
-WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|\w+|\S")
 _DISTANCE_WEIGHT = 0.3
 _REACH = 30  # words from where the source has it
 
@@ -128,7 +127,7 @@ def _place_children(parent: _Span, source: str, text: str, hints: Mapping[str, s
             taken.append(found)
         else:
             child.placed = expected, expected
-    edges = [low, high, *(word.start() for word in WORD.finditer(text, low, high))]
+    edges = [low, high, *(word.start() for word in FINE_TOKENS.finditer(text, low, high))]
     edges = [edge for edge in edges if not any(a < edge < b for a, b in taken)]
     for child in parent.children:
         if (at := child.placed[0]) == child.placed[1]:
@@ -145,12 +144,11 @@ def _scored(
         yield 9, parent.placed
         return
     # The letters that the phrase touches on either side.
-    before, after = (re.match(r"\w*", s) for s in (source[: span.start][::-1], source[span.end :]))
-    assert before and after
-    word = before[0][::-1] + phrase + after[0]
+    before, after = map(_word_start, (source[: span.start][::-1], source[span.end :]))
+    word = before[::-1] + phrase + after
     if word != phrase and span.opener and span.closer and (at := text.find(word, low, high)) >= 0:
-        yield 2, (at + len(before[0]), at + len(word) - len(after[0]))  # as in H<sub>2</sub>O
-    words = list(WORD.finditer(text, low, high))
+        yield 2, (at + len(before), at + len(word) - len(after))  # as in H<sub>2</sub>O
+    words = list(FINE_TOKENS.finditer(text, low, high))
     starts = [w.start() for w in words if _is_solid(w[0]) or not _is_solid(phrase[0])]
     ends = [w.end() for w in words if _is_solid(w[0]) or not _is_solid(phrase[-1])]
     starts = sorted(starts, key=lambda at: abs(at - expected[0]))[:_REACH] if span.opener else [low]
@@ -165,5 +163,9 @@ def _scored(
             yield score - _DISTANCE_WEIGHT * distance - astray, (start, end)
 
 
+def _word_start(text: str) -> str:
+    return "".join(itertools.takewhile(lambda c: is_joining(c) or c == "_", text))
+
+
 def _is_solid(text: str) -> bool:
-    return text[0].isalnum() or bool(TOKEN.match(text))
+    return text[0].isalnum() or is_mark(text[0]) or bool(TOKEN.match(text))

@@ -8,7 +8,7 @@ from paec_control.text.markup.marks import Mark
 from paec_control.text.markup.masking import Masked
 from paec_control.text.markup.patterns import HARD_SPACE, TOKEN
 
-# A word, or the token of a piece of markup.
+# What masking may have set apart: a word, or the token of a piece of markup.
 _WORD = re.compile(rf"[^\W_]+|{TOKEN.pattern}")
 # A number, a word or a sign.
 _NEIGHBOUR = re.compile(r"\d+|[^\W\d]+|\S")

@@ -3,15 +3,19 @@
 import re
 from collections import defaultdict, deque
 
+from paec_control.text.boundaries import JOINING, gaps, is_unspaced, spaced
+from paec_control.text.edits import replaced
 from paec_control.text.markup.lightweight import LITERAL_BLOCK
-from paec_control.text.markup.marked import replaced, token
+from paec_control.text.markup.marked import token
 from paec_control.text.markup.marks import Mark, find_marks
 from paec_control.text.markup.masking import Masked
 from paec_control.text.markup.patterns import ADDRESS, HARD_SPACE, TOKEN
 from paec_control.text.markup.spaces import glued, with_entities_for_spaces
-from paec_control.text.normal_forms import normalise
+from paec_control.text.normal_forms import ascii_digits, normalise
 
 _QUOTES = '"„“”«»', "'‚‘’"
+_SHORT_MASK = re.compile(rf"(?<!{JOINING})[A-Z]\d(?!{JOINING})")
+_ENDING = ".!?:;… 。！？：；؟।"
 _WORDLESS = 9  # faults: it is worse than any lost masks
 _HARMLESS = {"%": "％", "&": "＆"}
 
@@ -40,16 +44,16 @@ def unmask(masked: Masked, output: str) -> tuple[str, int]:
 
     def swap(match: re.Match[str]) -> str:
         nonlocal faults
-        if queue := waiting[alike.get(match[0], match[0])]:
+        written = ascii_digits(match[0])  # a model may use the digits of its language
+        if queue := waiting[alike.get(written, written)]:
             return token(queue.popleft())
-        stray = match[0] in numbers or (match[0][0] == masked.letter and match[0] not in own)
+        stray = written in numbers or (written[0] == masked.letter and written not in own)
         faults += stray
         return "" if stray else match[0]
 
-    # A mask, or its letter without the number.
-    letters = rf"{masked.letter}\d+|\b{masked.letter}\b"
-    masks = "|".join([letters, *(rf"(?<!\d){number}(?!\d)" for number in numbers), *characters])
-    text = re.sub(masks, swap, TOKEN.sub("", output))
+    # A mask, its letter without the number, or a number that may be a count's mask.
+    masks = [rf"{masked.letter}\d+|\b{masked.letter}\b", *[r"\d+"] * bool(numbers), *characters]
+    text = re.sub("|".join(masks), swap, TOKEN.sub("", output))
     lost = sorted((m for queue in waiting.values() for m in queue), key=lambda mark: mark.place)
     while (scrubbed := _scrubbed(masked, text, lost))[0] != text:  # what is left may join up
         text, faults = scrubbed[0], faults + scrubbed[1]
@@ -73,11 +77,13 @@ def is_wordless(masked: Masked, text: str) -> bool:
 def inserted(text: str, word: str, source: str, place: int) -> str:
     """`text` with `word` between two words, about as far along as `place` is in `source`."""
     is_last = not source[place + 1 :].strip()
-    stop = len(text) if is_last else len(text.rstrip(".!?:;… "))
-    gaps = [0, *(match.start() for match in re.finditer(" ", text[:stop])), stop]
-    share = place / max(len(source.rstrip(".!?:;… ")) - 1, 1)
-    gap = min(gaps, key=lambda gap: abs(gap - share * stop))
-    return f"{text[:gap]} {word}{text[gap:]}".strip() if gap else f"{word} {text}".strip()
+    stop = len(text) if is_last else len(text.rstrip(_ENDING))
+    places = [0, *(start for start, _ in gaps(text[:stop])), stop]
+    share = place / max(len(source.rstrip(_ENDING)) - 1, 1)
+    at = min(places, key=lambda at: abs(at - share * stop))
+    if is_unspaced(text[at - 1 : at] or text[:1]) and text[at : at + 1] != " ":
+        return text[:at] + spaced(text, (at, at), word) + text[at:]
+    return f"{text[:at]} {word}{text[at:]}".strip() if at else f"{word} {text}".strip()
 
 
 def _with_runs(masked: Masked, text: str) -> str:
@@ -102,7 +108,7 @@ def _ended(text: str, ending: str, source: str) -> str:
 
 def _borrowed(masked: Masked, output: str) -> int:
     """How many masks and placeholders a text without markup has taken from the memory."""
-    masks = set(re.findall(rf"\b{masked.letter}\d\b", output))
+    masks = {mask for mask in _SHORT_MASK.findall(output) if mask[0] == masked.letter}
     marks = [mark for mark in find_marks(output) if not masked.marked.tolerates(mark)]
     found = {*masks, *(mark.text for mark in marks if not mark.is_lightweight)}
     made_up = sum(not ADDRESS.match(text) and text[0] not in masked.bare.upper() for text in found)

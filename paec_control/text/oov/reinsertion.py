@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
+from paec_control.text.boundaries import JOINING, gaps, is_mark, is_unspaced, may_touch
 from paec_control.text.oov.unknowns import Unknown, same_family
 from paec_control.text.vocabulary import Tokenizer
 
@@ -51,7 +52,10 @@ def _attempts(
     text: str, original: str, oov: Unknown, end: int, missing: str, characters: str
 ) -> Iterator[str]:
     """Ways to add `missing`, best first. `oov` ends at `end` in `original`."""
-    word = re.compile(rf"[\w{re.escape(characters)}]+")
+    # In an unspaced script a run of letters is a whole clause, which must not be taken along.
+    marks = "".join(set(filter(is_mark, text + original)))
+    letter = JOINING if any(map(may_touch, original + text)) else r"\w"
+    word = re.compile(rf"(?:{letter}|[{re.escape(characters + marks)}])+")
     if home := next((match for match in word.finditer(original) if match.end() >= end), None):
         whole = home.group()
         if copy := _damaged_copy(text, whole, word, characters):
@@ -86,11 +90,13 @@ def _insert(text: str, insertion: str, span: tuple[int, int], original: str) -> 
     """Insert at the gap between words that is nearest to where `span` lies in `original`."""
     before, after = original[: span[0]], original[span[1] :]
     stop = len(text.rstrip(".!?:;")) if after.strip() else len(text)
-    gaps = [0, *(match.start() for match in re.finditer(" ", text[:stop])), stop]
+    places = [0, *(start for start, _ in gaps(text[:stop])), stop]
     share = len(before) / max(len(before) + len(after.rstrip(".!?:;")), 1)
-    gap = min(gaps, key=lambda place: abs(place - share * stop))
+    gap = min(places, key=lambda place: abs(place - share * stop))
     if gap == 0:
         return (insertion + ("" if after[:1].isalnum() else " ") + text).strip()
+    if is_unspaced(text[gap - 1]) and text[gap : gap + 1] != " ":
+        return text[:gap] + insertion + text[gap:]
     if after[:1].isalnum() and not before[-1:].isalnum() and gap < stop:
         return f"{text[:gap]} {insertion}{text[gap + 1 :]}"
     return text[:gap] + ("" if before[-1:].isalnum() else " ") + insertion + text[gap:]

@@ -1,10 +1,10 @@
 """A place in a text where the vocabulary has no piece."""
 
-import re
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from paec_control.text.boundaries import is_mark
 from paec_control.text.oov.splitter import STAND_IN
 
 Join = Callable[[Sequence[str]], str]
@@ -29,11 +29,11 @@ class Unknown(NamedTuple):
     @property
     def letters_around(self) -> tuple[str, str]:
         """The rest of its word, as far as the context reaches."""
-        return re.split(r"[\W\d_]", self.before)[-1], re.split(r"[\W\d_]", self.after)[0]
+        return _letters(self.before[::-1])[::-1], _letters(self.after)
 
     @property
     def is_inside_word(self) -> bool:
-        return self.text.isalpha() and any(self.letters_around)
+        return (self.text.isalpha() or is_mark(self.text)) and any(self.letters_around)
 
 
 def unknown_at(pieces: Sequence[str], position: int, join: Join) -> Unknown:
@@ -58,6 +58,11 @@ def shared_context(first: tuple[str, str], second: tuple[str, str]) -> int:
     """How many characters two (before, after) contexts share next to the piece, spaces aside."""
     before = _common_start(first[0][::-1], second[0][::-1])
     return before + _common_start(first[1], second[1])
+
+
+def _letters(text: str) -> str:
+    """Those that it begins with, and their marks."""
+    return "".join(takewhile(lambda c: (c.isalnum() and not c.isdecimal()) or is_mark(c), text))
 
 
 def _common_start(first: str, second: str) -> int:

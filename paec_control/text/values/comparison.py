@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from paec_control.text.boundaries import LETTERS
 from paec_control.text.edits import replaced
 from paec_control.text.values.locales import conventions_of
 from paec_control.text.values.numerals import HALF, has_numerals, hinted_number
@@ -13,7 +14,6 @@ from paec_control.text.values.units import Measure, mentions
 from paec_control.text.values.value import Value
 from paec_control.types import Finding
 
-_WORD = re.compile(r"[^\W\d_]+")
 _NAME_BEFORE = re.compile(r"\b[A-Z][\w+#]+ $")  # a capitalised word, as in "Python 3.8"
 _ONE_WORD = re.compile(r" ?(?:[-–]|[^\W\d_]{1,5}) ?")  # what links the ends of a range
 _LISTED = re.compile(r"\W{0,3}(?:[^\W\d_]+\W{1,3}){0,3}")  # a few words between two values
@@ -148,7 +148,7 @@ def _unexplained(
     """Without those that the other side, `text`, may have put in other words. `rivals` are that
     side's own unpaired values."""
     language = conventions_of(language).language
-    hints = [hinted_number(word, language) for word in _WORD.findall(text)] if values else []
+    hints = [hinted_number(word, language) for word in LETTERS.findall(text)] if values else []
     kinds = {rival.kind for rival in rivals}
     is_contradicted = not is_extra and any(not rival.is_word for rival in rivals)
     result = []

@@ -4,10 +4,13 @@ import re
 
 from babel.numbers import format_decimal
 
+from paec_control.text.normal_forms import in_digits_of
 from paec_control.text.values.locales import Conventions
 from paec_control.text.values.value import Date, Time, Value
 
 _FIELD = re.compile(r"d+|M+|y+")  # of CLDR's date patterns
+_ERA = re.compile(r" ?\bG+")
+_ARABIC_SEPARATORS = str.maketrans(".,", "٫٬")
 _GROUPED = re.compile(r"\d\D\d{3}")
 
 
@@ -39,9 +42,8 @@ def write_like(date: Date, model: Value, target: Conventions) -> str | None:
     if (date.year is None) != (len(model.parts) == 2):
         return None
     text = model.text
-    is_padded = (
-        all(len(part.text) == 2 for part in model.parts[:2]) and model.parts[1].text.isdigit()
-    )
+    is_padded = all(len(part.text) == 2 for part in model.parts[:2])
+    is_padded &= not any(map(str.isalpha, text))
     fields = zip(model.parts, (date.day, date.month, date.year or 0), strict=False)
     for part, number in sorted(fields, key=lambda field: -field[0].start):
         start, end = part.start - model.start, part.end - model.start
@@ -56,12 +58,17 @@ def write_like(date: Date, model: Value, target: Conventions) -> str | None:
     return text
 
 
+def in_script_of(model: str, text: str) -> str:
+    """`text`, with the digits of `model`, and with its separators if those are Arabic's."""
+    text = in_digits_of(model, text)
+    return text.translate(_ARABIC_SEPARATORS) if "٫" in model or "٬" in model else text
+
+
 def _date(value: Value, date: Date, target: Conventions) -> str:
-    if (
-        value.parts[-1].start == value.start and len(value.parts) == 3
-    ):  # ISO 8601 is read everywhere
+    in_digits = not any(map(str.isalpha, value.text))
+    if in_digits and value.parts[-1].start == value.start:  # ISO 8601 is read everywhere
         return value.text
-    if value.parts[1].text.isdecimal():
+    if in_digits:
         pattern = target.locale.date_formats["short"].pattern
         fields = {"d": f"{date.day:02}", "M": f"{date.month:02}", "y": f"{date.year:02}"}
     else:
@@ -69,7 +76,7 @@ def _date(value: Value, date: Date, target: Conventions) -> str:
         pattern = target.locale.date_formats["long"].pattern if date.year else pattern
         month = _month(date.month, target) if "MMM" in pattern else str(date.month)
         fields = {"d": str(date.day), "M": month, "y": str(date.year)}
-    parts = pattern.split("'")  # what is quoted is literal
+    parts = _ERA.sub("", pattern).split("'")  # what is quoted is literal
     parts[::2] = (_FIELD.sub(lambda field: fields[field[0][0]], part) for part in parts[::2])
     return "".join(parts)
 

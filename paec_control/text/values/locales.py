@@ -1,16 +1,19 @@
 """How a language writes numbers and dates, from CLDR."""
 
+import datetime
 import functools
+import re
 from dataclasses import dataclass
 
 from babel import Locale, UnknownLocaleError
 from babel.core import get_global
-from babel.dates import get_day_names, get_month_names, get_period_names
+from babel.dates import format_date, get_day_names, get_month_names, get_period_names
 from babel.numbers import get_decimal_symbol, get_group_symbol
 
-from paec_control.languages import base_language, language_tag, region_of
+from paec_control.languages import base_language, language_tag, region_of, script_of
 
 _WORLD = "001"  # CLDR's region for a language as it is written internationally
+_MARKED_DATE = re.compile(r"2026(\w) ?6(\w) ?7(\w)")
 _HOURS = {"noon": 12, "midnight": 0}
 _PERIODS = {"am": "am", "morning": "am", "pm": "pm", "afternoon": "pm", "evening": "pm"}
 
@@ -34,6 +37,10 @@ class Conventions:
     """The words for noon and midnight."""
     periods: dict[str, str]
     """From "p.m." or "nachmittags" to "am" or "pm"."""
+    date_marks: tuple[str, ...]
+    """What follows the year, the month and the day where all are numbers, as in 2026年6月7日."""
+    is_latin: bool
+    """Its script has the international symbols. Another has abbreviations of its own: мг, ม."""
 
 
 @functools.cache
@@ -57,6 +64,7 @@ def conventions_of(code: str) -> Conventions:
         if (half := _PERIODS.get(period.rstrip("12")))
     }
     names = get_period_names("wide", "format", locale)
+    marks = _MARKED_DATE.fullmatch(format_date(datetime.date(2026, 6, 7), "long", locale))
     return Conventions(
         language=language,
         locale=locale,
@@ -69,6 +77,8 @@ def conventions_of(code: str) -> Conventions:
         weekdays={name.lower(): day for day, name in get_day_names(locale=locale).items()},
         hours={names[period].lower(): hour for period, hour in _HOURS.items() if period in names},
         periods=periods | {"am": "am", "a.m.": "am", "pm": "pm", "p.m.": "pm"},
+        date_marks=marks.groups() if marks else (),
+        is_latin=script_of(code) in ("Latn", None),
     )
 
 

@@ -1,7 +1,14 @@
-"""Numbers written as words or as Roman numerals. Babel has no rules for these."""
+"""Numbers written as words or as Roman numerals."""
 
 import functools
 import re
+from contextlib import suppress
+
+from icu4py.messageformat import MessageFormat
+
+from paec_control.languages import script_of
+from paec_control.text.boundaries import is_wide
+from paec_control.text.word_forms import readings
 
 _COUNTED = (*range(21), *range(30, 101, 10), 1000)
 _CARDINALS = {
@@ -42,6 +49,15 @@ _HINTS = {
     "pt": "mei|metade nenhum uma|primeir duas|amb|segund terceir quart quint sext sétim oitav",
     "ro": "jumăt nici un|o$|prim|întâi două|doil|doua|amb treil|treia patr cinc șas șapt opt",
 }
+# CLDR's ways to spell a number out. No language has them all.
+_RULE_SETS = (
+    *("numbering", "cardinal", "cardinal-alternate2", "cardinal-native-attributive", "ordinal"),
+    *(
+        f"{kind}-{gender}"
+        for kind in ("cardinal", "ordinal")
+        for gender in ("masculine", "feminine")
+    ),
+)
 HALF = 0.5
 _LINKS = "-|-et-| et | y | e | și |und|en|ën| "  # between tens and ones, in either order
 _ROMAN = re.compile(r"(X{0,3})(IX|IV|V?I{0,3})")  # tens, then ones
@@ -68,11 +84,37 @@ def cardinal_pattern(language: str) -> re.Pattern[str]:
 def hinted_number(word: str, language: str) -> float | None:
     """What a word such as "twice", "eine" or "dreimonatig" may stand for."""
     word = word.lower()
+    if script_of(language) not in ("Latn", None):
+        return _spelled_number(word, language)
     starts = [stem for stem in cardinals(language) if word.startswith(stem)]
     if starts:
         return cardinals(language)[max(starts, key=len)]
     stems = zip(_HINTS.get(language, "").split(), (HALF, *range(11)), strict=False)
     return next((number for stem, number in stems if re.match(stem, word)), None)
+
+
+def _spelled_number(word: str, language: str) -> int | None:
+    """By CLDR's rules. In Chinese, Japanese and Korean a counter may follow it, as in 三个."""
+    if word.isascii():
+        return None
+    keys = [reading.key for reading in readings(word, language)]
+    if is_wide(word):
+        keys += (readings(word[:end], language)[0].key for end in range(len(word) - 1, 0, -1))
+    spelled = _spelled_out(language)
+    return next((spelled[key] for key in keys if key in spelled), None)
+
+
+@functools.cache
+def _spelled_out(language: str) -> dict[tuple[str, ...], int]:
+    """By the key of each word's `readings`."""
+    found: dict[tuple[str, ...], int] = {}
+    for rules in _RULE_SETS:
+        with suppress(ValueError, RuntimeError):
+            spell = MessageFormat(f"{{n,spellout,%spellout-{rules}}}", language).format
+            for number in (*range(101), 1000):
+                word = spell({"n": number}).replace("\u200b", "")
+                found.setdefault(readings(word, language, True)[0].key, number)
+    return found
 
 
 def roman_number(word: str) -> int | None:

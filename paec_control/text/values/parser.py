@@ -1,11 +1,15 @@
 """Finding the values of a text."""
 
+import dataclasses
 import functools
 import re
+import string
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator
 from decimal import Decimal
 
+from paec_control.text.boundaries import JOINING, LETTERS, is_unspaced, is_wide, may_touch
+from paec_control.text.normal_forms import DIRECTION_MARKS, ascii_digits
 from paec_control.text.values.locales import Conventions, conventions_of
 from paec_control.text.values.numerals import cardinal_pattern, cardinals, roman_number
 from paec_control.text.values.units import is_unit_symbol, measures_around
@@ -14,14 +18,17 @@ from paec_control.text.values.value import Date, Time, Value
 _SPACES = " \xa0\u202f\u2009"
 _S = f"[{_SPACES}]"
 _MINUS = "-−–"
+_DIRECTION = f"[{DIRECTION_MARKS}]?"
+_LAST = r"(?![A-Za-zÀ-ɏ\d_])"  # no Latin word or number goes on
 # Digits with marks between them, or in groups of three; or a decimal with no digit before it.
 _DIGITS = (
     rf"(?:(?:[1-9]\d{{0,2}}(?:[{_SPACES}'’]\d{{3}}(?!\d))++|\d++)"
-    rf"(?:[.,٫٬]\d++|(?<=\d[.,]\d{{3}}){_S}000\b)*+"
+    rf"(?:[.,]\d++|(?<=\d[.,]\d{{3}}){_S}000{_LAST})*+"
     r"|(?<![^\s(\[=<>≤≥~±+$€£−-])[.,]\d++)"
 )
-_NUMBER = rf"{_DIGITS}(?:[eE][-+]?\d++\b|[⁺⁻]?[⁰¹²³⁴-⁹]++)?"  # with an exponent
-_SIGN = rf"(?:(?<![^\s(\[{{=<>≤≥~:;\"'„“«])[{_MINUS}][$€£¥]?)?"  # not a hyphen after a word
+_NUMBER = rf"{_DIGITS}(?:[eE][-+]?\d++{_LAST}|[⁺⁻]?[⁰¹²³⁴-⁹]++)?"  # with an exponent
+_BEFORE_SIGN = f"（「：、，{DIRECTION_MARKS}"
+_SIGN = rf"(?:(?<![^\s(\[{{=<>≤≥~:;\"'„“«{_BEFORE_SIGN}])[{_MINUS}][$€£¥]?)?"  # not a hyphen
 _LINK = rf"{_S}?[-‐‑–—−/⁄×]{_S}?|:|{_S}?x{_S}?"  # between the numbers of a range or a ratio
 _LINKS = {**dict.fromkeys("-‐‑–—−", "-"), "⁄": "/", "x": "×"}
 _LINKED = re.compile(rf"(?P<link>^|{_LINK})(?P<number>{_SIGN}{_NUMBER})")
@@ -38,24 +45,84 @@ _BEFORE_SECTION = re.compile(
     r"(?:\b(?:release|build|firmware|sections?|chapter|v\.?)|§):? ?$", re.I
 )
 _AFTER_VERSION = re.compile(r" (?:or|and) (?:newer|later|older|earlier)\b|\.x\b")
-_WORD = re.compile(r"[^\W\d_]+")
+# Full-width letters and signs, but for the comma and the colon, which are only ever punctuation.
+_NARROW = {ord(c) + 0xFEE0: c for c in f"{string.ascii_letters}$%+-./<=>"} | {
+    0x66A: "%",
+    0xFFE5: "¥",
+}
 _REACH = 16  # characters before a number in which its context is looked for
 _LONGEST_NUMBER = 28  # digits: Decimal's precision
 
 
 @functools.lru_cache(512)
 def find_values(text: str, language: str) -> tuple[Value, ...]:
-    """In the order of the text. Do not change them."""
+    """In the order of the text, with ASCII digits in their own. Do not change them."""
     conventions = conventions_of(language)
-    values = []
+    text, values = text if text.isascii() else _in_ascii(text, conventions), []
     for match in _pattern(conventions).finditer(text) if _has_digits(text) else ():
         values += _read(match, conventions)
+    if not conventions.is_latin:
+        values = _with_context(_summed(values, text), text, conventions)
     words = [
         word
         for word in _words(text, conventions)
         if not any(value.start < word.end and word.start < value.end for value in values)
     ]
     return tuple(sorted(values + words, key=lambda value: value.start))
+
+
+def _in_ascii(text: str, conventions: Conventions) -> str:
+    """With ASCII for the digits and the signs of other scripts. Each character keeps its place."""
+    text = ascii_digits(text).translate(_NARROW)
+    return text.replace("٫", conventions.decimal).replace("٬", conventions.group)
+
+
+def _summed(values: list[Value], text: str) -> list[Value]:
+    """With one value for the likes of 3万5000."""
+    result: list[Value] = []
+    for value in values:
+        last = result[-1] if result else None
+        if last and (scale := last.measures.scale) and may_touch(scale.text):
+            ours, theirs = (
+                each.amount and Decimal(str(each.meanings[-1])) for each in (last, value)
+            )
+            if (
+                ours
+                and theirs
+                and theirs < (scale.scale or 0)
+                and not text[scale.end : value.start].strip()
+            ):
+                start, total = result.pop().start, ours + theirs
+                value = dataclasses.replace(
+                    value, start=start, text=text[start : value.end], meanings=(f"{total:f}",)
+                )
+                value.amount = total
+        result.append(value)
+    return result
+
+
+def _with_context(values: list[Value], text: str, conventions: Conventions) -> list[Value]:
+    """With what a number means beside a word, as in 3月, 下午3点 and "6 вечера"."""
+    for value in values:
+        meaning = value.meanings[0]
+        if value.kind == "number" and value.text.isdecimal() and len(value.text) <= 2:
+            meaning = Time(int(value.text), 0)
+            if conventions.date_marks and text[value.end :].lstrip().startswith(
+                conventions.date_marks[1]
+            ):
+                value.meanings += (("month", int(value.text)),)
+        if isinstance(meaning, Time) and meaning.hour <= 12:
+            near = text[max(value.start - _REACH, 0) : value.end + _REACH].lower()
+            halves = {
+                half
+                for name, half in conventions.periods.items()
+                if len(name) > 2 - is_wide(name) and name in near
+            }
+            value.meanings += tuple(
+                meaning._replace(hour=meaning.hour % 12 + 12 * (half == "pm"))
+                for half in sorted(halves)
+            )
+    return values
 
 
 def _has_digits(text: str) -> bool:
@@ -68,11 +135,18 @@ def _pattern(conventions: Conventions) -> re.Pattern[str]:
     if conventions.language != "en":  # "am" is a German word
         period = rf"(?!am\b){period}"
     of = "(?:de |of )?"
+    year, month_mark, day = conventions.date_marks or ["(?!)"] * 3
+    # Beside Han or Thai, say, a name needs no space before it.
+    start = r"\b" if conventions.is_latin else f"(?<!{JOINING})"
     return re.compile(
         rf"""
           (?P<iso> (?P<iso_year>[12]\d{{3}}) (?P<iso_mark>[-/]) (?P<iso_month>1[0-2]|0?[1-9])
                    (?P=iso_mark) (?P<iso_day>{_DAY}) {_END} )
-        | (?P<digits> (?P<first>{_DAY}) (?P<mark>[-/.]) \ ? (?P<second>{_DAY}) (?P=mark)
+        | (?P<marked> (?: (?P<marked_year>[12]\d{{3}}) \ ?{year}\ ? )?
+                      (?P<marked_month>1[0-2]|0?[1-9]) \ ?{month_mark}\ ?
+                      (?P<marked_day>{_DAY}) \ ?{day} )
+        | (?P<digits> (?P<first>{_DAY}) {_DIRECTION} (?P<mark>[-/.]) \ ? (?P<second>{_DAY})
+                      {_DIRECTION} (?P=mark)
                       (?P<year> \ ?[12]\d{{3}} | (?<=\d\d[/.]\d\d[/.])\d\d ) {_END} )
         | (?P<named> (?: (?P<day>{_DAY}) (?-x:{_ORDINAL}{_S}?{of}) (?P<month>{month})
                        | \b(?=[A-Z]) (?P<leading_month>{month}) \.?{_S} (?P<late_day>{_DAY})
@@ -84,7 +158,7 @@ def _pattern(conventions: Conventions) -> re.Pattern[str]:
                       | (?={_S}?(?:{period}|{_HOUR_WORD})) )
                     (?: (?P<hour_word>{_S}{_HOUR_WORD})? {_S}? (?P<period>{period}) )? )
         | (?P<vulgar> (?:\d++{_S}?)? {_VULGAR} )
-        | (?P<code> \b[A-Za-z][A-Za-z_]*+ \d [A-Za-z\d_]*+ (?:\.\d++)*+ )
+        | (?P<code> {start}[A-Za-z][A-Za-z_]*+ \d [A-Za-z\d_]*+ (?:\.\d++)*+ )
         | (?P<numbers> {_SIGN}{_NUMBER} (?: (?:{_LINK}) {_SIGN}{_NUMBER} )*+ )
         """.replace(_S, f"[{re.escape(_SPACES)}]"),
         re.VERBOSE,
@@ -93,12 +167,13 @@ def _pattern(conventions: Conventions) -> re.Pattern[str]:
 
 def _any_of(words: Iterable[str]) -> str:
     longest_first = sorted(words, key=len, reverse=True)
-    return rf"(?:{'|'.join(map(re.escape, longest_first)) or '(?!)'})(?![^\W\d])"
+    choices = (re.escape(w) + r"(?![^\W\d])" * (not may_touch(w)) for w in longest_first)
+    return f"(?:{'|'.join(choices) or '(?!)'})"
 
 
 def _read(match: re.Match[str], conventions: Conventions) -> list[Value]:
     text, (start, end) = match.string, match.span()
-    if match["iso"] or match["digits"] or match["named"]:
+    if match["iso"] or match["marked"] or match["digits"] or match["named"]:
         return [_date(match, conventions)]
     if match["time"] and (match["minute"] or match["period"]):
         return [_time(match, conventions)]
@@ -109,6 +184,10 @@ def _read(match: re.Match[str], conventions: Conventions) -> list[Value]:
         above, below = unicodedata.normalize("NFKC", match[0][-1]).split("⁄")
         value = Value("ratio", end - 1, end, match[0][-1], ((above, "/", below),))
         return [*whole, _measured(value, text, conventions)]
+    if text[start - 1 : start] in ("-", "−") and is_unspaced(text[start - 2 : start - 1]):
+        value = _numbers(text, start, end, conventions)  # no space tells a minus from a hyphen
+        value.meanings += _number(text, start - 1, end, conventions).meanings
+        return [_measured(value, text, conventions)]
     value = _measured(_numbers(text, start, end, conventions), text, conventions)
     if match["time"]:  # "15 Uhr" is a time, and "15 h" may be
         value.meanings += (Time(int(match["hour"]), 0),)
@@ -140,8 +219,7 @@ def _numbers(text: str, start: int, end: int, conventions: Conventions) -> Value
 def _number(text: str, start: int, end: int, conventions: Conventions) -> Value:
     written = text[start:end]
     sign = "-" if written[0] in _MINUS else ""
-    digits = written.lstrip(f"{_MINUS}$€£¥").replace("٫", conventions.decimal).replace("٬", " ")
-    digits = "".join(str(int(c)) if c.isdecimal() else c for c in digits)
+    digits = written.lstrip(f"{_MINUS}$€£¥")
     value = Value("number", start, end, written, (sign + digits,))
     if len(digits) > _LONGEST_NUMBER or re.match(r"0\d\d", digits):  # an identifier, as 007 is
         return value
@@ -208,6 +286,8 @@ def _date(match: re.Match[str], conventions: Conventions) -> Value:
     text, (start, end), is_open = match.string, match.span(), False
     if match["iso"]:
         fields = "iso_year", "iso_month", "iso_day"
+    elif match["marked"]:
+        fields = "marked_year", "marked_month", "marked_day"
     elif match["named"]:
         names = ("month", "day") if match["month"] else ("leading_month", "late_day")
         fields = ("named_year", *names)
@@ -250,7 +330,7 @@ def _words(text: str, conventions: Conventions) -> Iterator[Value]:
             value = Value("word", *match.span(), match[0], (str(total),))
             value.measures = measures_around(text, *match.span(), conventions)
             yield value
-    for match in _WORD.finditer(text):
+    for match in LETTERS.finditer(text):
         word = match[0]
         if word.isupper() and (number := roman_number(word)):
             yield Value("roman", *match.span(), word, (str(number),))

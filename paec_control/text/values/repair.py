@@ -1,12 +1,14 @@
 """Putting a source's values into a translation, where their places are certain."""
 
 import re
+from collections.abc import Iterable
 
 from rapidfuzz.fuzz import ratio
 
+from paec_control.text.boundaries import LETTERS
 from paec_control.text.edits import Edit, replaced
 from paec_control.text.values.comparison import Alignment, align, is_designation
-from paec_control.text.values.formatting import write_like, write_value
+from paec_control.text.values.formatting import in_script_of, write_like, write_value
 from paec_control.text.values.locales import Conventions, conventions_of, regional_readings
 from paec_control.text.values.parser import find_values
 from paec_control.text.values.value import Date, Value
@@ -28,13 +30,13 @@ def repair_values(source: str, output: str, languages: tuple[str, str]) -> str:
         if a.text == b.text or (b.kind == "number" and b.amount is None)
     ]
     if not found.faulty and not found.extra:
-        return replaced(output, sorted(edits))
+        return _edited(output, edits)
     edits = []
     for a, b in [*_miscopied(found), *found.altered]:
         text = a.text if is_designation(a, source, output) else _rewritten(a, b, ours, theirs)
         has_loose_sign = text[0] == "-" and output.endswith("- ", 0, b.start)
         edits += [(b.start - len("- ") * has_loose_sign, b.end, text), *_symbols(a, b, source)]
-    repaired = replaced(output, sorted(set(edits)))
+    repaired = _edited(output, set(edits))
     left = align(source, repaired, languages)
     return output if left.faulty or left.extra else repaired
 
@@ -47,9 +49,16 @@ def localised(text: str, languages: tuple[str, str]) -> str:
         for value in find_values(text, languages[0])
         if _is_quantity(value)
         or value.kind == "time"
+        or value.text != text[value.start : value.end]  # in the digits of the source's script
         or align(value.text, value.text, languages).faulty
     ]
     return replaced(text, edits)
+
+
+def _edited(translation: str, edits: Iterable[Edit]) -> str:
+    """Each new value gets the digits of the one that it replaces."""
+    own = [(a, b, in_script_of(translation[a:b], text)) for a, b, text in sorted(edits)]
+    return replaced(translation, own)
 
 
 def _is_quantity(value: Value) -> bool:
@@ -98,7 +107,7 @@ def _symbols(ours: Value, theirs: Value, source: str) -> list[Edit]:
         (b.start, b.end, a.text)
         for a, b in zip(ours.measures, theirs.measures, strict=True)
         if a and b and a.is_symbol and b.is_symbol and not a.meanings & b.meanings
-        if b.text not in re.findall(r"[^\W\d]+|\S", source)
+        if b.text not in (LETTERS.findall(source) if b.text.isalpha() else set(source))
     ]
 
 
@@ -144,4 +153,4 @@ def _transferred(
             edits.append((place.start, place.end, new.text))
         else:
             edits.append((place.start, place.end, _rewritten(new, place, ours, theirs)))
-    return replaced(old_target, sorted(edits))
+    return _edited(old_target, edits)

@@ -10,7 +10,10 @@ from typing import NamedTuple
 
 from babel.numbers import format_compact_decimal, get_currency_name, get_currency_symbol
 from babel.units import format_unit
+from rapidfuzz.fuzz import partial_ratio
 
+from paec_control.text.boundaries import LETTERS, TOUCHING, is_alphabetic, is_mark, may_touch
+from paec_control.text.normal_forms import DIRECTION_MARKS
 from paec_control.text.values.locales import Conventions
 
 # CLDR's units, each with its international symbols.
@@ -32,14 +35,18 @@ _UNITS = {
 _PREFIXES = "p", "n", "µ", "μ", "m", "c", "k", "M", "G"
 _BASES = "g", "l", "L", "m", "s", "mol", "Hz", "W", "Wh", "V", "A", "Ah", "Pa", "J", "bit", "bps"
 _CURRENCIES = "EUR USD GBP JPY CHF CNY INR CAD AUD RUB PLN RON SEK DKK NOK CZK HUF BRL KRW TRY"
-_SCALES = 10**6, 10**9, 10**12
+_MILLIONS = 10**6, 10**9, 10**12
+_SCALES = 10**4, 10**8, *_MILLIONS  # East Asia counts in ten thousands
 _COUNTS = 1, 2, 5  # between them they take the plural forms of most languages
+_ALIKE = 80  # percent
+_LONGEST_NAME = 16  # characters, where no space ends it
 _SHORTEST_NAME, _LONGEST_ENDING = 3, 2
 # A word or a sign, with a space allowed after "°" and "µ".
-_NAME = r"[°º] ?[CF]\b|(?:[µμ] )?[^\W\d_]+|[^\w\s]"
-_NEXT = re.compile(rf"[ \xa0\u202f-]?(?:(?:de|of) |d['’])?({_NAME})")  # "de": 20 de zile
+_NAME = rf"[°º] ?[CF](?![A-Za-z\d_])|(?:[µμ] )?[^\W\d_{TOUCHING}]+|[^\W\d_]|[^\w\s]"
+# "de" as in "20 de zile".
+_NEXT = re.compile(rf"[{DIRECTION_MARKS}]?[ \xa0\u202f-]?(?:(?:de|of) |d['’])?({_NAME})")
 _PER = re.compile(r" ?/ ?")
-_PREVIOUS = re.compile(r"(\b[A-Z]{3}|[^\w\s])[ \xa0]?$")  # a currency's code or sign
+_PREVIOUS = re.compile(r"((?<![A-Za-z\d_])[A-Z]{3}|[^\w\s])[ \xa0]?$")  # a currency's code or sign
 _ANY_NAME = re.compile(_NAME)
 
 
@@ -87,7 +94,15 @@ def mentions(text: str, measure: Measure, conventions: Conventions) -> bool:
     if any(each and each.meanings & measure.meanings for each in found):
         return True
     names = (name for name, meanings in _names(conventions).items() if meanings & measure.meanings)
-    return any(name in text.lower() for name in names)
+    text = text.lower()
+    if conventions.is_latin:
+        return any(name in text for name in names)
+    # A name that is borrowed from another script has several spellings.
+    return any(
+        partial_ratio(name, text) >= _ALIKE if len(name) > _SHORTEST_NAME + 1 else name in text
+        for name in names
+        if len(name) >= _SHORTEST_NAME or may_touch(name)
+    )
 
 
 def is_unit_symbol(word: str) -> bool:
@@ -108,10 +123,22 @@ def _measure(match: re.Match[str], conventions: Conventions, group: int = 1) -> 
         meanings = frozenset([name])
     if meanings:
         return Measure(*match.span(group), match[group], meanings, is_symbol=True)
-    names, name = _names(conventions), name.lower()
+    text, (start, end), names = match.string, match.span(group), _names(conventions)
+    if may_touch(name):  # no space ends it, so the longest name counts
+        ends = range(min(start + _LONGEST_NAME, len(text)), start, -1)
+        end = next(
+            (at for at in ends if text[start:at] in names and not is_mark(text[at : at + 1])), start
+        )
+        name = text[start:end]
+    elif name.isalpha() and is_mark(text[end : end + 1]):
+        end = next(LETTERS.finditer(text, end - 1)).end()
+        name = text[start:end]
     for cut in range(_LONGEST_ENDING + 1):
-        if meanings := names.get(name[: len(name) - cut]):
-            return Measure(*match.span(group), match[group], meanings, is_symbol=False)
+        stem = name.lower()[: len(name) - cut]
+        if (meanings := names.get(stem)) and (
+            not cut or len(stem) >= _SHORTEST_NAME or stem.isascii()
+        ):
+            return Measure(start, end, text[start:end], meanings, is_symbol=False)
     return None
 
 
@@ -137,10 +164,17 @@ def _names(conventions: Conventions) -> dict[str, frozenset[str]]:
     """A language's own words and abbreviations, in lower case."""
     names = defaultdict[str, set[str]](set)
     for meaning, written in _written_names(conventions):
-        for word in re.findall(r"[^\W\d_]+", written.lower()):
-            if len(word) >= _SHORTEST_NAME or meaning.startswith("digital"):  # the French Mo
+        words = LETTERS.findall(written := written.lower())
+        whole = [] if conventions.is_latin else re.split(r"[\d\s.]", written)
+        for word in {*words, *filter(is_alphabetic, whole)}:
+            if conventions.is_latin or word.isascii():
+                is_digital = meaning.startswith("digital") and len(word) > 1  # the French Mo
+                is_name = len(word) >= _SHORTEST_NAME or is_digital
+            else:  # but for one character of a longer name
+                is_name = len(word) > 1 or word in whole
+            if is_name:
                 names[word].add(meaning)
-    return {name: frozenset(meanings) for name, meanings in names.items() if len(name) > 1}
+    return {name: frozenset(meanings) for name, meanings in names.items()}
 
 
 def _written_names(conventions: Conventions) -> Iterator[tuple[str, str]]:
@@ -150,7 +184,9 @@ def _written_names(conventions: Conventions) -> Iterator[tuple[str, str]]:
                 yield unit, format_unit(count, unit, length, locale=locale).replace(unit, "")
             for scale in _SCALES:
                 written = format_compact_decimal(count * scale, format_type=length, locale=locale)
-                if re.match(rf"{count}\D", written):  # Chinese counts in ten thousands
+                if re.match(rf"{count}\D", written) and (
+                    scale in _MILLIONS or may_touch(written[-1])
+                ):
                     yield str(scale), written
         for code in _CURRENCIES.split():
             yield code, get_currency_name(code, count, locale)
