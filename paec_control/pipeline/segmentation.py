@@ -15,6 +15,7 @@ from paec_control.text.line_breaks import Wrap, unwrapped, wrapped
 from paec_control.text.markup.marked import Marked, token
 from paec_control.text.markup.masking import Masked
 from paec_control.text.markup.mnemonics import with_mnemonic, without_mnemonic
+from paec_control.text.markup.plural_branches import in_target_forms
 from paec_control.text.markup.spaces import with_hard_spaces
 from paec_control.text.normal_forms import normalise
 from paec_control.text.sentences import SENTENCE_PIECES, join_parts, split_line, split_sentences
@@ -70,6 +71,7 @@ class Segmenter:
         if stored := self._memory.exact(unit, marked, marked.text):
             cell = marked.text, [_matched(unit, marked, marked.text, stored)]
             return Layout(unit, marked, [cell], exact=stored.how == "exact")
+        unit, marked = in_target_forms(unit, marked, self._loop.job.languages)
         written = [token(m) for m in marked.marks if _WRITTEN_BREAK.fullmatch(m.text)]
         text, wraps = unwrapped(marked.text, "".join(written))
         return Layout(unit, marked, list(self._cells(unit, marked, text)), wraps=wraps)

@@ -40,6 +40,8 @@ class Mark:
     """A file's reader found it."""
     singular: bool = False
     """If it is a count, it is in the form for one."""
+    count: int | None = None
+    """If it is a count, a number that takes its form in the target language."""
     place: int = 0
     """Among the text's marks."""
 

@@ -63,6 +63,9 @@ class Masked:
             shown = character_of(mark) if is_shown else None
             if COUNT.fullmatch(mark.text) and _BEFORE_A_NOUN.match(self._collapsed, match.start()):
                 free = one if mark.singular else numbers
+                if mark.count is not None and str(mark.count) not in _NUMBERS and not plainly:
+                    is_taken = str(mark.count) in "".join([self.bare, *self.masks.values()])
+                    free = [] if is_taken else [str(mark.count)]
                 shown = free.pop(0) if free else None
             self.masks[mark] = shown or next(fresh)
         self.text = self._with(self.masks)
