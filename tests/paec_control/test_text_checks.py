@@ -37,7 +37,7 @@ def test_capitals_are_read_in_normal_case(text, read):
 
 
 def test_capitals_are_put_back():
-    assert all_in_capitals("Größe: 5 mm", "SIZE: 5 mm") == "GRÖSSE: 5 mm"
+    assert all_in_capitals("Größe: 5 mm", "SIZE: 5 mm", "de") == "GRÖSSE: 5 mm"
     phrases = {"Warning": "Warnung", "not": "nicht"}
     assert with_capitals("Warnung: nicht öffnen", phrases, DE) == "WARNUNG: NICHT öffnen"
 

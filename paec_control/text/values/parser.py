@@ -5,7 +5,7 @@ import functools
 import re
 import string
 import unicodedata
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from decimal import Decimal
 
 from paec_control.text.boundaries import JOINING, LETTERS, is_unspaced, is_wide, may_touch
@@ -135,15 +135,15 @@ def _pattern(conventions: Conventions) -> re.Pattern[str]:
     if conventions.language != "en":  # "am" is a German word
         period = rf"(?!am\b){period}"
     of = "(?:de |of )?"
-    year, month_mark, day = conventions.date_marks or ["(?!)"] * 3
+    year, month_mark, day = conventions.date_marks or ("", "", "")
     # Beside Han or Thai, say, a name needs no space before it.
     start = r"\b" if conventions.is_latin else f"(?<!{JOINING})"
     return re.compile(
         rf"""
           (?P<iso> (?P<iso_year>[12]\d{{3}}) (?P<iso_mark>[-/]) (?P<iso_month>1[0-2]|0?[1-9])
                    (?P=iso_mark) (?P<iso_day>{_DAY}) {_END} )
-        | (?P<marked> (?: (?P<marked_year>[12]\d{{3}}) \ ?{year}\ ? )?
-                      (?P<marked_month>1[0-2]|0?[1-9]) \ ?{month_mark}\ ?
+        | (?P<marked> {"(?!)" * (not conventions.date_marks)} (?: (?P<marked_year>[12]\d{{3}}) \ ?{year}[ ]? )?
+                      (?P<marked_month>1[0-2]|0?[1-9]) \ ?{month_mark}[ ]?
                       (?P<marked_day>{_DAY}) \ ?{day} )
         | (?P<digits> (?P<first>{_DAY}) {_DIRECTION} (?P<mark>[-/.]) \ ? (?P<second>{_DAY})
                       {_DIRECTION} (?P=mark)
@@ -165,10 +165,11 @@ def _pattern(conventions: Conventions) -> re.Pattern[str]:
     )
 
 
-def _any_of(words: Iterable[str]) -> str:
+def _any_of(words: Collection[str]) -> str:
+    """One of them, as a whole word if its script shows where words end."""
     longest_first = sorted(words, key=len, reverse=True)
-    choices = (re.escape(w) + r"(?![^\W\d])" * (not may_touch(w)) for w in longest_first)
-    return f"(?:{'|'.join(choices) or '(?!)'})"
+    choices = f"(?:{'|'.join(map(re.escape, longest_first)) or '(?!)'})"
+    return choices + (r"(?![A-Za-z])" if any(map(may_touch, words)) else r"(?![^\W\d])")
 
 
 def _read(match: re.Match[str], conventions: Conventions) -> list[Value]:
