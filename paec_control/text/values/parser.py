@@ -136,13 +136,14 @@ def _pattern(conventions: Conventions) -> re.Pattern[str]:
         period = rf"(?!am\b){period}"
     of = "(?:de |of )?"
     year, month_mark, day = conventions.date_marks or ("", "", "")
+    has_marks = "" if conventions.date_marks else "(?!)"
     # Beside Han or Thai, say, a name needs no space before it.
     start = r"\b" if conventions.is_latin else f"(?<!{JOINING})"
     return re.compile(
         rf"""
           (?P<iso> (?P<iso_year>[12]\d{{3}}) (?P<iso_mark>[-/]) (?P<iso_month>1[0-2]|0?[1-9])
                    (?P=iso_mark) (?P<iso_day>{_DAY}) {_END} )
-        | (?P<marked> {"(?!)" * (not conventions.date_marks)} (?: (?P<marked_year>[12]\d{{3}}) \ ?{year}[ ]? )?
+        | (?P<marked> {has_marks} (?: (?P<marked_year>[12]\d{{3}}) \ ?{year}[ ]? )?
                       (?P<marked_month>1[0-2]|0?[1-9]) \ ?{month_mark}[ ]?
                       (?P<marked_day>{_DAY}) \ ?{day} )
         | (?P<digits> (?P<first>{_DAY}) {_DIRECTION} (?P<mark>[-/.]) \ ? (?P<second>{_DAY})
