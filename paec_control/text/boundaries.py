@@ -172,11 +172,30 @@ def spaced(text: str, span: tuple[int, int], word: str) -> str:
     return " " * before + word + " " * after
 
 
+def split_words(text: str) -> list[str]:
+    """As `str.split`, and also between the words of an unspaced script. Signs stay with words."""
+    if not (breaks := unspaced_breaks(text)):
+        return text.split()
+    return " ".join(text[a:b] for a, b in itertools.pairwise([0, *breaks, None])).split()
+
+
+def join_words(words: Iterable[str]) -> str:
+    """With spaces, but for those between two letters of an unspaced script."""
+    pairs = itertools.pairwise([*words, ""])
+    return "".join(
+        a + " " * (not (is_unspaced(a[-1]) and is_unspaced(b))) for a, b in pairs
+    ).strip()
+
+
 def count_words(text: str) -> int:
-    """What stands between spaces is one word, unless its script has none."""
-    if text.isascii():
-        return len(text.split())
-    return len(text.split()) + len(unspaced_breaks(text))
+    return len(split_words(text))
+
+
+def word_at(text: str, place: int) -> str:
+    """The one of `split_words` that has the character before `place`."""
+    words, before = split_words(text), len("".join(text[:place].split()))
+    ends = itertools.accumulate(map(len, words))
+    return next((word for word, end in zip(words, ends, strict=True) if end >= before > 0), "")
 
 
 def unspaced_breaks(text: str) -> list[int]:

@@ -11,7 +11,10 @@ from paec_control.text.boundaries import (
     WORDS,
     WORDS_AND_SIGNS,
     count_words,
+    join_words,
+    split_words,
     unspaced_breaks,
+    word_at,
 )
 
 PIECES = [*"aÄ²_1 .'-ー𠮷\u200f\u200c\ud800", "ไฟล์", "น้ำ", "文件", "파일", "कमी", "ملف"]
@@ -42,6 +45,8 @@ def test_han_is_compared_by_character_and_thai_by_word():
 
 def test_words_are_counted_without_spaces():
     assert [count_words(text) for text in ("Ä b", "ลบไฟล์ทั้งหมด แล้ว", "删除文件。")] == [2, 4, 2]
+    assert join_words(split_words("删除文件 a b")) == "删除文件 a b"
+    assert [word_at("a 删除文件", place) for place in (0, 1, 4, 5)] == ["", "a", "删除", "文件"]
 
 
 @settings(derandomize=True, max_examples=300)
