@@ -1,30 +1,41 @@
 """Building a store from Python: from a memory, or from another store."""
 
 import functools
+import gc
 import os
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from paec._hosts import load_host, locate, require_fairseq
+from paec._hosts import host_of, load_host, locate, model_of, require_fairseq
 from paec._memories import Memory, MemoryLike, StrPath
-from paec_control.building import begin_store, finish_store
+from paec_control.building import (
+    begin_store,
+    digest_of,
+    finish_store,
+    index_text,
+    ready_controllers,
+)
 from paec_control.carryover import begin_rebuild, carry_database, carry_files
 from paec_control.cluster.connection import check_ray_options, connected
+from paec_control.controllers.training import sole_trainer
 from paec_control.decoding.controller import RetrievalSettings
 from paec_control.errors import PaecError
 from paec_control.languages import is_language_code
 from paec_control.models.host import Host
 from paec_control.progress import counted, log
 from paec_control.store.additions import add_to_build
-from paec_control.store.backfill import Keyer, announce_estimate, local_keyer
-from paec_control.store.input_files import require_safe_output
+from paec_control.store.backfill import Keyer, announce_estimate, fill_keys, local_keyer
+from paec_control.store.input_files import is_built_from, require_safe_output
 from paec_control.store.intake import Delivery, Intake
 from paec_control.store.manifest import MODEL_FILES
+from paec_control.store.precision import quickest_host
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.staging import StagingArea, staged_store
+from paec_control.store.store import Store
 from paec_control.types import ModelSpec
 
 FAIRSEQ_OPTIONS = (
@@ -41,11 +52,12 @@ _FAULTY_ROWS_SHOWN = 20
 
 def build_store(
     store: StrPath,
-    memory: MemoryLike,
+    memory: MemoryLike | None = None,
     *,
-    model: StrPath,
-    source_language: str,
-    target_language: str,
+    model: StrPath | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
+    lazy: bool = False,
     overwrite: bool = False,
     fresh: bool = False,
     encoding: str = "utf-8",
@@ -54,11 +66,14 @@ def build_store(
 ) -> None:
     """Make a store from a translation memory, as `paec build` does. A stopped build goes on.
 
+    With no `memory`, or with the files that it was built from, it finishes a lazy store.
+
     Args:
         store: the folder to make.
         memory: a path or a flat list of paths, as the command takes them, such as
             ["memory.en", "memory.de"]; or tuples of (source text, target text).
         model: a Hugging Face id or folder, or a fairseq checkpoint.
+        lazy: compute no keys and fit nothing. Each job then keys the segments that can help it.
         overwrite: replace a store that is there. What was added to it or removed from it carries
             over, with its history, unless `fresh` is true.
         split: which split of binarised data to read; "train" by default.
@@ -67,7 +82,8 @@ def build_store(
             index: the default index; by default it follows the size of the store.
             memory_budget: gigabytes. The index is shaped to take at most half.
             k, mix_weight, temperature: fix these instead of fitting them.
-            precision: "bfloat16" and "int8" make the keys sooner, and less exactly.
+            precision: "bfloat16" and "int8" make the keys sooner, and less exactly. The default,
+                "auto", takes one if the processor has it and a sample keeps its neighbours.
             device: "auto", "cpu", "cuda" or "cuda:N".
             ray_address, ray_workers: make the keys on that cluster, with so many workers.
             For T5, `prefix`. For fairseq, `dictionaries`, `tokenizer`, `bpe`, `bpe_codes`,
@@ -76,11 +92,19 @@ def build_store(
     Raises:
         PaecError: if an input, the model or an argument cannot be used. No store is left behind.
     """
+    path = Path(store)
+    if memory is None:
+        if lazy or overwrite or fresh or split or source_language or target_language:
+            raise PaecError("give the memory's files, or only the lazy store to finish")
+        _finish(path, model, options)
+        return
+    if model is None or source_language is None or target_language is None:
+        raise PaecError("a build needs a model, a source language and a target language")
     languages = source_language, target_language
     for language in languages:
         if not is_language_code(language):
             raise PaecError(f"{language!r} is not a language code, such as en or pt-BR")
-    plan, given = _Plan.of(model, languages, **options), Memory(memory, "the memory")
+    plan, given = _Plan.of(model, languages, lazy=lazy, **options), Memory(memory, "the memory")
     data = [path for path in given.paths if path.is_dir()]
     if data and (plan.host != "fairseq" or data != given.paths):
         raise PaecError(
@@ -90,7 +114,10 @@ def build_store(
         raise PaecError("--split is for a folder of binarised fairseq data")
     if fresh and not overwrite:
         raise PaecError("--fresh is for --overwrite")
-    path, deliveries = Path(store), [] if data else given.deliveries(languages, encoding)
+    deliveries = [] if data else given.deliveries(languages, encoding)
+    if not (lazy or overwrite or data) and _is_lazy_store_of(path, given.paths, languages):
+        _finish(path, model, options, lambda own: Intake(own, deliveries, str(given), given.paths))
+        return
 
     with _intake(path, overwrite) as (staging, database):
         carries = not fresh and begin_rebuild(path, database, languages)
@@ -103,6 +130,8 @@ def build_store(
             parts = (read_split(each, split or "train", languages, host.tokenizer) for each in data)
             _take_in(Intake(database, map(Delivery, parts), str(given), data), path)
         plan.carry_out(staging, database, spec, host)
+        del host  # so that it and the text's indexes are not in memory together
+        plan.index(staging)
         if carries:
             carry_files(path, staging.work)
 
@@ -113,7 +142,7 @@ def rekey_store(
     """Make a store's keys again with another model, as `paec rekey` does.
 
     The store is replaced once the new one is whole, unless `output` names another folder for it.
-    `options` are those of `build_store`.
+    `options` are those of `build_store`. A lazy store stays lazy.
     """
     path = Path(store)
     in_place = output is None or Path(output).resolve() == path.resolve()
@@ -121,14 +150,60 @@ def rekey_store(
         manifest = old.manifest()
     if output is not None and not in_place:
         require_safe_output(Path(output), path)
-    kept = {"index": manifest.default_index, "memory_budget": manifest.memory_budget}
+    kept: dict[str, Any] = {
+        "index": manifest.default_index,
+        "memory_budget": manifest.memory_budget,
+    }
+    kept |= {"lazy": manifest.lazy}
     given = {name: value for name, value in options.items() if value is not None}
     plan = _Plan.of(model, manifest.model.languages, **kept | given)
     with _intake(Path(output or store), overwrite=in_place) as (staging, database):
         with closing(SegmentDatabase.open(path)) as old:  # as it is now that writers wait
             carry_database(old, database)
         plan.carry_out(staging, database, *plan.load(database.folder))
+        plan.index(staging)
         carry_files(path, staging.work)
+
+
+def _is_lazy_store_of(store: Path, files: Sequence[Path], languages: tuple[str, str]) -> bool:
+    try:
+        with closing(SegmentDatabase.open(store)) as database:
+            manifest = database.manifest()
+            is_ours = manifest.lazy and manifest.model.languages == languages
+            return is_ours and is_built_from(database, files)
+    except PaecError:
+        return False
+
+
+def _finish(
+    path: Path,
+    model: StrPath | None,
+    options: dict[str, Any],
+    read: Callable[[SegmentDatabase], Intake] | None = None,
+) -> None:
+    """Key what is left of a store, in place, while others go on using it. A lazy one is then
+    indexed and fitted. `read` gives its files again, which may have changed."""
+    with closing(Store.open(path)) as store, sole_trainer(path):
+        database, own = store.segments, store.manifest.model
+        plan = _Plan.of(model or own.name, own.languages, **options)
+        intake = read(database) if read else None
+        host = host_of(store, model, plan.host_precision, plan.device)
+        layer = host.key_layer if plan.key_layer == -1 else plan.key_layer
+        if layer != own.key_layer or any(own.options.get(n) != v for n, v in plan.prefix.items()):
+            raise PaecError(f"{path} has another key layer or prefix; run paec rekey")
+        if intake:
+            _take_in(intake, path)
+        shape = {"default_index": plan.index_name, "memory_budget": plan.memory_budget}
+        if not store.manifest.lazy and (plan.fixed or any(shape.values())):
+            raise PaecError(f"{path} is finished; to change its settings, pass --overwrite")
+        if any(shape.values()):
+            with database.writing():
+                database.revise(database.manifest(), **{n: v for n, v in shape.items() if v})
+        with plan.keyer(database, model_of(store, model), host) as keyer:
+            if store.manifest.lazy:
+                finish_store(database, host, keyer, plan.fixed)
+            else:
+                fill_keys(database, host, keyer)
 
 
 @contextmanager
@@ -184,9 +259,10 @@ class _Plan:
     model_options: dict[str, Any]
     fixed: dict[str, float] = field(default_factory=dict)
     key_layer: int = -1
-    index: str | None = None
+    index_name: str | None = None
     memory_budget: float | None = None
-    precision: str = "float32"
+    lazy: bool = False
+    precision: str = "auto"
     device: str = "auto"
     ray_address: str | None = None
     ray_workers: int | None = None
@@ -199,10 +275,22 @@ class _Plan:
         fixed, shape = take("k", "mix_weight", "temperature"), take("index", "memory_budget")
         RetrievalSettings(**{"k": 1, "mix_weight": 1, "temperature": 1, **shape, **fixed})
         fixed = {name: int(value) if name == "k" else float(value) for name, value in fixed.items()}
-        own = take("key_layer", "precision", "device", "ray_address", "ray_workers")
+        own = take("key_layer", "lazy", "precision", "device", "ray_address", "ray_workers")
         check_ray_options(own.get("ray_address"), own.get("ray_workers"))
+        is_plain = own.get("precision", "auto") in ("auto", "float32") and "ray_address" not in own
+        if own.get("lazy") and not is_plain:
+            raise PaecError("a lazy build computes no keys, so it takes no --precision or Ray")
+        own |= {"index_name": shape.get("index"), "memory_budget": shape.get("memory_budget")}
         name, host = locate(model)
-        return cls(name, host, languages, _checked(options, name, host), fixed, **shape, **own)
+        return cls(name, host, languages, _checked(options, name, host), fixed, **own)
+
+    @property
+    def host_precision(self) -> str:
+        return "float32" if self.precision == "auto" else self.precision
+
+    @property
+    def prefix(self) -> dict[str, str]:
+        return {name: value for name, value in self.model_options.items() if name == "prefix"}
 
     def load(self, folder: Path, data: Sequence[Path] = ()) -> tuple[ModelSpec, Host]:
         options = self.model_options
@@ -212,28 +300,47 @@ class _Plan:
             checkpoint = Path(self.name.split(os.pathsep)[0])
             options = collect(checkpoint, self.languages, folder / MODEL_FILES, data, **options)
         spec = ModelSpec(self.name, self.host, *self.languages, self.key_layer, options)
-        return spec, load_host(spec, folder, self.precision, self.device)
+        return spec, load_host(spec, folder, self.host_precision, self.device)
 
     def carry_out(
         self, staging: StagingArea, intake: SegmentDatabase, spec: ModelSpec, host: Host
     ) -> None:
-        digest = begin_store(intake, host, spec, self.index, self.memory_budget)
+        begin_store(intake, host, spec, self.index_name, self.memory_budget, self.lazy)
+        digest = uuid.uuid4().hex if self.lazy else digest_of(intake)  # only keys are resumed
         intake.close()
         if staging.resume(f"{digest} {self.precision}"):
             log.info("Going on with the build that was stopped")
-        with closing(SegmentDatabase.open(staging.work)) as database, ExitStack() as stack:
-            keyer: Keyer = local_keyer(host)
-            if self.ray_address is not None:
+        with closing(SegmentDatabase.open(staging.work)) as database:
+            if self.lazy:
+                ready_controllers(database, host, self.fixed)
+            else:
+                with self.keyer(database, spec, host) as keyer:
+                    finish_store(database, host, keyer, self.fixed)
+
+    def index(self, staging: StagingArea) -> None:
+        if self.lazy:
+            gc.collect()  # a model has cycles
+            with closing(SegmentDatabase.open(staging.work)) as database:
+                index_text(database)
+
+    @contextmanager
+    def keyer(self, database: SegmentDatabase, spec: ModelSpec, host: Host) -> Iterator[Keyer]:
+        """It says what the keys will take."""
+        load = functools.partial(load_host, spec, database.folder.resolve())
+        with ExitStack() as stack:
+            if self.ray_address is None:
+                if self.precision == "auto" and spec.host != "fairseq":
+                    host = quickest_host(database, host, functools.partial(load, device="cpu"))
+                keyer = local_keyer(host)
+            else:
                 stack.enter_context(connected(self.ray_address))
                 from paec_control.cluster.keyers import RayKeyer
 
-                load = functools.partial(
-                    load_host, spec, staging.work, self.precision, self.device.partition(":")[0]
-                )
+                remote = functools.partial(load, self.host_precision, self.device.partition(":")[0])
                 use_gpus = self.device != "cpu" and self.precision != "int8"
-                keyer = RayKeyer(load, host.fingerprint, self.ray_workers, use_gpus)
+                keyer = RayKeyer(remote, host.fingerprint, self.ray_workers, use_gpus)
             announce_estimate(database, host, getattr(keyer, "workers", 1))
-            finish_store(database, host, keyer, self.fixed)
+            yield keyer
 
 
 def _checked(options: dict[str, Any], name: str, host: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from paec_control.pipeline.exact import exact_translation
 from paec_control.pipeline.lookup import MemoryLookup
 from paec_control.pipeline.statistics import Totals
 from paec_control.store.additions import Options
-from paec_control.store.backfill import fill_keys
+from paec_control.store.backfill import fill_keys, key_some
 from paec_control.store.history import Change, Version, latest_changes, versions_of
 from paec_control.store.intake import Delivery, Intake
 from paec_control.store.keys import KeyedChunk, key_chunk
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from paec_control.decoding.gauges import Gauge
     from paec_control.models.host import Host
     from paec_control.pipeline.pipeline import TextPipeline
+
+_AHEAD_CHARACTERS = 1000  # a request may have to wait for their keys
 
 
 class Engine:
@@ -75,6 +77,8 @@ class Engine:
         self._closed, self._stale, self._beside = False, False, beside
         self._sharding: Sharding | None = None
         self._host: Host | None = None
+        self._exact_host: Host | None = None
+        self._is_lazy = False
         self._pipeline: TextPipeline | None = None
         self._before_model = Totals()
         self._controller, self._retrieval = controller, retrieval
@@ -85,7 +89,9 @@ class Engine:
             terms = terms_of(glossary, self.store.manifest.model.languages, encoding)
             self.decoding: dict[str, Any] = {"beam": beam, "batch_size": batch_size}
             self.decoding |= {"exact_matches": exact_matches, "glossary": terms}
+            self.decoding["key_host"] = self._key_host
             if ray_address is not None:
+                self.store.require_keys("searching with Ray")
                 budget = self.controller.settings.latency_budget
                 cluster.enter_context(connected(ray_address))
                 from paec_control.cluster import shards
@@ -130,6 +136,8 @@ class Engine:
         if self._sharding:
             searches = max(self._sharding.searches, 1)
             counts["partial_search_rate"] = self._sharding.partial_searches / searches
+        if self._pipeline and (job := self._pipeline.job_store):
+            counts |= {"chosen_segments": job.chosen_segments, "keyed_segments": job.keyed_segments}
         return counts
 
     def translate(
@@ -154,7 +162,23 @@ class Engine:
         from paec_control.explain.explanation import explain
 
         with self.current() as pipeline:
-            return explain(self.store, self.host.tokenizer, pipeline, unit.text, translation)
+            return explain(pipeline.searched, self.host.tokenizer, pipeline, unit.text, translation)
+
+    def key_ahead(self) -> bool:
+        """Key a few of a lazy store's waiting segments, so that later jobs need not. It changes no
+        translation. Returns whether more can be keyed: not if the disk is read-only or nearly
+        full, or another process is writing."""
+        with self._turn():
+            if not (self.store.manifest.lazy and self.controller.uses_memory):
+                return False
+            try:
+                with closing(SegmentDatabase.open(self.store.path)) as database:
+                    database.patience = 0
+                    return not self.store.segments.is_replaced() and key_some(
+                        database, self._key_host(), _AHEAD_CHARACTERS
+                    )
+            except PaecError:
+                return False
 
     def add(self, segments: Sequence[Segment], **options: Any) -> Report:
         """Corrections, with `Options`. Those of one call are alternatives to each other."""
@@ -223,7 +247,10 @@ class Engine:
             self._stale |= self.store.refresh()
             if self._stale:
                 vars(self).pop("_lookup", None)
-                if self._pipeline:
+                if self._pipeline and self._is_lazy != self.store.manifest.lazy:
+                    self._before_model, self._pipeline = self._pipeline.statistics, None
+                    del self.controller  # the build that changed that has saved new ones
+                elif self._pipeline:
                     self._pipeline.reload()
                 self._stale = False
             yield
@@ -236,7 +263,18 @@ class Engine:
                 controller = self.controller  # first, as its faults show sooner than the model's
                 self._pipeline = TextPipeline(self.store, self.host, controller, **self.decoding)
                 self._pipeline.statistics.add(self._before_model)
+                self._is_lazy = self.store.manifest.lazy
             return self._pipeline
+
+    def _key_host(self) -> "Host":
+        """The model in float32, so that a lazy store's keys are the same whoever computed them."""
+        from paec._hosts import host_of
+
+        if self._precision == "float32":
+            return self.host
+        if not self._exact_host:
+            self._exact_host = host_of(self.store, self._model, device=str(self.host.device))
+        return self._exact_host
 
     @functools.cached_property
     def _lookup(self) -> tuple[MemoryLookup, Glossary]:
@@ -274,7 +312,8 @@ class Engine:
                     keyed = key_chunk(self.host, chunk)
                 yield keyed
 
-        fill_keys(database, self.host, keyer, after, shown=False)
+        if not database.manifest().lazy:
+            fill_keys(database, self.host, keyer, after, shown=False)
         with self._turn():  # so that the next translation need not wait for the reload
             pass
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from paec_control.errors import PaecError
 from paec_control.languages import match_pair
 from paec_control.progress import log
+from paec_control.store.changes import forget_keys
 from paec_control.store.manifest import DATABASE, KEPT, DamagedStore
 from paec_control.store.schema import TABLES
 from paec_control.store.segments import SegmentDatabase
@@ -53,15 +54,12 @@ def begin_rebuild(store: Path, database: SegmentDatabase, languages: tuple[str, 
 def carry_database(old: SegmentDatabase, new: SegmentDatabase) -> None:
     old.copy_to(new)
     with new.writing():
-        for table in TABLES:
-            if table.follows_model:
-                new.change(f"DELETE FROM {table.name}")
+        forget_keys(new)
         for name in ("segments", "history"):
             new.change(
                 f"""UPDATE {name} SET source_pieces = NULL, target_pieces = NULL
                 WHERE source_pieces IS NOT NULL"""
             )
-        new.change("INSERT INTO unkeyed SELECT id FROM segments")
 
 
 def carry_files(old: Path, new: Path) -> None:

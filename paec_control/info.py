@@ -21,6 +21,7 @@ def describe(store: Store) -> dict[str, Any]:
         "segments": manifest.segments,
         "entries": manifest.entries - (tombstoned := store.tombstoned_entries()),
         "removed_entries": tombstoned,
+        "lazy": manifest.lazy,
         "unkeyed_segments": int(unkeyed),
         "source_language": manifest.model.source_language,
         "target_language": manifest.model.target_language,

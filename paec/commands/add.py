@@ -85,12 +85,14 @@ def run(arguments: Namespace) -> None:
     )
     with closing(Store.open(arguments.store)) as store:
         intake = memory.read(store.segments, store.manifest.model.languages, arguments.encoding)
-        if wanted.dry_run:
+        is_lazy = store.manifest.lazy  # then only learning terms needs the model
+        if wanted.dry_run or (is_lazy and wanted.learn is False):
             report = add_segments(intake, wanted)
         else:
             from paec._hosts import host_of
 
-            host = host_of(store, arguments.model, arguments.precision, arguments.device)
+            precision = "float32" if is_lazy else arguments.precision
+            host = host_of(store, arguments.model, precision, arguments.device)
             report = _add(store, host, intake, wanted)
             key_new_segments(store, host)
     report.warn_of("refused", "faulty")
@@ -118,6 +120,8 @@ def _add(store: "Store", host: "Host", intake: "Intake", wanted: "Options") -> "
 def key_new_segments(store: "Store", host: "Host") -> None:
     from paec_control.store.backfill import fill_keys, local_keyer
 
+    if store.segments.manifest().lazy:
+        return
     try:
         fill_keys(store.segments, host, local_keyer(host))
     except PaecError as error:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from paec.commands import info, options
+from paec_control.types import PRECISIONS
 
 HELP = "make a store from a translation memory; a stopped build goes on where it was"
 
@@ -14,13 +15,18 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "inputs",
         metavar="INPUT",
-        nargs="+",
+        nargs="*",
         type=Path,
         help="TMX, XLIFF, PO, CSV, TSV, xlsx or JSON Lines files, pairs of line-aligned files, "
-        "or a folder of binarised fairseq data",
+        "or a folder of binarised fairseq data; with none, the lazy STORE is finished",
     )
-    parser.add_argument("--from", dest="source", required=True, metavar="LANG", help="such as en")
-    parser.add_argument("--to", dest="target", required=True, metavar="LANG", help="such as de")
+    parser.add_argument("--from", dest="source", metavar="LANG", help="such as en")
+    parser.add_argument("--to", dest="target", metavar="LANG", help="such as de")
+    parser.add_argument(
+        "--lazy",
+        action="store_true",
+        help="be ready at once: compute no keys now, and let each job key what can help it",
+    )
     parser.add_argument(
         "--overwrite",
         action="store_true",
@@ -31,13 +37,14 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--split", help="of binarised data (default: train)")
     options.add_encoding(parser)
-    add_keying(parser)
+    add_keying(parser, needs_model=False)
+    parser.set_defaults(refuse=parser.error)
 
 
-def add_keying(parser: ArgumentParser) -> None:
+def add_keying(parser: ArgumentParser, needs_model: bool = True) -> None:
     parser.add_argument(
         "--model",
-        required=True,
+        required=needs_model,
         help="a Hugging Face id or folder, or a fairseq checkpoint (an ensemble: a.pt:b.pt)",
     )
     parser.add_argument(
@@ -49,7 +56,13 @@ def add_keying(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--prefix", help="for T5: the words before each source (default: its own)")
     options.add_index_budget(parser)
-    options.add_computing(parser)
+    options.add_device(parser)
+    parser.add_argument(
+        "--precision",
+        choices=["auto", *PRECISIONS],
+        default="auto",
+        help="of the keys (default: a lower one where that is quicker and recall holds)",
+    )
     options.add_ray(parser, "make the keys", "(default: one for each GPU, or else for each core)")
     options.add_retrieval(parser)
 
@@ -76,11 +89,19 @@ def keying_options(arguments: Namespace) -> dict[str, Any]:
 
 
 def run(arguments: Namespace) -> None:
+    needed = {"--model": arguments.model, "--from": arguments.source, "--to": arguments.target}
+    missing = [flag for flag, value in needed.items() if value is None]
+    if arguments.inputs and missing:
+        arguments.refuse(f"the following arguments are required: {', '.join(missing)}")
+    if not (arguments.inputs or arguments.store.exists()):
+        arguments.refuse("the following arguments are required for a new store: INPUT")
+
     from paec._building import build_store
 
     build_store(
         arguments.store,
-        arguments.inputs,
+        arguments.inputs or None,
+        lazy=arguments.lazy,
         source_language=arguments.source,
         target_language=arguments.target,
         overwrite=arguments.overwrite,

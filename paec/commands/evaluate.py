@@ -65,8 +65,11 @@ def run(arguments: Namespace) -> None:
     if arguments.report:
         require_sensors("--report")
     with ExitStack() as stack:
+        # A fault of the store's comes before one of a controller's.
+        with closing(Store.open(arguments.store)) as store:
+            if arguments.report:
+                store.require_keys("--report")
         path, pairs = _test_set(arguments, stack)
-        Store.open(path).close()  # a fault of the store's comes before one of a controller's
         retrieval = options.controller_options(arguments)
         if arguments.controllers is None:
             controllers = available_controllers(path, **retrieval)

@@ -1,6 +1,7 @@
 """`paec info`."""
 
 import json
+import shlex
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from pathlib import Path
@@ -64,7 +65,11 @@ def _summary(path: Path, facts: dict[str, Any]) -> str:
             rows["risk"] += f"; calibrate again, as {calibration['drift']}"
     if facts["removed_entries"]:
         rows["entries"] += f", and {facts['removed_entries']:,} that paec compact would erase"
-    if facts["unkeyed_segments"]:
+    if facts["lazy"]:
+        keyed, command = facts["segments"] - facts["unkeyed_segments"], shlex.quote(str(path))
+        rows["segments"] += f", {keyed:,} of them keyed so far"
+        rows["indexes"] = f"of the text only, as the store is lazy; to finish: paec build {command}"
+    elif facts["unkeyed_segments"]:
         rows["segments"] += (
             f", {facts['unkeyed_segments']:,} of them waiting for paec add to finish"
         )

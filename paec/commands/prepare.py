@@ -45,6 +45,7 @@ def run(arguments: Namespace) -> None:
     if not texts[0][1]:
         raise PaecError(f"{arguments.source} is empty")
     with closing(Store.open(arguments.store)) as store:
+        store.require_keys("fairseq-generate")
         require_safe_output(arguments.output, store.path)
         spec, host = model_of(store, arguments.model), host_of(store, arguments.model, device="cpu")
         flags = prepare_data(store.path, spec, host, texts, arguments.output)

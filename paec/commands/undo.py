@@ -25,13 +25,17 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from paec._hosts import host_of
     from paec_control.store.store import Store
     from paec_control.store.undo import undo
 
     with closing(Store.open(arguments.store)) as store:
-        host = host_of(store, arguments.model, arguments.precision, arguments.device)
+        host = None
+        if not store.manifest.lazy:  # what comes back gets its keys at once
+            from paec._hosts import host_of
+
+            host = host_of(store, arguments.model, arguments.precision, arguments.device)
         change = undo(store.segments, arguments.change, "paec undo", arguments.source)._asdict()
-        add.key_new_segments(store, host)
+        if host:
+            add.key_new_segments(store, host)
     as_json = json.dumps(change, indent=2, ensure_ascii=False)
     print(as_json if arguments.json else history.described(change))

@@ -83,7 +83,7 @@ class MemoryLookup:
         adapted = self.adapted(unit, marked.reveal(text))
         if adapted and not adapted.names and (adopted := marked.adopt(text, adapted.text)):
             return MemoryMatch(adopted, "adapted", adapted.segment)
-        table, shape = self._store.derived(_SHAPES, self._extend), _shape(marked, text)
+        table, shape = shapes_of(self._store), _shape(marked, text)
         numbers = table["segments"][table["keys"] == text_hash(shape)][::-1][:_MOST_CANDIDATES]
         for segment in filter(None, map(self._store.segments.find, numbers.tolist())):
             old = Marked(segment.source)
@@ -105,14 +105,20 @@ class MemoryLookup:
         target = corrections.updated(unit, found) if corrections else found[1].target
         return (*found, target) if target else None
 
-    def _extend(self, known: Arrays | None, after: int, last: int) -> Arrays:
-        chunks = self._store.segments.chunks(CHUNK_SEGMENTS, after, last)
+
+def shapes_of(store: Store) -> Arrays:
+    """For each source with markup: a hash of it without the markup's text, and its segment."""
+
+    def extend(known: Arrays | None, after: int, last: int) -> Arrays:
+        chunks = store.segments.chunks(CHUNK_SEGMENTS, after, last)
         sources = ((number, Marked(s.source)) for chunk in chunks for number, s in chunk)
         rows = ((text_hash(_shape(m, m.text)), number) for number, m in sources if m.marks)
         keys, segments = np.fromiter(rows, np.dtype((np.int64, 2))).T
         if known:
             keys, segments = np.append(known["keys"], keys), np.append(known["segments"], segments)
         return {"keys": keys.copy(), "segments": segments.copy()}
+
+    return store.derived(_SHAPES, extend)
 
 
 def _shape(marked: Marked, text: str) -> str:

@@ -9,6 +9,7 @@ from paec_control.decoding.controller import Controller
 from paec_control.decoding.gauges import Gauge
 from paec_control.models.host import Host
 from paec_control.pipeline.checks import Job
+from paec_control.pipeline.cover import cover
 from paec_control.pipeline.decoder import Decoder, Progress
 from paec_control.pipeline.exact import exact_translation
 from paec_control.pipeline.hypotheses import Span
@@ -18,6 +19,7 @@ from paec_control.pipeline.passages import passages_of
 from paec_control.pipeline.risk.assessor import Assessor
 from paec_control.pipeline.segmentation import LINE_BREAK, Layout, Segmenter
 from paec_control.pipeline.word_index import WordIndex
+from paec_control.store.job_store import JobStore
 from paec_control.store.learned_terms import read_terms
 from paec_control.store.store import Store
 from paec_control.store.tensor_files import digest
@@ -32,7 +34,12 @@ Advance = Callable[[int], object]
 
 
 class TextPipeline:
-    """`gauge` replaces the one that the controller's budgets ask for."""
+    """On a lazy store, the units of one call are a job, and choose their segments together.
+
+    Args:
+        gauge: replaces the one that the controller's budgets ask for.
+        key_host: gives the model in float32, for a lazy store's keys. By default that is `host`.
+    """
 
     def __init__(
         self,
@@ -44,8 +51,14 @@ class TextPipeline:
         exact_matches: bool = True,
         gauge: Gauge | None = None,
         glossary: Sequence[Term] = (),
+        key_host: Callable[[], Host] | None = None,
     ) -> None:
-        self.decoder = Decoder(store, host, controller, gauge, beam, batch_size)
+        self.job_store = None
+        if store.manifest.lazy and controller.uses_memory:
+            self.job_store = JobStore(store, host, key_host or (lambda: host))
+        self.searched = self.job_store or store
+        """The store whose entries the traces name."""
+        self.decoder = Decoder(self.searched, host, controller, gauge, beam, batch_size)
         self.retrieval, self.statistics = self.decoder.retrieval, self.decoder.statistics
         self._store, self._host = store, host
         self._matches = exact_matches and controller.uses_memory
@@ -108,6 +121,11 @@ class TextPipeline:
         phrase_spans = [
             each for own in tagged.values() for each in own.values() if each.unmasked is None
         ]
+        if self.job_store and spans:
+            sources = (span.source for span in spans if span.pieces)
+            if self.job_store.choose(cover(sources, self.word_index, self._store.segments)):
+                self.retrieval.reload()
+                self.decoder.load()
         self._loop.run(spans + phrase_spans, progress)
         # Put the markup back, and join the spans.
         for span, own in tagged.items():
@@ -133,8 +151,9 @@ class TextPipeline:
             self._load_glossary()
 
     def reload(self) -> None:
-        """The store has changed."""
-        self.retrieval.reload()
+        """The store has changed. One that has become lazy, or whole, needs a new pipeline."""
+        if not self.job_store:
+            self.retrieval.reload()
         self._load()
 
     def _load(self) -> None:

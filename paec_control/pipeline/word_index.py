@@ -5,6 +5,7 @@ Words are kept as hashes. A *stem* is a word's first letters, which most of its 
 """
 
 import functools
+import itertools
 import re
 import zlib
 from collections.abc import Iterable, Iterator
@@ -26,6 +27,7 @@ _MOST_POSTINGS = 8192  # read for one fuzzy match, those of the rarest words fir
 _MOST_CANDIDATES = 48
 _SAMPLED_SEGMENTS = 64  # for the translations of one word
 _ID_BITS = 32
+_REMEMBERED_WORDS = 200_000
 
 
 class FuzzyMatch(NamedTuple):
@@ -57,8 +59,12 @@ def words_of(text: str) -> list[str]:
     ]
 
 
+def hashes_of(words: Iterable[str]) -> np.ndarray:
+    return np.array([_hash(word) for word in words], np.int32)
+
+
 def stems_of(words: Iterable[str]) -> np.ndarray:
-    return _hashes(word[:_STEM_LETTERS] for word in words)
+    return hashes_of(word[:_STEM_LETTERS] for word in words)
 
 
 class WordIndex:
@@ -88,11 +94,29 @@ class WordIndex:
         chosen = numbers[:: max(-(-len(numbers) // most), 1)].tolist()
         return list(filter(None, map(self._segments.find, chosen)))
 
+    def sharing_words(self, words: Iterable[str], postings: int) -> np.ndarray:
+        """The ids of segments with any of those words' stems, from that many postings: all of the
+        rarer stems', and the newest of each other one's."""
+        starts, ends = self._ranges(np.unique(stems_of(words)))
+        found = [np.empty(0, np.int64)]
+        for done, place in enumerate(np.argsort(ends - starts, kind="stable").tolist()):
+            start = max(starts[place], ends[place] - postings // (len(starts) - done))
+            found.append(self._arrays["postings"][start : ends[place]])
+            postings -= len(found[-1])
+        return np.unique(np.concatenate(found) % (1 << _ID_BITS))
+
+    def sources(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The words of those segments' sources, end to end, and how many each has."""
+        starts = self._arrays["sources_starts"]
+        lengths = starts[numbers + 1] - starts[numbers]
+        shifts = np.repeat(starts[numbers + 1] - lengths.cumsum(), lengths)
+        return self._arrays["sources"][np.arange(len(shifts)) + shifts], lengths
+
     def matches(self, source: str) -> Iterator[FuzzyMatch]:
         """Of the segments that share the most words with it, the most similar first, and the
         newest among equals."""
         words = words_of(source)
-        ours = _hashes(words).tolist()
+        ours = hashes_of(words).tolist()
         scored = [
             (Levenshtein.normalized_similarity(ours, self._row("sources", n).tolist()), n)
             for n in self._candidates(words).tolist()
@@ -142,35 +166,60 @@ class WordIndex:
     def _extend(self, known: Arrays | None, after: int, last: int) -> Arrays:
         """`sources` has each segment's words and `targets` its distinct stems, from `*_starts[id]`
         on. A posting is a source's stem in the high bits, and its segment's id in the low."""
-        nothing, no_starts = np.empty(0, np.int32), np.zeros(2, np.int64)
-        old = known or {
-            "sources": nothing,
-            "targets": nothing,
-            "sorted_targets": nothing,
-            "postings": np.empty(0, np.int64),
-            "sources_starts": no_starts,
-            "targets_starts": no_starts,
-        }
-        rows = {side: [nothing] * (last - after) for side in ("sources", "targets")}
-        postings = [old["postings"]]
+        if known and after == last:
+            return known
+        hashes = _WordHashes()
+        parts = {name: [np.empty(0, np.int32)] for name in ("sources", "targets", "postings")}
+        lengths = {side: np.zeros(last - after, np.int64) for side in ("sources", "targets")}
         for chunk in self._segments.chunks(_SEGMENTS_AT_ONCE, after, last):
-            for number, segment in chunk:
-                words = words_of(segment.source)
-                rows["sources"][number - after - 1] = _hashes(words)
-                rows["targets"][number - after - 1] = np.unique(stems_of(words_of(segment.target)))
-                postings.append(np.unique(stems_of(words)).astype(np.int64) << _ID_BITS | number)
-        new = {
-            "postings": np.concatenate(postings),
-            "sorted_targets": np.concatenate([old["sorted_targets"], *rows["targets"]]),
-        }
-        for array in new.values():
-            array.sort(kind="stable")  # quick on what is nearly sorted
-        for side, own in rows.items():
-            starts, lengths = old[f"{side}_starts"], np.fromiter(map(len, own), np.int64)
-            new[side] = np.concatenate([old[side], *own])
-            new[f"{side}_starts"] = np.append(starts, starts[-1] + lengths.cumsum())
+            numbers = np.array([number for number, _ in chunk])
+            words, stems, owners = hashes.of([segment.source for _, segment in chunk], numbers)
+            parts["sources"].append(words)
+            parts["postings"].append(_distinct(stems << _ID_BITS | owners))
+            np.add.at(lengths["sources"], owners - after - 1, 1)
+            _, stems, owners = hashes.of([segment.target for _, segment in chunk], numbers)
+            owners, stems = np.divmod(_distinct(owners << _ID_BITS | stems), 1 << _ID_BITS)
+            parts["targets"].append(stems.astype(np.int32))
+            np.add.at(lengths["targets"], owners - after - 1, 1)
+        new = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+        new["postings"] = new["postings"].astype(np.int64, copy=False)
+        new["postings"].sort()
+        new["sorted_targets"] = np.sort(new["targets"])
+        for side, own in lengths.items():
+            starts = known[f"{side}_starts"] if known else np.zeros(2, np.int64)
+            new[f"{side}_starts"] = np.append(starts, starts[-1] + own.cumsum())
+            if known:
+                new[side] = np.concatenate([known[side], new[side]])
+        for name in ("postings", "sorted_targets") if known else ():
+            assert known
+            new[name] = np.insert(known[name], known[name].searchsorted(new[name]), new[name])
         return new
 
 
-def _hashes(words: Iterable[str]) -> np.ndarray:
-    return np.array([zlib.crc32(word.encode(errors="replace")) >> 2 for word in words], np.int32)
+class _WordHashes(dict[str, int]):
+    """Each word's hash in the high bits, and its stem's in the low. Most words come again."""
+
+    def __missing__(self, word: str) -> int:
+        if len(self) >= _REMEMBERED_WORDS:
+            self.clear()
+        self[word] = both = _hash(word) << _ID_BITS | _hash(word[:_STEM_LETTERS])
+        return both
+
+    def of(
+        self, texts: list[str], numbers: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For every word of the texts: its hash, its stem's, and its text's number."""
+        words = [words_of(text) for text in texts]
+        both = np.fromiter(map(self.__getitem__, itertools.chain.from_iterable(words)), np.int64)
+        owners = np.repeat(numbers, [len(own) for own in words])
+        return (both >> _ID_BITS).astype(np.int32), both % (1 << _ID_BITS), owners
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    """Of values that are not negative, sorted. `np.unique` hashes them, many times slower."""
+    values = np.sort(values)
+    return values[np.diff(values, prepend=-1) != 0]
+
+
+def _hash(word: str) -> int:
+    return zlib.crc32(word.encode(errors="replace")) >> 2

@@ -34,11 +34,14 @@ class FaissIndex:
     recall: float = 1.0
 
     @classmethod
-    def build(cls, layout: str, shard: Shard) -> "FaissIndex":
+    def build(cls, layout: str, shard: Shard, k_means: bool = True) -> "FaissIndex":
+        """Without `k_means`, the lists' centroids are a sample of the keys."""
         index = faiss.index_factory(shard.key_width, layout)
         lists = faiss.try_extract_index_ivf(index)
         if lists and isinstance(finder := faiss.downcast_index(lists.quantizer), faiss.IndexRefine):
             finder.k_factor = _CENTROID_SURPLUS
+        if lists and not k_means:
+            lists.cp.niter = 0
         if not index.is_trained:
             points = max(_TRAINING_POINTS, POINTS_PER_LIST * lists.nlist if lists else 0)
             index.train(shard.vectors(shard.sample_rows(points)))

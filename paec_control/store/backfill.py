@@ -21,7 +21,9 @@ Keyer = Callable[[Iterable[list[Numbered]], Callable[[int], object]], Iterable[K
 """From chunks, and a listener for characters done, to their keys, in the same order."""
 
 _UNKEYED = "id IN (SELECT segment FROM unkeyed WHERE segment > ? ORDER BY segment LIMIT ?)"
-_ESTIMATE_SEGMENTS = 64
+_ESTIMATE_SEGMENTS = _SOME_SEGMENTS = 64
+_LONG_SECONDS = 120
+_SPARE_BYTES = 1e9  # keys that nobody has asked for must not fill the disk
 _INDEX_BYTES = 80  # an entry, in the default index
 
 
@@ -33,10 +35,10 @@ def fill_keys(
     database: SegmentDatabase, host: "Host", keyer: Keyer, after: int = 0, shown: bool = True
 ) -> None:
     """Key the segments with ids above `after`. The store is locked only while rows are written."""
-    characters, too_long, first = _unkeyed_size(database, after)[1], 0, ""
+    characters, too_long, first = unkeyed_size(database, after)[1], 0, ""
     with progress_bar("Keys", characters, "characters", shown and characters > 0) as bar:
         for keyed in keyer(_chunks(database, after), bar.update):
-            _commit(database, keyed)
+            commit_keys(database, keyed)
             too_long, first = too_long + len(keyed.too_long), first or "".join(keyed.too_long[:1])
     if too_long:
         log.warning(
@@ -48,13 +50,29 @@ def fill_keys(
         )
 
 
+def key_some(database: SegmentDatabase, host: "Host", characters: int) -> bool:
+    """Key the newest waiting segments, up to about that much text. Returns whether any are left,
+    and the disk has room for them."""
+    if shutil.disk_usage(database.folder).free < _SPARE_BYTES:
+        return False
+    newest = "id IN (SELECT segment FROM unkeyed ORDER BY segment DESC LIMIT ?) ORDER BY id DESC"
+    waiting, chunk = database.select(newest, _SOME_SEGMENTS + 1), list[Numbered]()
+    for found in waiting[:_SOME_SEGMENTS]:
+        if characters > 0:
+            chunk.append(found)
+            characters -= len(found[1].target)
+    if chunk:
+        commit_keys(database, key_chunk(host, chunk))
+    return len(waiting) > len(chunk)
+
+
 def length_limit(host: "Host") -> int:
     return min(host.max_source_length, host.max_target_length)
 
 
 def announce_estimate(database: SegmentDatabase, host: "Host", workers: int = 1) -> None:
     """Time a small sample, say what the rest will take, and stop if the disk cannot hold it."""
-    segments, characters = _unkeyed_size(database, 0)
+    segments, characters = unkeyed_size(database)
     if not segments:
         return
     sample = database.sample(min(_ESTIMATE_SEGMENTS, segments // 20 + 1))
@@ -71,14 +89,17 @@ def announce_estimate(database: SegmentDatabase, host: "Host", workers: int = 1)
         readable_duration(seconds),
         readable_size(size),
     )
+    advice = "" if database.manifest().lazy else "; --lazy keys only what each job needs"
+    if advice and seconds > _LONG_SECONDS:
+        log.info("To translate at once, stop and add --lazy, which keys only what each job needs")
     if size * 0.8 > (free := shutil.disk_usage(database.folder).free):
         raise PaecError(
             f"the keys need about {readable_size(size)}, "
-            f"but the disk of {database.folder} has {readable_size(free)} free"
+            f"but the disk of {database.folder} has {readable_size(free)} free{advice}"
         )
 
 
-def _unkeyed_size(database: SegmentDatabase, after: int) -> tuple[int, int]:
+def unkeyed_size(database: SegmentDatabase, after: int = 0) -> tuple[int, int]:
     """The number of segments, and of characters in their targets."""
     totals = f"SELECT count(*), total(length(target)) FROM segments WHERE {_UNKEYED}"
     count, characters = database.rows(totals, after, -1)[0]
@@ -91,7 +112,7 @@ def _chunks(database: SegmentDatabase, after: int) -> Iterator[list[Numbered]]:
         after = chunk[-1][0]
 
 
-def _commit(database: SegmentDatabase, keyed: KeyedChunk) -> None:
+def commit_keys(database: SegmentDatabase, keyed: KeyedChunk) -> None:
     with database.writing():
         manifest = database.manifest()
         # Meanwhile another writer may have removed some of them, or keyed them itself.

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from paec_control.store.schema import TABLES
 from paec_control.store.segments import FIELDS, SegmentDatabase
 from paec_control.store.slots import Action, replayed, undone_changes
 from paec_control.text.normal_forms import normalise
@@ -75,15 +76,24 @@ def tombstone(database: SegmentDatabase, ids: Sequence[int]) -> int:
     spellings = database.rows("SELECT rowid, letters_before, piece, letters_after FROM spellings")
     fragments = [(row, "".join(parts).replace("▁", "")) for row, *parts in spellings]
     for number in ids:
-        target = normalise(database.value("SELECT target FROM segments WHERE id = ?", number))
-        uses = ((target.count(part), row) for row, part in fragments if part in target)
-        database.change_each("UPDATE spellings SET count = count - ? WHERE rowid = ?", uses)
+        # Its spellings were counted when it was keyed.
+        if not database.change("DELETE FROM unkeyed WHERE segment = ?", number):
+            target = normalise(database.value("SELECT target FROM segments WHERE id = ?", number))
+            uses = ((target.count(part), row) for row, part in fragments if part in target)
+            database.change_each("UPDATE spellings SET count = count - ? WHERE rowid = ?", uses)
         database.change("DELETE FROM segments WHERE id = ?", number)
-        database.change("DELETE FROM unkeyed WHERE segment = ?", number)
         database.change("UPDATE history SET segment = NULL WHERE segment = ?", number)
         database.change("INSERT INTO tombstones VALUES (?)", number)
     database.change("DELETE FROM spellings WHERE count <= 0")
     return len(ids)
+
+
+def forget_keys(database: SegmentDatabase) -> None:
+    """Within `writing`, for a copy that is to get a new shard: no segment has keys."""
+    for table in TABLES:
+        if table.follows_model:
+            database.change(f"DELETE FROM {table.name}")
+    database.change("INSERT INTO unkeyed SELECT id FROM segments")
 
 
 def _follow(database: SegmentDatabase, change: int) -> Counter[str]:

@@ -41,7 +41,8 @@ def compact(
                 shutil.rmtree(folder / "training", ignore_errors=True)  # it holds sentences
             shard = Shard(folder, manifest.shard, manifest.key_width)
             name = manifest.default_index or default_index(len(shard))
-            if layout_for(name, len(shard), shard.key_width) != "Flat":  # which has no file
+            has_file = layout_for(name, len(shard), shard.key_width) != "Flat"
+            if has_file and not manifest.lazy:
                 load_or_build(shard, name, manifest.memory_budget, longest_tail=0)
             if manifest != before:
                 database.revise(manifest)

@@ -1,5 +1,6 @@
 """A test set drawn from the memory itself."""
 
+import dataclasses
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -8,9 +9,10 @@ from pathlib import Path
 
 from paec_control.errors import PaecError
 from paec_control.progress import counted, log
-from paec_control.store.changes import tombstone
-from paec_control.store.manifest import MODEL_FILES
+from paec_control.store.changes import forget_keys, tombstone
+from paec_control.store.manifest import MODEL_FILES, ShardInfo
 from paec_control.store.segments import SegmentDatabase
+from paec_control.store.shard import append
 from paec_control.store.store import Store
 from paec_control.text.normal_forms import one_line
 from paec_control.types import Segment
@@ -36,10 +38,11 @@ def held_out(store: Store, count: int | None) -> Iterator[tuple[Path, list[Segme
             hidden = {int(n) for segment in test for n in database.duplicates_of(segment)}
             with database.writing():
                 manifest = database.manifest()
-                database.revise(
-                    manifest, segments=manifest.segments - tombstone(database, [*hidden])
-                )
-        _share_files(store.path.resolve(), view)
+                left = manifest.segments - tombstone(database, [*hidden])
+                if is_lazy := store.manifest.lazy:  # its jobs must not write to shared files
+                    manifest = dataclasses.replace(manifest, shard=_no_keys(database, store))
+                database.revise(manifest, segments=left, lazy=is_lazy)
+        _share_files(store.path.resolve(), view, with_keys=not is_lazy)
         log.info(
             "Holding out %s, and %s with the same source or translation",
             counted(len(test), "segment"),
@@ -48,12 +51,18 @@ def held_out(store: Store, count: int | None) -> Iterator[tuple[Path, list[Segme
         yield view, [Segment(one_line(s.source), one_line(s.target)) for s in test]
 
 
-def _share_files(store: Path, view: Path) -> None:
+def _no_keys(database: SegmentDatabase, store: Store) -> ShardInfo:
+    forget_keys(database)
+    nothing = store.shard.part(0, 0)
+    return append(database.folder, ShardInfo("000000"), nothing.key_bits, nothing.entries)
+
+
+def _share_files(store: Path, view: Path, with_keys: bool) -> None:
     """All but the caches that would tell of the hidden sources."""
     for folder in ("controllers", MODEL_FILES):
         if (store / folder).is_dir():
             shutil.copytree(store / folder, view / folder)
-    for file in (*store.glob("shards/*.npy"), *store.glob("indexes/*.index")):
+    for file in (*store.glob("shards/*.npy"), *store.glob("indexes/*.index")) if with_keys else ():
         link = view / file.relative_to(store)
         link.parent.mkdir(exist_ok=True)
         link.symlink_to(file)

@@ -18,6 +18,7 @@ _MIN_TRAINING_POINTS = 1000  # below this PCA and the quantiser have too little 
 _MOST_SCANNED_LISTS = 1024
 _WIDEST, _NARROWEST = 256, 32
 _ID_BYTES = 8
+_SCANNED_JOB = 16_000  # entries: up to here an index would not repay its making
 
 
 class Index(Protocol):
@@ -65,6 +66,14 @@ def layout_for(name: str, entries: int, width: int, memory_budget: float | None 
     # Comparing a query with every centroid would cost more than the rest of the search.
     finder = f"({codes},RFlat)" if lists > _MOST_SCANNED_LISTS else ""
     return f"PCAR{kept},IVF{lists}{finder},{codes}"
+
+
+def job_layout(entries: int, width: int) -> str:
+    """For the keys that one job has chosen. It has no quantiser to train."""
+    if entries <= _SCANNED_JOB:
+        return "Flat"
+    lists = 2 ** round(math.log2(math.sqrt(entries)))
+    return f"{'PCA128,' if width > 128 else ''}IVF{lists},Flat"
 
 
 def fits(dimensions: int, entries: int, memory_budget: float | None) -> bool:

@@ -97,6 +97,19 @@ class FileRegister:
         )
 
 
+def is_built_from(database: Database, paths: Sequence[Path]) -> bool:
+    """Whether the store has read all of those, and they include every file of its builds."""
+    home, given = database.folder.resolve(), {path.resolve() for path in paths}
+    built, read = (
+        [_places(path, moved, home) for path, moved in database.rows(query)]
+        for query in (
+            "SELECT path, from_store FROM files WHERE built",
+            "SELECT path, from_store FROM inputs",
+        )
+    )
+    return bool(given) and given <= set().union(*read) and all(map(given.intersection, built))
+
+
 def require_safe_output(output: Path, store: Path) -> None:
     require_safe_outputs([output], store)
 

@@ -1,6 +1,6 @@
 """Running the model over a chunk of segments to make their keys. It touches no store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +11,7 @@ from paec_control.store.segments import Numbered
 from paec_control.store.shard import ENTRY, bits_of
 from paec_control.text.markup.masking import keyed_texts
 from paec_control.text.oov.spellings import Spellings
-from paec_control.text.oov.unknowns import unknown_at
+from paec_control.text.oov.unknowns import Unknown, unknown_at
 from paec_control.text.vocabulary import Tokenizer
 from paec_control.types import Segment
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 CHUNK_SEGMENTS = 1024
 BATCH_TOKENS = 1024
+_DEVICE_BATCH_TOKENS = 4096
 
 
 class TokenisedPair(NamedTuple):
@@ -62,43 +63,60 @@ def key_chunk(
     """`advance` hears how many more characters of target text are done."""
     from paec_control.models.batches import length_sorted_batches  # it needs PyTorch
 
-    vocabulary, keyed, items = host.tokenizer.target_vocabulary, KeyedChunk([]), []
+    vocabulary, keyed = host.tokenizer.target_vocabulary, KeyedChunk([])
+    # Segments that differ only in their context or their markup read alike, and are run once.
+    alike: dict[tuple[tuple[int, ...], tuple[str, ...]], list[Numbered]] = {}
     for number, segment in chunk:
         keyed.segments.append(number)
         if pair := tokenise(segment, host):
-            items.append((number, segment, pair))
+            read = tuple(pair.source), tuple(pair.target_pieces)
+            alike.setdefault(read, []).append((number, segment))
         else:
             keyed.too_long.append(f"{segment.origin}, line {segment.line}")
             advance(len(segment.target))
-    lengths = [max(len(pair.source), len(pair.target_pieces)) + 1 for _, _, pair in items]
-    for batch in length_sorted_batches(lengths, max_tokens=BATCH_TOKENS):
-        numbers, segments, pairs = zip(*(items[i] for i in batch), strict=True)
-        targets = [vocabulary.ids(pair.target_pieces) for pair in pairs]
-        keys = host.teacher_force([pair.source for pair in pairs], targets).keys
+    pairs = list(alike)
+    lengths = [max(len(source), len(pieces)) + 1 for source, pieces in pairs]
+    for places in length_sorted_batches(lengths, max_tokens=_batch_tokens(host)):
+        batch = [pairs[place] for place in places]
+        targets = [vocabulary.ids(pieces) for _, pieces in batch]
+        keys = host.teacher_force([list(source) for source, _ in batch], targets).keys
         if not keys.sum().isfinite():
-            place = f"{segments[0].origin}, line {segments[0].line}"
+            first = alike[batch[0]][0][1]
+            place = f"{first.origin}, line {first.line}"
             raise PaecError(f"the model gave NaN or infinity on the batch of {place}")
-        rows = [
-            (token, number, position)
-            for number, pair in zip(numbers, pairs, strict=True)
-            for position, token in enumerate(_values(keyed, number, pair.target_pieces, host))
-        ]
+        rows, key_rows, start = list[tuple[int, int, int]](), list[int](), 0
+        for source, pieces in batch:
+            for number, segment in alike[source, pieces]:
+                values = _values(keyed, number, list(pieces), host)
+                rows += ((token, number, position) for position, token in enumerate(values))
+                key_rows += range(start, start + len(values))
+                advance(len(segment.target))
+            start += len(pieces) + 1
         entries = np.array(rows, ENTRY)
         kept = entries["token"] != vocabulary.unk
-        keyed.key_bits.append(bits_of(keys)[kept])
+        keyed.key_bits.append(bits_of(keys)[np.array(key_rows)[kept]])
         keyed.entries.append(entries[kept])
-        advance(sum(len(segment.target) for segment in segments))
     return keyed
+
+
+def _batch_tokens(host: "Host") -> int:
+    return BATCH_TOKENS if host.device.type == "cpu" else _DEVICE_BATCH_TOKENS
 
 
 def _values(keyed: KeyedChunk, number: int, pieces: list[str], host: "Host") -> list[int]:
     """The tokens to store: an extra piece for each `<unk>` whose text is known, and the end."""
     vocabulary = host.tokenizer.target_vocabulary
     values = [*vocabulary.ids(pieces), vocabulary.eos]
-    for position, piece in enumerate(pieces):
-        if values[position] == vocabulary.unk and piece != vocabulary.pieces[vocabulary.unk]:
-            new = len(vocabulary) + len(keyed.extra_pieces)
-            values[position] = keyed.extra_pieces.setdefault(piece, new)
-            oov = unknown_at(pieces, position, host.tokenizer.join)
-            keyed.spellings.setdefault(number, Spellings()).add(oov)
+    for position, oov in unknowns_in(pieces, host.tokenizer):
+        new = len(vocabulary) + len(keyed.extra_pieces)
+        values[position] = keyed.extra_pieces.setdefault(pieces[position], new)
+        keyed.spellings.setdefault(number, Spellings()).add(oov)
     return values
+
+
+def unknowns_in(pieces: list[str], tokenizer: Tokenizer) -> Iterator[tuple[int, Unknown]]:
+    """The target's pieces that the vocabulary lacks, with their positions."""
+    vocabulary = tokenizer.target_vocabulary
+    for position, token in enumerate(vocabulary.ids(pieces)):
+        if token == vocabulary.unk and pieces[position] != vocabulary.pieces[vocabulary.unk]:
+            yield position, unknown_at(pieces, position, tokenizer.join)

@@ -53,6 +53,8 @@ class Manifest:
     """None follows the size."""
     memory_budget: float | None = None
     """Gigabytes, which the index is shaped to."""
+    lazy: bool = False
+    """Segments get their keys only when a job chooses them, and there is no index of the keys."""
     revision: int = 0
     format_version: int = FORMAT_VERSION
 

@@ -38,6 +38,11 @@ def provenance_of(database: SegmentDatabase, segment: int) -> Provenance:
     return Provenance(change, bool(is_correction), bool(is_forced), date)
 
 
+def corrections(database: SegmentDatabase) -> list[int]:
+    """The ids of the segments that a person gave on their own."""
+    return list(database.column("SELECT segment FROM history WHERE file IS NULL AND +segment"))
+
+
 def has_additions(database: SegmentDatabase) -> bool:
     return bool(database.rows(f"SELECT 1 FROM changes WHERE {_ADDED} LIMIT 1"))
 

@@ -35,7 +35,7 @@ def bits_of(keys: "Tensor") -> np.ndarray:
     return keys.cpu().bfloat16().view(torch.uint16).numpy()
 
 
-def _floats(key_bits: np.ndarray) -> np.ndarray:
+def floats_of(key_bits: np.ndarray) -> np.ndarray:
     """A bfloat16 is the upper half of a float32."""
     wide = key_bits.astype(np.uint32)
     wide <<= 16
@@ -93,6 +93,15 @@ class Shard:
         self.key_bits = self._map("keys", KEY, (info.entries, key_width))
         self.entries = self._map("entries", ENTRY, (info.entries,))
 
+    @classmethod
+    def in_memory(cls, store: Path, key_bits: np.ndarray, entries: np.ndarray) -> Self:
+        """Rows that no file holds."""
+        shard = cls.__new__(cls)
+        shard.store, shard.info = store, ShardInfo("memory", len(entries))
+        shard.name, shard.key_width = shard.info.name, key_bits.shape[1]
+        shard.key_bits, shard.entries = key_bits, entries
+        return shard
+
     def __len__(self) -> int:
         return len(self.entries)
 
@@ -105,7 +114,7 @@ class Shard:
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         """The float32 keys of `rows`, which may have any shape."""
-        return _floats(self.key_bits.take(rows, axis=0))
+        return floats_of(self.key_bits.take(rows, axis=0))
 
     def keys(self, rows: np.ndarray) -> "Tensor":
         """`vectors`, as a tensor."""
@@ -115,7 +124,7 @@ class Shard:
 
     def key_blocks(self, first: int = 0) -> Iterator[np.ndarray]:
         for start in range(first, len(self), BLOCK_ROWS):
-            yield _floats(self.key_bits[start : start + BLOCK_ROWS])
+            yield floats_of(self.key_bits[start : start + BLOCK_ROWS])
 
     def sample_rows(self, size: int, seed: int = 0) -> np.ndarray:
         rows = np.random.default_rng(seed).choice(len(self), min(size, len(self)), replace=False)

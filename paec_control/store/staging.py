@@ -114,6 +114,12 @@ def _recover(old: Path, target: Path) -> None:
         old.rename(target)
 
 
+def _is_lazy(store: Path) -> bool:
+    with suppress(PaecError), closing(Database.open(store)) as database:
+        return database.manifest().lazy
+    return False
+
+
 def _check_replaceable(path: Path, overwrite: bool) -> None:
     if not path.exists():
         return
@@ -125,7 +131,8 @@ def _check_replaceable(path: Path, overwrite: bool) -> None:
     if not names & {DATABASE, "shards"}:
         raise PaecError(f"{path} is not empty and is not a store; choose another folder")
     if not overwrite:
-        raise PaecError(f"{path} already holds a store; pass --overwrite to replace it")
+        finish = "; paec build with no INPUT finishes it" * _is_lazy(path)
+        raise PaecError(f"{path} already holds a store; pass --overwrite to replace it{finish}")
     own = {file for pattern in (*BUILT, *KEPT) for file in path.glob(pattern)}
     if foreign := sorted(file for file in path.rglob("*") if not file.is_dir() and file not in own):
         raise PaecError(f"replacing {path} would delete {foreign[0]}; move that away first")

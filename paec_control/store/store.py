@@ -4,6 +4,7 @@ PyTorch and FAISS are imported at the first search, so that work on the text nee
 """
 
 import functools
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -79,6 +80,14 @@ class Store:
         self.segments.verify()
         self.shard.verify_keys()
 
+    def require_keys(self, purpose: str) -> None:
+        """Refuse a lazy store."""
+        if self.manifest.lazy:
+            command = shlex.join(["paec", "build", str(self.path)])
+            raise PaecError(
+                f"{purpose} needs all of the keys, and {self.path} is lazy; run: {command}"
+            )
+
     @functools.cached_property
     def device(self) -> "torch.device":
         """Where the default search runs, if the keys fit there. It may be assigned."""
@@ -146,6 +155,7 @@ class Store:
         from paec_control.store import exact
         from paec_control.store.index_cache import load_or_build
 
+        self.require_keys("this search")
         chosen, budget = name or self.default_index, self.manifest.memory_budget
         check_index_name(chosen)
         if self.remote:
