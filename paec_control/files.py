@@ -6,13 +6,16 @@ import json
 import os
 import shutil
 import sys
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from paec_control.errors import PaecError
+
+_WAITS = 0.05, 0.2, 0.75  # seconds, for a program such as a virus scanner to close a file
 
 
 def is_stream(path: Path) -> bool:
@@ -39,11 +42,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            sync_file(file)
         if target.exists():
             shutil.copymode(target, draft)
-        draft.replace(target)
+        _move_over(draft, target)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT) and error.filename is None:
             error.filename = str(path)
@@ -52,11 +54,47 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def _move_over(draft: Path, target: Path) -> None:
+    """Windows refuses while any program has either of them open."""
+    for wait in _WAITS:
+        with suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(wait)
+    try:
+        draft.replace(target)
+    except PermissionError as error:
+        raise PaecError(
+            f"cannot replace {target}: it is protected, or another program has it open"
+        ) from error
+
+
+def share(file: Path, link: Path) -> None:
+    """Make `link` a way to read `file`. Windows allows few users a symbolic link, and no system
+    allows a hard one across disks."""
+    for make in (link.symlink_to, link.hardlink_to):
+        with suppress(OSError):
+            make(file)
+            return
+    shutil.copyfile(file, link)
+
+
 def exchange(first: Path, second: Path) -> bool:
     """Swap two folders in one step. False where the system cannot: only Linux can."""
     rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
     here, swap = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
     return rename is not None and rename(here, bytes(first), here, bytes(second), swap) == 0
+
+
+def sync_file(file: BinaryIO) -> None:
+    """Make what was written last through a loss of power."""
+    file.flush()
+    os.fsync(file.fileno())
+    if sys.platform == "darwin":  # its fsync leaves the data in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # a network disk lacks it
+            fcntl.fcntl(file.fileno(), fcntl.F_FULLFSYNC)
 
 
 def sync_folder(path: Path) -> None:

@@ -2,10 +2,13 @@
 
 import dataclasses
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from paec_control.errors import PaecError
+from paec_control.progress import log
 from paec_control.store import shard as shards
 from paec_control.store.index_cache import load_or_build
 from paec_control.store.indexes import default_index, layout_for
@@ -16,14 +19,18 @@ from paec_control.store.staging import discard_staged
 
 
 def compact(
-    database: SegmentDatabase, memory_budget: float | None = None, ends_purge: bool = False
+    database: SegmentDatabase,
+    memory_budget: float | None = None,
+    ends_purge: bool = False,
+    let_go: Callable[[], object] = lambda: None,
 ) -> int:
     """Returns how many entries it erased. Other writers wait; readers go on.
 
     Args:
         ends_purge: also delete the work of a stopped rebuild, which has a copy of the database.
+        let_go: moves the caller's own readers to the new files, before the old ones are deleted.
     """
-    folder = database.folder
+    folder, left = database.folder, list[Path]()
     try:
         with database.writing():
             before = manifest = database.manifest()
@@ -46,11 +53,20 @@ def compact(
                 load_or_build(shard, name, manifest.memory_budget, longest_tail=0)
             if manifest != before:
                 database.revise(manifest)
+        let_go()
     finally:
         with database.transaction("BEGIN IMMEDIATE"):
             if not database.is_replaced():
-                _sweep(folder, database.manifest().shard.name)
+                left = _sweep(folder, database.manifest().shard.name)
     database.change("VACUUM")
+    if left:
+        message = (
+            f"{left[0]} has old keys, and cannot be deleted while another program has the store "
+            "open; close that, and run paec compact"
+        )
+        if ends_purge:
+            raise PaecError(f"the text is erased, but {message}")
+        log.warning("%s", message)
     return before.entries - manifest.entries
 
 
@@ -71,8 +87,14 @@ def _copy(database: SegmentDatabase, manifest: Manifest, tombstoned: np.ndarray)
     return info
 
 
-def _sweep(folder: Path, current: str) -> None:
-    """Delete the keys and caches of every other shard, and what killed processes left."""
+def _sweep(folder: Path, current: str) -> list[Path]:
+    """Delete the keys and caches of every other shard, and what killed processes left. Returns the
+    files that Windows keeps, since a reader has them mapped."""
+    left = []
     for file in (*folder.glob("shards/[0-9]*.npy"), *folder.glob("indexes/*")):
         if file.is_file() and not file.name.startswith(f"{current}."):
-            file.unlink(missing_ok=True)
+            try:
+                file.unlink(missing_ok=True)
+            except PermissionError:
+                left.append(file)
+    return left

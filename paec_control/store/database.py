@@ -107,6 +107,7 @@ class Database:
         """A transaction that no other writer overlaps. It is on the disk when the block ends."""
         self.change("PRAGMA secure_delete = ON")
         self.change("PRAGMA synchronous = EXTRA")
+        self.change("PRAGMA fullfsync = ON")  # on macOS, fsync leaves data in the drive's cache
         with self.transaction("BEGIN IMMEDIATE", commit):
             if self._file_at_path() != self._file:
                 raise PaecError(f"{self.folder} was built again meanwhile; try once more")

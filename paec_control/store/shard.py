@@ -10,6 +10,7 @@ import copy
 import os
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self
 
@@ -17,7 +18,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from paec_control.errors import PaecError
-from paec_control.files import sync_folder
+from paec_control.files import sync_file, sync_folder
 from paec_control.store.manifest import ShardInfo, damaged
 
 if TYPE_CHECKING:
@@ -59,17 +60,19 @@ def append(store: Path, info: ShardInfo, key_bits: np.ndarray, entries: np.ndarr
 
 def _append(path: Path, kept: int, rows: np.ndarray, crc32: int) -> int:
     data = np.ascontiguousarray(rows).view(np.uint8).reshape(-1).data
-    with path.open("r+b" if kept else "wb") as file:
+    with path.open("r+b" if kept or path.exists() else "wb") as file:
         _write_header(file, rows, kept)
         end = file.tell() + kept * rows.itemsize * int(np.prod(rows.shape[1:]))
         if kept and file.seek(0, os.SEEK_END) < end:
             raise damaged(path.parents[1], f"shards/{path.name} is cut short")
-        file.truncate(end)
+        # Windows cuts no file that a reader has mapped. What lies beyond the rows does no harm.
+        with suppress(PermissionError):
+            file.flush()
+            os.truncate(file.fileno(), end)
         file.seek(end)
         file.write(data)
         _write_header(file, rows, kept + len(rows))
-        file.flush()
-        os.fsync(file.fileno())
+        sync_file(file)
     return zlib.crc32(data, crc32)
 
 

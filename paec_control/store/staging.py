@@ -64,11 +64,10 @@ def staged_store(path: Path, overwrite: bool) -> Iterator[StagingArea]:
             for leftover in (staging.intake, staging.old):
                 shutil.rmtree(leftover, ignore_errors=True)
             staging.intake.mkdir()
-            with _no_writer(target):
+            with _no_writer(target) as writers:
                 yield staging
                 _check_replaceable(path, overwrite)
-                (staging.work / UNFINISHED).unlink()
-                _swap(staging, target)
+                _finish(staging, target, writers)
         finally:
             _recover(staging.old, target)
             if staging.has_keys():
@@ -76,6 +75,8 @@ def staged_store(path: Path, overwrite: bool) -> Iterator[StagingArea]:
                 log.info("The keys so far are in %s; the same command goes on from there", folder)
             else:
                 shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        folder.rmdir()  # on Windows, the lock's file has kept it until now
 
 
 def discard_staged(store: Path) -> None:
@@ -89,16 +90,39 @@ def _folder_beside(store: Path) -> Path:
 
 
 @contextmanager
-def _no_writer(store: Path) -> Iterator[None]:
+def _no_writer(store: Path) -> Iterator[ExitStack]:
+    """Closing the stack lets them go on."""
     with ExitStack() as stack:
         with suppress(PaecError):  # there is none, or it is damaged
             database = stack.enter_context(closing(Database.open(store)))
             stack.enter_context(database.transaction("BEGIN IMMEDIATE"))
-        yield
+        yield stack
+
+
+def _finish(staging: StagingArea, target: Path, writers: ExitStack) -> None:
+    """Windows renames no folder that holds an open file. So there the old store's database is
+    closed first, and the rename itself fails if a writer or a reader has it open."""
+    marker = staging.work / UNFINISHED
+    digest = marker.read_text("utf-8")
+    marker.unlink()
+    try:
+        with suppress(PermissionError):
+            _swap(staging, target)
+            return
+        _recover(staging.old, target)
+        writers.close()
+        _swap(staging, target)
+    except PermissionError as error:
+        write_text(marker, digest)
+        raise PaecError(
+            f"cannot replace {target}: it is protected, or another program has it open"
+        ) from error
 
 
 def _swap(staging: StagingArea, target: Path) -> None:
     if not (target.exists() and any(target.iterdir())):
+        with suppress(FileNotFoundError):
+            target.rmdir()  # Windows renames nothing onto a folder
         staging.work.replace(target)
     elif not exchange(staging.work, target):
         target.rename(staging.old)
