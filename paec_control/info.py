@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from paec_control.controllers.registry import available_controllers
+from paec_control.controllers.trained import trained_facts
 from paec_control.controllers.vanilla import load_settings
 from paec_control.pipeline.risk import model
 from paec_control.pipeline.risk.calibration import load_calibrations
@@ -13,7 +13,7 @@ from paec_control.store.store import Store
 
 def describe(store: Store) -> dict[str, Any]:
     manifest, settings = store.manifest, load_settings(store.path)
-    controllers = available_controllers(store.path)
+    trained = trained_facts(store.path, manifest.key_space)
     model.load_model(store.path, manifest.segments)  # which raises if it is damaged
     unkeyed = store.segments.value("SELECT count(*) FROM unkeyed")
     return {
@@ -39,8 +39,8 @@ def describe(store: Store) -> dict[str, Any]:
             "mix_weight": settings.mix_weight,
             "temperature": settings.temperature,
         },
-        "controllers": list(controllers),
-        "certificate": getattr(controllers.get("paec"), "certificate", None),
+        "controllers": ["none", "vanilla", *trained],
+        "certificate": trained.get("paec", {}).get("certificate"),
         "risk_model": "fitted" if (store.path / model.FILE).exists() else "shipped",
         "calibrations": [
             each.summary() | {"drift": each.store_drift(store)}

@@ -1,17 +1,22 @@
 """What a controller sees and what it answers. Users subclass these, through `paec`."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from paec_control.decoding.pressure import Load, Pressure, pressure_of
 from paec_control.errors import PaecError, is_finite_number, require_count
-from paec_control.models.host import ModelView
 from paec_control.store.indexes import check_index_name
-from paec_control.store.neighbours import Neighbours
 from paec_control.store.searcher import Hidden
 from paec_control.store.store import Store
+
+if TYPE_CHECKING:  # paec info reads the settings, and need not wait for PyTorch
+    from torch import Tensor
+
+    from paec_control.models.host import ModelView
+    from paec_control.store.neighbours import Neighbours
 
 MAX_K = 1024
 _IDLE = pressure_of(Load())

@@ -31,6 +31,7 @@ def test_commands_that_need_no_model_import_no_pytorch(tiny_store, tmp_path):
         ["compact", store],
         ["remove", store, "--source", pairs[2][0], "--purge"],
         ["history", store],
+        ["info", store],
         ["terms", store, "list"],
         ["terms", store, "mine"],
     ]
