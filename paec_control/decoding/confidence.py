@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from paec_control.text.boundaries import word_at
 from paec_control.text.vocabulary import Vocabulary
 from paec_control.types import Confidence
 
@@ -50,6 +51,6 @@ class TokenScores:
         ]
         scores = np.array([*(step[0] for step in steps[1:]), steps[-1][1]]).clip(_LOWEST, 0)
         weakest = int(scores[:, MIXED].argmin())
-        place = len(spell(output[: weakest + 1]).split()) - 1
-        word = "".join(spell(output).split()[place : place + 1]) if weakest < len(output) else ""
+        place = len(spell(output[: weakest + 1]))
+        word = word_at(spell(output), place) if weakest < len(output) else ""
         return Confidence(tuple(scores[:, OWN].tolist()), tuple(scores[:, MIXED].tolist()), word)

@@ -11,7 +11,9 @@ from paec_control.languages import base_language
 
 RESAMPLES = 1000
 # sacreBLEU's own choices for Japanese and Korean need MeCab.
-_BLEU_TOKENISERS = {"zh": "zh", "ja": "char", "ko": "char", "th": "char"}
+_BLEU_TOKENISERS = {"zh": "zh", "yue": "zh"} | dict.fromkeys(
+    ("ja", "km", "ko", "lo", "my", "th"), "char"
+)
 
 
 def score_systems(

@@ -1,13 +1,15 @@
 """The remedies: other ways to decode. Each takes a batch, and changes the hypotheses it helps."""
 
 import dataclasses
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
 
+import regex
+
 from paec_control.pipeline import checks, rewrites
 from paec_control.pipeline.hypotheses import Hypothesis, Span
+from paec_control.text.boundaries import count_words
 from paec_control.text.fuzzy_repair import changed_words, changes_a_word, repaired
 from paec_control.text.markup.clauses import cut_between_swapped, join_clauses
 from paec_control.text.markup.masking import Masked, keyed_texts
@@ -23,7 +25,7 @@ from paec_control.types import Term, Unit
 _BEAM = 4
 _LONG_SENTENCE = 30  # words: what goes wrong in such a one is mostly a lost clause
 # The run of spaces, signs and tokens after a word, if it holds a token.
-_BETWEEN_WORDS = re.compile(rf"((?<!\W)(?=\W*?{TOKEN.pattern})\W++)")
+_BETWEEN_WORDS = regex.compile(rf"((?<!\W)(?=\W*?{TOKEN.pattern})\W++)")  # its \w has marks
 
 
 class Retrier(Protocol):
@@ -98,7 +100,7 @@ def sentence_by_sentence(failing: list[Hypothesis], loop: Retrier) -> None:
 
 def clause_by_clause(failing: list[Hypothesis], loop: Retrier, fewest_words: int = 0) -> None:
     """In two halves, each of which is cut again if it needs to be."""
-    _in_parts([h for h in failing if len(h.source.split()) >= fewest_words], loop, split_clauses)
+    _in_parts([h for h in failing if count_words(h.source) >= fewest_words], loop, split_clauses)
 
 
 def substitute_names(failing: list[Hypothesis], loop: Retrier) -> None:

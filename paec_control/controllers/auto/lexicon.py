@@ -6,15 +6,16 @@ a number or a name in a translation is known for a copy from its source.
 
 import functools
 import html
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
 from paec_control.store.derived import Arrays
 from paec_control.store.keys import CHUNK_SEGMENTS, pieces_of
 from paec_control.store.store import Store
+from paec_control.text.boundaries import is_mark
 from paec_control.text.numbers import canonical
 from paec_control.text.vocabulary import Tokenizer
 
@@ -22,7 +23,7 @@ DIGIT, CAPITAL, LETTER, END = 1, 2, 4, 8
 """The flags of a target piece."""
 _MOST_SLOTS = (1 << 24) - 1
 # Any sign but a separator between two digits.
-_MARKS = re.compile(r"(?<!\d)[.,]|[.,](?!\d)|[^\w.,]|_")
+_MARKS = regex.compile(r"(?<!\d)[.,]|[.,](?!\d)|[^\p{L}\p{M}\p{N}.,]")
 
 
 class Lexicon(NamedTuple):
@@ -68,7 +69,7 @@ def lexicon_of(store: Store, tokenizer: Tokenizer) -> Lexicon:
         lexicon = Lexicon(**known) if known else None
         return _extended(lexicon, store, tokenizer, after, last)._asdict()
 
-    return Lexicon(**store.derived("lexicon", extend))
+    return Lexicon(**store.derived("lexicon-2", extend))
 
 
 def _extended(
@@ -112,7 +113,7 @@ def _tables(store: Store, tokenizer: Tokenizer) -> tuple[np.ndarray, np.ndarray,
 
 
 def _flags(piece: str) -> int:
-    tests = {DIGIT: str.isdigit, CAPITAL: str.isupper, LETTER: str.isalpha}
+    tests = {DIGIT: str.isdigit, CAPITAL: str.isupper, LETTER: lambda c: c.isalpha() or is_mark(c)}
     return functools.reduce(
         int.__or__, (f for f, test in tests.items() if any(map(test, piece))), 0
     )

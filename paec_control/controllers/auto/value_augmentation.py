@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from paec_control.text.boundaries import JOINING
 from paec_control.text.numbers import canonical
 from paec_control.types import Segment
 
 # A whole number with up to two decimals, or a capitalised word of three letters or more.
-_VALUE = re.compile(r"(?<![\w.,])(?:\d+(?:[.,]\d\d?)?|[A-ZÀ-Þ]\w{2,})(?!\w|[.,]\d)")
+_VALUE = re.compile(
+    rf"(?<![.,])(?<!{JOINING})(?:\d+(?:[.,]\d\d?)?|[A-ZÀ-Þ]{JOINING}{{2,}})(?!{JOINING}|[.,]\d)"
+)
 
 
 class Variant(NamedTuple):

@@ -16,6 +16,7 @@ from paec_control.controllers.auto.steps import StepCollector, TrainingSteps
 from paec_control.controllers.examples import ForcedBatch, example_of, teacher_forced
 from paec_control.models.host import Host
 from paec_control.store.store import Store
+from paec_control.text.boundaries import is_alphabetic, join_words, split_words
 from paec_control.types import Segment
 
 _MOST_TOKENS, _MOST_SEGMENTS = 16_000, 8000
@@ -51,12 +52,12 @@ def _reworded(segments: Sequence[Segment]) -> Iterator[tuple[Segment, Segment]]:
     word before it, so that the source still reads well."""
     generator, successors = random.Random(0), defaultdict(set)
     for segment in segments:
-        for before, word in itertools.pairwise(segment.source.split()):
-            if word.isalpha():
+        for before, word in itertools.pairwise(split_words(segment.source)):
+            if is_alphabetic(word):
                 successors[before].add(word)
     for segment in segments:
-        words = segment.source.split()
-        places = [place for place, word in enumerate(words) if place and word.isalpha()]
+        words = split_words(segment.source)
+        places = [place for place, word in enumerate(words) if place and is_alphabetic(word)]
         if not (places and _FEWEST_WORDS <= len(words) <= _MOST_WORDS):
             continue
         place = generator.choice(places)
@@ -65,7 +66,7 @@ def _reworded(segments: Sequence[Segment]) -> Iterator[tuple[Segment, Segment]]:
         words[place : place + 1] = generator.choice(
             [new, [*new, words[place]], []] if new else [[]]
         )
-        yield segment, segment._replace(source=" ".join(words))
+        yield segment, segment._replace(source=join_words(words))
 
 
 def _up_to_turns(host: Host, batch: ForcedBatch, originals: Sequence[list[int]]) -> ForcedBatch:

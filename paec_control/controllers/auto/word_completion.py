@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from paec_control.controllers.auto.layout import BORROWED, LAST_CHOICE, NEIGHBOUR_FEATURES
+from paec_control.text.boundaries import is_alphabetic, unspaced_breaks
 from paec_control.text.vocabulary import Tokenizer, speller
 
 _RUN = NEIGHBOUR_FEATURES.index("run")
@@ -45,4 +46,7 @@ class WordCompleter:
 
     def _same_word(self, first: int, second: int) -> bool:
         both = self._spell([first, second])
-        return both.isalpha() and both != self._spell([first])
+        if both == (start := self._spell([first])):
+            return False
+        # A piece may begin with a vowel sign, and an unspaced script may start a new word.
+        return is_alphabetic(f"a{both}") and len(start) not in unspaced_breaks(both)

@@ -9,6 +9,7 @@ import numpy as np
 from rapidfuzz.fuzz import ratio
 
 from paec_control.pipeline.word_index import FuzzyMatch, WordIndex, stems_of, words_of
+from paec_control.text.boundaries import is_alphabetic
 from paec_control.text.markup.masking import keyed_source
 from paec_control.text.terms import Glossary
 from paec_control.types import Passage
@@ -96,7 +97,7 @@ def _of_words(source: str, text: str, index: WordIndex, terms: str) -> Evidence:
     """How well the memory's own translations of the source's words bear the output out. Words
     count by their letters, as they do in chrF. Those of `terms` are meant to differ from it."""
     sides = (words_of(keyed_source(side)) for side in (source, text))  # without markup
-    ours, theirs = ([word for word in dict.fromkeys(side) if word.isalpha()] for side in sides)
+    ours, theirs = ([word for word in dict.fromkeys(side) if is_alphabetic(word)] for side in sides)
     ours, theirs = ours or [" "], theirs or [" "]
     source_stems, target_stems = stems_of(ours), stems_of(theirs)
     strengths, best = np.zeros((len(ours), len(theirs))), np.zeros(len(ours))

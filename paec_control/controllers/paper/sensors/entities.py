@@ -12,10 +12,11 @@ import numpy as np
 
 from paec_control.languages import base_language
 from paec_control.progress import log
+from paec_control.text.boundaries import JOINING, TOUCHING
 
 SIMILAR = 0.75
 # A word, with the digits that a separator joins to it, as in 2.5 or 12:30.
-_WORD = re.compile(r"\w+(?:[.,:/-]\d+)*")
+_WORD = re.compile(rf"{JOINING}+(?:[.,:/-]\d+)*|[{TOUCHING}]+")
 # A mark after which a capital is no sign of a name.
 _SENTENCE_END = re.compile(r"[.!?:]")
 _CAPITALISES_NOUNS = {"de", "lb"}
