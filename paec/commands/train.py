@@ -80,6 +80,7 @@ def _train_controller(arguments: Namespace) -> None:
         raise PaecError(f"--preset, --set and --json are for paec and paec-online, not for {name}")
     dev = arguments.dev and list(read_pair(arguments.dev[0], arguments.dev[1], arguments.encoding))
     with closing(Store.open(arguments.store)) as store, training.sole_trainer(store.path):
+        store.require_keys("training")
         host = host_of(store, arguments.model, device=arguments.device)
         if trainer := training.TRAINERS.get(name):
             trainer(store, host, dev)

@@ -92,7 +92,8 @@ def _extended(
     if known and max(kinds, slots / 2) <= known.counts.shape[1]:
         counts = _counted(known.counts, sources)
     else:
-        counts = _counted(np.zeros((2, slots), np.int16), np.split(forms, starts[1:-1]))
+        held = (forms[starts[n] : starts[n + 1]] for n in np.flatnonzero(np.diff(starts)))
+        counts = _counted(np.zeros((2, slots), np.int16), held)
     rarity = np.log((np.count_nonzero(np.diff(starts)) + 2) / (counts[0, :kinds] + 1))
     return Lexicon(*tables, starts, forms, rarity.astype(np.float32), counts)
 
