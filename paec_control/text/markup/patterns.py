@@ -9,8 +9,12 @@ from paec_control.text.normal_forms import DIRECTION_MARKS
 FIRST_TOKEN, LAST_TOKEN = "\U000f0000", "\U0010ffff"
 TOKEN = re.compile(f"[{FIRST_TOKEN}-{LAST_TOKEN}]")
 """A private-use character, which stands for one piece of markup while a text is translated."""
-# A quick test: all markup has one of these.
-SIGN_OF_MARKUP = re.compile(rf"[%{{$&<\[@`|]|:[/:\w]|--|\\[nt]|[wW]{{3}}\.|{TOKEN.pattern}")
+# A quick test: all markup has one of these signs, or ":x", "--", "\n" or "www.". It begins with one
+# character class, for which `re` can scan ahead.
+SIGN_OF_MARKUP = re.compile(
+    rf"[%{{$&<\[@`|:\\.\-{FIRST_TOKEN}-{LAST_TOKEN}]"
+    r"(?:(?<![:\\.\-])|(?<=:)[/:\w]|(?<=-)-|(?<=\\)[nt]|(?<=[wW]{3}\.))"
+)
 
 HARD_SPACE = "\xa0"
 OPENING = rf"\s(\[（「『【、。，：{DIRECTION_MARKS}{TOUCHING}"
