@@ -56,7 +56,8 @@ class SegmentDatabase(Database):
 
     def with_source(self, source: str) -> list[Numbered]:
         """Those with exactly this source, white space aside; or else direction marks aside too."""
-        alike = self.select("source_hash = ?", loose_hash(source))
+        hashes = map(loose_hash, {normalise(source), match_form(source)})
+        alike = [found for each in set(hashes) for found in self.select("source_hash = ?", each)]
         for form in (normalise, match_form) if alike else ():
             wanted = form(source)
             if equal := [found for found in alike if form(found[1].source) == wanted]:

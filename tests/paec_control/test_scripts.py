@@ -14,7 +14,7 @@ from paec_control.text.markup.masking import Masked, keyed_texts
 from paec_control.text.markup.mnemonics import with_mnemonic, without_mnemonic
 from paec_control.text.markup.projection import project
 from paec_control.text.markup.unmasking import unmask
-from paec_control.text.oov.typography import with_own_forms
+from paec_control.text.oov.typography import Typography
 from paec_control.text.punctuation import check_punctuation, with_source_punctuation
 from paec_control.text.sentences import join_parts, most_sentences, split_line
 from paec_control.text.substitution import adapt
@@ -188,6 +188,7 @@ def test_a_stored_translation_is_adapted_in_its_own_script(language, old, stored
         ("ja", "It is 50%", "５０％です", "５５％です"),
         ("ja", "Wait 5 min", "5分待つ", "5秒待つ"),
         ("ja", "It costs $5", "5ドルです", "5ユーロです"),
+        ("ja", "at noon or 6 p.m.", "12時か18時", "12時か17時"),
         ("ko", "in October", "10월에", "11월에"),
         ("th", "It is 12 km", "ระยะ๑๒กิโลเมตรแล้ว", "ระยะ๑๒เมตรแล้ว"),
         ("ar", "on 25 March 2024", "في ٢٥\u200f/٣\u200f/٢٠٢٤", "في ٢٥\u200f/٤\u200f/٢٠٢٤"),
@@ -291,8 +292,25 @@ class Lossless(Normalising):
 def test_what_the_tokenizer_rewrote_is_restored(language, text):
     tokenizer = Normalising()
     written = tokenizer.join(tokenizer.split_target(text))
-    assert with_own_forms(written, tokenizer, language) == text
+    assert Typography().restored(written, tokenizer, language) == text
 
 
 def test_a_model_that_can_write_full_width_marks_is_left_its_choice():
-    assert with_own_forms("文件(只读), 好", Lossless(), "zh") == "文件(只读), 好"
+    assert Typography().restored("文件(只读), 好", Lossless(), "zh") == "文件(只读), 好"
+
+
+def test_the_memory_s_typography_is_kept():
+    typography, tokenizer = (
+        Typography(["名前: %s (任意)", "いいですか？", "پرونده\u200cای"]),
+        Normalising(),
+    )
+    assert (
+        typography.restored("注意: 削除 (一部) する?", tokenizer, "ja")
+        == "注意: 削除 (一部) する？"
+    )
+    assert typography.restored("پرونده ای نیست", tokenizer, "fa") == "پرونده\u200cای نیست"
+
+
+def test_a_named_placeholder_may_be_used_twice():
+    assert same_arguments("Fix %(field)s", "%(field)sを直す。%(field)sは必須", plural=False)
+    assert not same_arguments("Fix %s", "%sを直す。%sは必須", plural=False)

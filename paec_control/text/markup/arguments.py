@@ -14,6 +14,8 @@ from paec_control.types import Numbering
 _PRINTF = re.compile(r"%[-+#0']*\d*(?:\.\d*)?(?:[hlLqjzt]{0,2}[diouxXeEfFgGaAcsp@]|<PRI\w+>|@\w+@)")
 # {} and {:>8}
 _BRACES = re.compile(r"\{(?::[^{}]*)?\}")
+# A placeholder that names its argument, and so may be used any number of times.
+_NAMED = re.compile(r"%\([\w. -]+\)\S+|\{\w+\}")
 # In a tag or an address: a placeholder, though not an escape such as %20, or a tag's id.
 _PLACEHOLDER_INSIDE = re.compile(r"%(?![0-9A-F]{2})[\w$()]{1,40}|\{[^{}]{0,80}\}|\$\w+|\bid=\S+")
 
@@ -35,7 +37,8 @@ def numbered(marks: Sequence[Mark], numbering: Numbering | None) -> dict[Mark, s
 def same_arguments(source: str, translation: str, plural: bool) -> bool:
     """Whether the markup differs only as a translator may rightly change it: in entities,
     addresses and attributes, in lightweight markup, in numbering placeholders to reorder them, in
-    the placeholders of a `plural` form, and in the branches of an ICU message."""
+    how often it uses a named one, in the placeholders of a `plural` form, and in the branches of an
+    ICU message."""
     if loses_all_words(source, translation):
         return False
     keeps_names = plural or _names(source) <= _names(translation)
@@ -72,5 +75,6 @@ def _essentials(text: str, plural: bool) -> Counter[str]:
             printf = PRINTF.match(mark.text)
             is_unnumbered = printf and not printf["argument"] and mark.positional
             number = f"%{next(numbers)}$" if is_unnumbered else mark.text[0]
-            found[f"{number}{mark.text[1:]} {mark.kind}"] += 1
+            key = f"{number}{mark.text[1:]} {mark.kind}"
+            found[key] = 1 if _NAMED.fullmatch(mark.text) else found[key] + 1
     return Counter(set(found)) if icu.HEAD.search(text) else found

@@ -10,7 +10,6 @@ from paec_control.text.oov.letters import UNKNOWN_LETTER, letter_for
 from paec_control.text.oov.reinsertion import reinsert
 from paec_control.text.oov.spellings import Spellings
 from paec_control.text.oov.splitter import STAND_IN
-from paec_control.text.oov.typography import with_own_forms
 from paec_control.text.oov.unknowns import Unknown, same_family, shared_context, unknown_at
 from paec_control.text.vocabulary import Tokenizer
 
@@ -63,7 +62,7 @@ def restore(
     text = join([piece for piece in pieces if piece])
     dropped = [origin for row, origin in enumerate(wanted) if row not in pairs]
     text = reinsert(text, source, wanted, dropped, tokenizer) if dropped else text
-    return with_own_forms(text, tokenizer, language)
+    return spellings.typography.restored(text, tokenizer, language)
 
 
 def _affinity(origin: Unknown, oov: Unknown, guess: str | None) -> float:

@@ -1,18 +1,23 @@
 """How a memory spells the words that hold a letter the vocabulary lacks."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from paec_control.text.oov.typography import Typography
 from paec_control.text.oov.unknowns import Unknown, shared_context
 
 _ENOUGH_LETTERS = 3
 
 
 class Spellings:
-    """Counts of (letters before, piece, letters after), such as ("", "Ä", "nderun")."""
+    """Counts of (letters before, piece, letters after), such as ("", "Ä", "nderun"); and the
+    typography of some `targets`."""
 
-    def __init__(self, counts: Mapping[tuple[str, str, str], int] | None = None) -> None:
+    def __init__(
+        self, counts: Mapping[tuple[str, str, str], int] | None = None, targets: Sequence[str] = ()
+    ) -> None:
         self.counts = Counter(counts or {})
+        self.typography = Typography(targets)
 
     def add(self, oov: Unknown) -> None:
         if oov.is_inside_word:

@@ -104,24 +104,22 @@ def _summed(values: list[Value], text: str) -> list[Value]:
 def _with_context(values: list[Value], text: str, conventions: Conventions) -> list[Value]:
     """With what a number means beside a word, as in 3月, 下午3点 and "6 вечера"."""
     for value in values:
-        meaning = value.meanings[0]
+        time = value.meanings[0]
         if value.kind == "number" and value.text.isdecimal() and len(value.text) <= 2:
-            meaning = Time(int(value.text), 0)
-            if conventions.date_marks and text[value.end :].lstrip().startswith(
-                conventions.date_marks[1]
-            ):
-                value.meanings += (("month", int(value.text)),)
-        if isinstance(meaning, Time) and meaning.hour <= 12:
+            number, month_mark = int(value.text), conventions.date_marks[1:2]
+            if 0 < number <= 12 and text[value.end :].lstrip().startswith(month_mark):
+                value.kind, value.meanings = "month", (("month", number), *value.meanings)
+                continue
+            time = Time(number, 0)
+        if isinstance(time, Time):
             near = text[max(value.start - _REACH, 0) : value.end + _REACH].lower()
             halves = {
                 half
                 for name, half in conventions.periods.items()
-                if len(name) > 2 - is_wide(name) and name in near
+                if time.hour <= 12 and (len(name) > 2 or is_wide(name)) and name in near
             }
-            value.meanings += tuple(
-                meaning._replace(hour=meaning.hour % 12 + 12 * (half == "pm"))
-                for half in sorted(halves)
-            )
+            hours = [time.hour % 12 + 12 * (half == "pm") for half in sorted(halves)]
+            value.meanings += tuple(time._replace(hour=hour) for hour in hours or [time.hour])
     return values
 
 
