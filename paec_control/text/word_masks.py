@@ -13,7 +13,7 @@ from paec_control.text.normal_forms import ascii_digits
 
 _MASK = re.compile(r"[A-Z]\d+")  # of markup too
 # A count's mask is a number.
-_MASK_OR_NUMBER = re.compile(rf"[A-Z]\d+|(?<![.,])(?<!{JOINING})(?<!\d)\d+(?![.,]?\d)")
+_MASK_OR_NUMBER = re.compile(rf"[A-Z]\d+|(?<![.,])(?<!{JOINING})\d+(?![.,]?\d)")
 _MOST_MADE_UP = 9
 _HIDDEN = {code: ord(FIRST_TOKEN) + code for code in range(128)}
 _SHOWN = {hidden: code for code, hidden in _HIDDEN.items()}

@@ -14,6 +14,7 @@ from paec_control.text.markup.masking import Masked, keyed_texts
 from paec_control.text.markup.mnemonics import with_mnemonic, without_mnemonic
 from paec_control.text.markup.projection import project
 from paec_control.text.markup.unmasking import unmask
+from paec_control.text.oov.letters import check_letters
 from paec_control.text.oov.typography import Typography
 from paec_control.text.punctuation import check_punctuation, with_source_punctuation
 from paec_control.text.sentences import join_parts, most_sentences, split_line
@@ -314,3 +315,11 @@ def test_the_memory_s_typography_is_kept():
 def test_a_named_placeholder_may_be_used_twice():
     assert same_arguments("Fix %(field)s", "%(field)sを直す。%(field)sは必須", plural=False)
     assert not same_arguments("Fix %s", "%sを直す。%sは必須", plural=False)
+
+
+def test_a_count_s_mask_is_no_number_of_the_source():
+    assert masked("١٧ %d ملفات").text == "١٧ 19 ملفات"
+
+
+def test_a_lost_letter_is_named_with_its_whole_word():
+    assert "“कि\ufffdा”" in check_letters("done", "कि\ufffdा गया")[0].reason

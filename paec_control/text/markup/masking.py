@@ -18,7 +18,7 @@ from paec_control.text.markup.marked import Marked, token
 from paec_control.text.markup.marks import Mark
 from paec_control.text.markup.mnemonics import without_mnemonic
 from paec_control.text.markup.patterns import COUNT, ENTITY, HARD_SPACE, TOKEN
-from paec_control.text.normal_forms import normalise
+from paec_control.text.normal_forms import ascii_digits, normalise
 from paec_control.types import Segment
 
 LETTER, OTHER_LETTER = "X", "P"
@@ -53,9 +53,9 @@ class Masked:
         self._collapsed = self.bare
         if marked.marks:
             self._collapsed = _ROW.sub(self._collapse_row, _ADJACENT.sub(self._collapse, self.bare))
-        fresh = free_masks(self.bare, self.letter)
-        numbers = [number for number in _NUMBERS if number not in self.bare and not plainly]
-        one = ["1"] if "1" not in self.bare and not plainly else []
+        fresh, own = free_masks(self.bare, self.letter), ascii_digits(self.bare)
+        numbers = [number for number in _NUMBERS if number not in own and not plainly]
+        one = ["1"] if "1" not in own and not plainly else []
         self.masks: dict[Mark, str] = {}
         for match in TOKEN.finditer(self._collapsed):
             mark, around = marked.mark(match[0]), _around(match)
@@ -64,7 +64,7 @@ class Masked:
             if COUNT.fullmatch(mark.text) and _BEFORE_A_NOUN.match(self._collapsed, match.start()):
                 free = one if mark.singular else numbers
                 if mark.count is not None and str(mark.count) not in _NUMBERS and not plainly:
-                    is_taken = str(mark.count) in "".join([self.bare, *self.masks.values()])
+                    is_taken = str(mark.count) in "".join([own, *self.masks.values()])
                     free = [] if is_taken else [str(mark.count)]
                 shown = free.pop(0) if free else None
             self.masks[mark] = shown or next(fresh)

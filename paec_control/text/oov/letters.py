@@ -5,6 +5,9 @@ import re
 import unicodedata
 from collections.abc import Container, Iterator, Sequence
 
+import regex
+
+from paec_control.text.boundaries import may_touch
 from paec_control.text.lexicon import is_word
 from paec_control.text.oov.splitter import STAND_IN
 from paec_control.text.oov.unknowns import Unknown
@@ -13,8 +16,9 @@ from paec_control.types import Finding
 
 UNKNOWN_LETTER = "\ufffd"
 """Stands in a word for a letter that is yet to be found, or that could not be."""
+_LETTER = r"[\p{L}\p{M}\p{No}]"
 # A run of letters, some of them unknown.
-_DAMAGED_WORD = re.compile(rf"(?<![^\W\d_])[^\W\d_]*+(?:{UNKNOWN_LETTER}[^\W\d_]*+)++")
+_DAMAGED_WORD = regex.compile(rf"(?<!{_LETTER}){_LETTER}*+(?:{UNKNOWN_LETTER}{_LETTER}*+)++")
 _SENTENCE_START = re.compile(r"(?:^|[.!?] )[^\w\s]?$")  # perhaps with a quotation mark
 # The Latin letters with accents, then the Greek and the Cyrillic ones.
 _RANGES = (0xC0, 0x17F), (0x218, 0x21B), (0x386, 0x3CE), (0x400, 0x45F), (0x490, 0x491)
@@ -40,6 +44,8 @@ def letter_for(
     rest = found[0].replace(UNKNOWN_LETTER, "") if found else ""
     if not found or not (rest or (is_first and not retrieved and text[at + 2 : at + 3].isalpha())):
         return retrieved  # a sign that stands alone
+    if retrieved and any(map(may_touch, rest)):
+        return retrieved  # no word list could say better
     if words := spellings_of(found[0], tokenizer.target_vocabulary.alphabet, language, is_first):
         # The commoner a word is, the fewer pieces it has: "être" has one, and "âtre" two.
         word = min(words, key=lambda word: len(tokenizer.split_target(word.lower())))
