@@ -1,8 +1,10 @@
 """The stores that the benchmarks share. Each is made once, by the `paec` command."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 MODEL = "google-t5/t5-small"
 DOMAINS = ("law", "medical", "it", "koran")
@@ -11,6 +13,25 @@ DOMAINS = ("law", "medical", "it", "koran")
 def paec(*arguments: object) -> str:
     command = [sys.executable, "-m", "paec", *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+
+
+class Cost(NamedTuple):
+    seconds: float
+    """Of the processor, so that a busy machine matters less."""
+    megabytes: float
+    """The peak of resident memory, with mapped files. As Linux counts it."""
+
+
+def cost_of(*command: object, folder: Path | None = None) -> Cost:
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, cwd=folder) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+
+
+def measured(*arguments: object) -> Cost:
+    return cost_of(sys.executable, "-m", "paec", *arguments, "--quiet")
 
 
 def language_of(name: str) -> str:
