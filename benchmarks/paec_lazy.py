@@ -38,7 +38,9 @@ def main() -> None:
         return measured("build", work / name, arguments.release / "memory.po", *flags).seconds
 
     def translate(name: str, store: str, built: float, *flags: str) -> tuple[float, float]:
-        seconds = measured("translate", work / store, job, "-o", work / f"{name}.txt", *flags).seconds
+        seconds = measured(
+            "translate", work / store, job, "-o", work / f"{name}.txt", *flags
+        ).seconds
         lines = (work / f"{name}.txt").read_text("utf-8").removesuffix("\n").split("\n")
         chrf, bleu = (metric.corpus_score(lines, references).score for metric in (CHRF(), BLEU()))
         facts = json.loads(paec("info", work / store, "--json"))
@@ -56,7 +58,9 @@ def main() -> None:
     seconds, chrf = translate("lazy", "lazy", built)
     if arguments.full:
         full_seconds, full_chrf = translate("full", "full", build("full"))
-        print(f"Time: {seconds / full_seconds:.3f}; gain: {(chrf - alone) / (full_chrf - alone):.2f}")
+        print(
+            f"Time: {seconds / full_seconds:.3f}; gain: {(chrf - alone) / (full_chrf - alone):.2f}"
+        )
 
 
 if __name__ == "__main__":

@@ -18,11 +18,18 @@ from paec_stores import DOMAINS, MODEL, first_lines, lines_of, measured
 
 def write_memory(corpora: Path, size: int, stem: Path) -> list[Path]:
     domains = [
-        list(zip(*(lines_of(corpora / name / f"memory.{side}") for side in ("en", "de")), strict=True))
+        list(
+            zip(
+                *(lines_of(corpora / name / f"memory.{side}") for side in ("en", "de")), strict=True
+            )
+        )
         for name in DOMAINS
     ]
     chance, files = random.Random(0), [stem.with_suffix(".en"), stem.with_suffix(".de")]
-    with files[0].open("w", encoding="utf-8") as ours, files[1].open("w", encoding="utf-8") as theirs:
+    with (
+        files[0].open("w", encoding="utf-8") as ours,
+        files[1].open("w", encoding="utf-8") as theirs,
+    ):
         for _ in range(size):
             first, second = chance.sample(chance.choice(domains), 2)
             name = ["".join(chance.choices(string.ascii_lowercase, k=7)).title()]

@@ -17,8 +17,7 @@ from paec_control.store.segments import Numbered, SegmentDatabase
 
 _WORDS_A_WORD, _SPARE_WORDS = 5.0, 400  # the budget, in source words, for each word of the job
 _PHRASE_WORTHS = 1.0, 1.0, 0.5  # of one word, two and three
-_DECAY = 0.5
-_RARITY_POWER = 1.0
+_DECAY = 0.6
 _OVERHEAD_WORDS = 5  # what a segment costs beyond its words: the model's prefix and end marks
 _CORRECTION_FACTOR = 4.0
 _FUZZY_PERCENT = 50  # a match this near is chosen whatever it costs
@@ -44,7 +43,7 @@ def cover(sources: Iterable[str], index: WordIndex, segments: SegmentDatabase) -
     demand = np.bincount(np.unique(owners * len(features) + inverse) % len(features))
     starts, columns, lengths = _features_of(ids, features, index)
     rarity = np.log1p(len(ids) / (np.bincount(columns, minlength=len(features)) + 1))
-    worth = demand * rarity**_RARITY_POWER * np.take(_PHRASE_WORTHS, sizes[first] - 1)
+    worth = demand * rarity * np.take(_PHRASE_WORTHS, sizes[first] - 1)
     costs = lengths + _OVERHEAD_WORDS
     weights = np.where(np.isin(ids, corrections(segments)), _CORRECTION_FACTOR, 1.0) / costs
 

@@ -13,7 +13,7 @@ from paec_control.store.store import Store
 from paec_control.text.markup.arguments import same_arguments
 from paec_control.text.markup.marked import Marked, token
 from paec_control.text.markup.masking import character_of
-from paec_control.text.markup.patterns import ENTITY, TOKEN
+from paec_control.text.markup.patterns import ENTITY, SIGN_OF_MARKUP, TOKEN
 from paec_control.text.normal_forms import normalise, one_line, text_hash
 from paec_control.text.sentence_alignment import cut_around, without_tags
 from paec_control.text.substitution import Adapted
@@ -111,7 +111,12 @@ def shapes_of(store: Store) -> Arrays:
 
     def extend(known: Arrays | None, after: int, last: int) -> Arrays:
         chunks = store.segments.chunks(CHUNK_SEGMENTS, after, last)
-        sources = ((number, Marked(s.source)) for chunk in chunks for number, s in chunk)
+        sources = (
+            (number, Marked(s.source))
+            for chunk in chunks
+            for number, s in chunk
+            if SIGN_OF_MARKUP.search(s.source)
+        )
         rows = ((text_hash(_shape(m, m.text)), number) for number, m in sources if m.marks)
         keys, segments = np.fromiter(rows, np.dtype((np.int64, 2))).T
         if known:

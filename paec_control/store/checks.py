@@ -1,26 +1,33 @@
 """Whether a translation is fit to be stored."""
 
 import html
+import re
 import unicodedata
 from collections import Counter
 
 from paec_control.text.markup.arguments import same_arguments
 from paec_control.text.markup.marked import Marked
 from paec_control.text.markup.marks import Mark
-from paec_control.text.markup.patterns import ENTITY, TAG, TOKEN
+from paec_control.text.markup.patterns import ENTITY, SIGN_OF_MARKUP, TAG, TOKEN
 from paec_control.types import Segment
 
 NO_TEXT = "it has no visible text"
 
 _BLANK_NAMES = "FILLER", "BLANK"  # letters and symbols that draw nothing
 _NAMED = 3
+_LATIN = re.compile("[A-Za-z]")
 
 
 def fault_of(segment: Segment) -> str | None:
     """Why its target cannot stand for its source, in words; None if it can."""
     if segment.source_pieces is not None:  # it came tokenised, with its markup in pieces
         return None
+    if _is_plain(segment):
+        return None
     source, target = Marked(segment.source), Marked(segment.target)
+    texts = [[mark.text for mark in side.marks] for side in (source, target)]
+    if texts[0] == texts[1] and _LATIN.search(target.text):
+        return None
     if _shows(source, "LN") and not _shows(target, "LNPS"):
         return NO_TEXT
     if _shows(source, "LNPS") or source.marks:
@@ -36,7 +43,13 @@ def fault_of(segment: Segment) -> str | None:
         and same_arguments(segment.source, segment.target, segment.plural is not None)
     ):
         return None
-    return _difference([mark.text for mark in source.marks], [mark.text for mark in target.marks])
+    return _difference(*texts)
+
+
+def _is_plain(segment: Segment) -> bool:
+    """A quick test for most segments: no markup, and a letter that surely shows."""
+    has_signs = SIGN_OF_MARKUP.search(segment.source) or SIGN_OF_MARKUP.search(segment.target)
+    return not has_signs and bool(_LATIN.search(segment.target))
 
 
 def _shows(marked: Marked, categories: str) -> bool:

@@ -18,6 +18,8 @@ from paec_control.store.schema import slot_of
 from paec_control.store.segments import SegmentDatabase, identity, loose_hash
 from paec_control.types import Segment
 
+_CACHE_KILOBYTES = 64_000
+
 
 class Delivery(NamedTuple):
     segments: Iterable[Segment]
@@ -56,6 +58,8 @@ class Intake:
         self.database, self.description, self.inputs = database, description, inputs
         self.received: list[Received] = []
         self._usable = self._one_sided = 0
+        for schema in ("main", "temp"):  # the indexes of hashes are written at random places
+            database.change(f"PRAGMA {schema}.cache_size = -{_CACHE_KILOBYTES}")
         database.change("DROP TABLE IF EXISTS temp.incoming")
         database.change(
             f"""CREATE TEMP TABLE incoming ({STORED}, slot INTEGER, delivery INTEGER, place,
