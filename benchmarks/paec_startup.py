@@ -1,37 +1,54 @@
-"""What opening a store and translating one sentence adds to loading the model, in new processes.
+"""The time from the start of a process to its first answer, against loading the model alone.
 
-python benchmarks/paec_startup.py STORE
+    python benchmarks/paec_startup.py STORE [--repeats 3]
+
+Times are processor seconds, and the programs take turns.
 """
 
+import argparse
 import statistics
-import subprocess
 import sys
-import time
+import tempfile
+from contextlib import closing
+from pathlib import Path
 
-from paec_stores import MODEL
+from paec_stores import MODEL, cost_of
 
-PROGRAMS = {
-    "transformers, loading": "from transformers import AutoModelForSeq2SeqLM as M;"
-    "from transformers import AutoTokenizer as T;"
+from paec_control.store.segments import SegmentDatabase
+
+LOADING = (
+    "from transformers import AutoModelForSeq2SeqLM as M, AutoTokenizer as T;"
     f"M.from_pretrained({MODEL!r}, local_files_only=True);"
-    f"T.from_pretrained({MODEL!r}, local_files_only=True)",
-    "PAEC, loading": "from paec._hosts import ModelSpec, load_host;"
-    f"load_host(ModelSpec({MODEL!r}, 'transformers', 'en', 'de'), None)",
-    "PAEC, a sentence with auto": "import sys, paec;"
-    "paec.Translator(sys.argv[1]).translate('This Decision shall apply to all imports.')",
-}
+    f"T.from_pretrained({MODEL!r}, local_files_only=True); import os; os._exit(0)"
+)
+NEW_SENTENCE = "This Decision shall apply to all imports."
 
 
 def main() -> None:
-    seconds: dict[str, list[float]] = {name: [] for name in PROGRAMS}
-    for _ in range(3):
-        for name, program in PROGRAMS.items():
-            began = time.perf_counter()
-            command = [sys.executable, "-c", f"{program}; import os; os._exit(0)", sys.argv[1]]
-            subprocess.run(command, check=True, capture_output=True)
-            seconds[name].append(time.perf_counter() - began)
-    for name, times in seconds.items():
-        print(f"| {name} | {statistics.median(times):.2f} s |")
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("store", type=Path)
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    with closing(SegmentDatabase.open(arguments.store)) as database:
+        stored = next(s.source for _, s in database.sample(20) if "\n" not in s.source)
+    with tempfile.TemporaryDirectory() as folder:
+        exact, new = Path(folder, "exact.txt"), Path(folder, "new.txt")
+        exact.write_text(f"{stored}\n", "utf-8")
+        new.write_text(f"{NEW_SENTENCE}\n", "utf-8")
+        commands = {
+            "transformers imports and loads the model": ["-c", LOADING],
+            "an exact match": ["-m", "paec", "translate", arguments.store, exact, "-q"],
+            "a first translation": ["-m", "paec", "translate", arguments.store, new, "-q"],
+            "info": ["-m", "paec", "info", arguments.store],
+            "history": ["-m", "paec", "history", arguments.store],
+        }
+        rounds = [
+            [cost_of(sys.executable, *command).seconds for command in commands.values()]
+            for _ in range(arguments.repeats)
+        ]
+    seconds = [statistics.median(column) for column in zip(*rounds, strict=True)]
+    for name, own in zip(commands, seconds, strict=True):
+        print(f"| {name} | {own:.2f} s | {own / seconds[0]:.2f} |")
 
 
 if __name__ == "__main__":
