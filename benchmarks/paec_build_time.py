@@ -34,9 +34,8 @@ def time_keys(files: list[Path], pairs: int) -> None:
         recall = key_recall(hosts[0], host, sample[:25])  # which also warms it up
         began = time.process_time()
         entries = sum(map(len, key_chunk(host, sample).entries))
-        print(
-            f"| {host.precision} | {1e3 * (time.process_time() - began) / entries:.2f} | {recall:.2f} |"
-        )
+        each = 1e3 * (time.process_time() - began) / entries
+        print(f"| {host.precision} | {each:.2f} | {recall:.2f} |")
 
 
 def time_builds(files: list[Path], against: Path) -> None:

@@ -201,7 +201,7 @@ class Engine:
             if purge:
                 from paec_control.store.compaction import compact
 
-                compact(database, ends_purge=True)
+                compact(database, ends_purge=True, let_go=self._catch_up)
         return removal
 
     def undo(
@@ -254,6 +254,10 @@ class Engine:
                     self._pipeline.reload()
                 self._stale = False
             yield
+
+    def _catch_up(self) -> None:
+        with self._turn():
+            pass
 
     def _load(self) -> "TextPipeline":
         with self._lock, loading():

@@ -14,14 +14,14 @@ from paec_control.text.markup.arguments import same_arguments
 from paec_control.text.markup.marked import Marked, token
 from paec_control.text.markup.masking import character_of
 from paec_control.text.markup.patterns import ENTITY, SIGN_OF_MARKUP, TOKEN
-from paec_control.text.normal_forms import normalise, one_line, text_hash
+from paec_control.text.normal_forms import match_form, one_line, text_hash
 from paec_control.text.sentence_alignment import cut_around, without_tags
 from paec_control.text.substitution import Adapted
 from paec_control.types import Segment, Unit
 
 NO_MARKUP = Marked("")
 _MOST_CANDIDATES = 16
-_SHAPES = "shapes-2"  # a cache, which needs a new name whenever markup is found differently
+_SHAPES = "shapes-3"  # a cache, which needs a new name whenever markup is found differently
 
 
 class MemoryMatch(NamedTuple):
@@ -55,7 +55,7 @@ class MemoryLookup:
                 or provenance_of(self._store.segments, number).is_forced
             ):
                 adopted = target
-        is_verbatim = stored == segment.target and normalise(source) == normalise(segment.source)
+        is_verbatim = stored == segment.target and match_form(source) == match_form(segment.source)
         how: Literal["exact", "adapted"] = "exact" if is_verbatim else "adapted"
         return MemoryMatch(adopted, how, number) if adopted else None
 
@@ -132,4 +132,4 @@ def _shape(marked: Marked, text: str) -> str:
         is_text = character_of(mark) or ENTITY.fullmatch(mark.text)
         return mark.text if is_text else f"\0{mark.kind}{mark.opens}\0"
 
-    return normalise(TOKEN.sub(lambda match: blank(match[0]), text))
+    return match_form(TOKEN.sub(lambda match: blank(match[0]), text))

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import faiss
 import numpy as np
 
 from paec_control.progress import progress_bar
+from paec_control.store.faiss_library import faiss
 from paec_control.store.indexes import POINTS_PER_LIST
 from paec_control.store.shard import Shard
 

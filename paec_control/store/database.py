@@ -6,6 +6,7 @@ network disk opens, and no log holds on to text that was erased.
 
 import dataclasses
 import math
+import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
@@ -28,7 +29,9 @@ class Database:
 
     def __init__(self, folder: Path, mode: str) -> None:
         self.folder = folder
-        address = f"{(folder / DATABASE).resolve().as_uri()}?mode={mode}"
+        uri = (folder / DATABASE).resolve().as_uri()
+        # SQLite takes no host, so that of a Windows share becomes a part of the path.
+        address = f"{re.sub('^file://(?!/)', 'file:////', uri)}?mode={mode}"
         try:
             self._connection = sqlite3.connect(
                 address, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True

@@ -3,13 +3,13 @@
 import functools
 import math
 
-import faiss
 import numpy as np
 import torch
 import torch.nn.functional as F
 
 from paec_control.devices import CPU
 from paec_control.linear import linear
+from paec_control.store.faiss_library import faiss
 from paec_control.store.indexes import Index
 from paec_control.store.shard import Shard
 

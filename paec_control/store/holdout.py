@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from paec_control.errors import PaecError
+from paec_control.files import share
 from paec_control.progress import counted, log
 from paec_control.store.changes import forget_keys, tombstone
 from paec_control.store.manifest import MODEL_FILES, ShardInfo
@@ -24,7 +25,7 @@ _USUAL_SHARE, _LARGEST_SHARE = 0.1, 0.5
 @contextmanager
 def held_out(store: Store, count: int | None) -> Iterator[tuple[Path, list[Segment]]]:
     """A temporary view of the store without some segments and their duplicates, and those."""
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         size, view = store.manifest.segments, Path(name)
         count = count or min(USUAL_SEGMENTS, int(size * _USUAL_SHARE))
         if not 0 < count <= size * _LARGEST_SHARE:
@@ -65,4 +66,4 @@ def _share_files(store: Path, view: Path, with_keys: bool) -> None:
     for file in (*store.glob("shards/*.npy"), *store.glob("indexes/*.index")) if with_keys else ():
         link = view / file.relative_to(store)
         link.parent.mkdir(exist_ok=True)
-        link.symlink_to(file)
+        share(file, link)

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import faiss
 import numpy as np
 
 from paec_control.files import replacing
 from paec_control.store.approximate import FaissIndex
+from paec_control.store.faiss_library import faiss
 
 FORMAT_VERSION = 2
 SETTINGS = ("layout", "trained_on", "rows", "effort", "surplus", "recall")
