@@ -221,6 +221,7 @@ def _intake(store: Path, overwrite: bool) -> Iterator[tuple[StagingArea, Segment
 def _take_in(intake: Intake, store: Path) -> None:
     is_rebuild = intake.database.has_manifest()
     report = add_to_build(intake, store)
+    intake.release()
     report.warn_of("conflict", "refused")
     report.warn_of("faulty", most=_FAULTY_ROWS_SHOWN)
     counts = report.counts

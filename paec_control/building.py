@@ -5,9 +5,7 @@ import hashlib
 from collections.abc import Mapping
 
 import numpy as np
-import torch
 
-from paec_control.controllers.examples import examples_from, teacher_forced
 from paec_control.controllers.registry import make_controller
 from paec_control.controllers.training import ship_controllers, train_auto, train_vanilla
 from paec_control.controllers.vanilla import save_settings
@@ -21,6 +19,7 @@ from paec_control.pipeline.word_index import WordIndex
 from paec_control.progress import counted, log
 from paec_control.store import shard
 from paec_control.store.backfill import Keyer, fill_keys, length_limit
+from paec_control.store.keys import key_chunk
 from paec_control.store.manifest import Manifest, ShardInfo
 from paec_control.store.schema import TABLES
 from paec_control.store.segments import SegmentDatabase
@@ -97,11 +96,11 @@ def ready_controllers(database: SegmentDatabase, host: Host, fixed: Mapping[str,
     store = Store(database)
     ship_controllers(store, host)
     # Vanilla's temperature follows the keys' scale, which a few segments show.
-    examples = list(examples_from(store, host, None, _SCALE_SEGMENTS))
-    keys = [batch.keys for batch in teacher_forced(host, examples)]
+    bits = key_chunk(host, database.sample(_SCALE_SEGMENTS)).key_bits
     evidence = gather_evidence(store, host, [])
-    if keys:
-        evidence = evidence._replace(key_variance=float(torch.cat(keys).var(0, correction=0).sum()))
+    if bits:
+        variance = shard.floats_of(np.concatenate(bits)).var(0).sum()
+        evidence = evidence._replace(key_variance=float(variance))
     save_settings(store.path, *fit_vanilla(evidence, fixed))
 
 

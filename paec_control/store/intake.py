@@ -82,6 +82,11 @@ class Intake:
         if self._usable > kept:
             log.info("Left out %s", counted(self._usable - kept, "repeated segment"))
 
+    def release(self) -> None:
+        """Free the memory that it took, once its segments are in."""
+        self.database.change("DROP TABLE temp.incoming")
+        self.database.change("PRAGMA shrink_memory")
+
     def _rows(self, delivery: Delivery, received: Received) -> Iterator[Sequence[object]]:
         digest = hashlib.blake2b(digest_size=16)
         for place, segment in enumerate(delivery.segments):

@@ -13,8 +13,6 @@ import numpy as np
 from paec_control.errors import PaecError
 from paec_control.models.host import Host
 from paec_control.progress import log, progress_bar
-from paec_control.store import exact
-from paec_control.store.approximate import FaissIndex
 from paec_control.store.backfill import commit_keys
 from paec_control.store.derived import Arrays, Extend
 from paec_control.store.indexes import Index, check_index_name, job_layout
@@ -22,7 +20,6 @@ from paec_control.store.keys import CHUNK_SEGMENTS, KeyedChunk, key_chunk, piece
 from paec_control.store.segments import LAST_ID, Numbered, SegmentDatabase
 from paec_control.store.shard import BLOCK_ROWS, Shard
 from paec_control.store.store import Store
-from paec_control.store.tuning import tune
 from paec_control.text.oov.spellings import Spellings
 
 _PATIENCE_SECONDS = 1.0  # for another writer; then the job goes on, and its keys are not kept
@@ -108,6 +105,10 @@ class JobStore(Store):
     def _make_index(self, name: str | None) -> Index:
         """The same for every name. It uses no k-means, which would let the rounding of one key,
         computed in another batch, change what many queries find."""
+        from paec_control.store import exact  # a lazy build has no use for FAISS
+        from paec_control.store.approximate import FaissIndex
+        from paec_control.store.tuning import tune
+
         check_index_name(name or "exact")
         if index := next(iter(self._indexes.values()), None):
             return index

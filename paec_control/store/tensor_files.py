@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import safetensors
-import safetensors.numpy
 
 from paec_control.errors import PaecError
 from paec_control.files import replacing
@@ -40,12 +39,22 @@ def load(path: Path) -> Saved:
 
 
 def save_arrays(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
-    """One file, so that a crash cannot leave the two mismatched."""
-    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    header = {"format_version": FORMAT_VERSION, "crc32": _checksum(arrays), **facts}
+    """One file, so that a crash cannot leave the two mismatched. It is laid out here, since the
+    library would first make two copies of arrays that may be most of the process's memory."""
+    facts = {"format_version": FORMAT_VERSION, "crc32": _checksum(arrays), **facts}
+    header: dict[str, Any] = {"__metadata__": {"paec": json.dumps(facts)}}
+    names, end = sorted(arrays, key=lambda name: -arrays[name].itemsize), 0  # so all are aligned
+    for name in names:
+        kind, span = arrays[name].dtype, [end, end := end + arrays[name].nbytes]
+        dtype = "BOOL" if kind.kind == "b" else f"{kind.kind.upper()}{8 * kind.itemsize}"
+        header[name] = {"dtype": dtype, "shape": arrays[name].shape, "data_offsets": span}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
-        file.write(safetensors.numpy.save(dict(arrays), {"paec": json.dumps(header)}))
+        file.write(len(text).to_bytes(8, "little") + text)
+        for name in names:
+            file.write(_bytes_of(arrays[name]))
 
 
 def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -62,8 +71,12 @@ def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
 def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
     total = 0
     for name in sorted(arrays):
-        total = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, total)
+        total = zlib.crc32(_bytes_of(arrays[name]), total)
     return total
+
+
+def _bytes_of(array: np.ndarray) -> memoryview:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
 UNREADABLE = (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError)
