@@ -1,6 +1,6 @@
 """Choosing the segments of a lazy store that can help a job.
 
-It is a budgeted set cover with feature decay (Biçici and Yuret 2011). The features are the job's
+It is a budgeted set cover with feature decay. The features are the job's
 words and phrases. Each is worth more the more of the job's sources have it, and the rarer it is in
 the memory. The segment with the most worth for its length is chosen, the worth of its features
 decays, and so on until the budget is spent.

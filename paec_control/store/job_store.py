@@ -124,7 +124,7 @@ class JobStore(Store):
         whole = self._whole
         parts = parts or [(whole.shard.key_bits[:0], whole.shard.entries[:0])]
         self.shard = Shard.in_memory(self.path, *_in_order(parts))
-        entries, spellings = self.shard.entries, Spellings()
+        entries, spellings = self.shard.entries, Spellings(None, whole.segments.newest_targets())
         has_extra = set(
             entries["segment"][entries["token"] >= whole.manifest.vocabulary_size].tolist()
         )

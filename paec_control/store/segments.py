@@ -35,7 +35,12 @@ class SegmentDatabase(Database):
         return list(self.column("SELECT piece FROM extra_pieces ORDER BY id"))
 
     def spellings(self) -> Spellings:
-        return Spellings({row[:3]: row[3] for row in self.rows("SELECT * FROM spellings")})
+        counts = {row[:3]: row[3] for row in self.rows("SELECT * FROM spellings")}
+        return Spellings(counts, self.newest_targets())
+
+    def newest_targets(self) -> list[str]:
+        """Enough to show the memory's typography."""
+        return list(self.column("SELECT target FROM segments ORDER BY id DESC LIMIT 1000"))
 
     def chunks(self, size: int, after: int = 0, last: int = LAST_ID) -> Iterator[list[Numbered]]:
         """The segments with ids in that range, in order of arrival."""
