@@ -34,7 +34,11 @@ class Database:
         address = f"{re.sub('^file://(?!/)', 'file:////', uri)}?mode={mode}"
         try:
             self._connection = sqlite3.connect(
-                address, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                address,
+                timeout=_BUSY_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+                uri=True,
             )
         except sqlite3.Error as error:
             raise PaecError(f"cannot open {folder / DATABASE}: {error}") from error
