@@ -5,17 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fairseq_plugins.dictionaries import dictionary_name, load_dictionary
-from fairseq_plugins.tokenizer import SUBWORD_FILE, load_subwords
+from fairseq_plugins.dictionaries import dictionary_name, load_dictionary, vocabulary_of
+from fairseq_plugins.subword_files import find_subword_files
+from fairseq_plugins.tokenizer import SUBWORD_FILE, TARGET_SUBWORD_FILE
 from paec_control.errors import PaecError
 from paec_control.progress import log
-
-# The names that fairseq's released models use.
-_KNOWN_FILES = {
-    "bpecodes": "fastbpe",
-    "code": "subword_nmt",
-    "sentencepiece.bpe.model": "sentencepiece",
-}
 
 
 def collect(
@@ -39,6 +33,7 @@ def collect(
     """
     destination.mkdir()
     folders = [Path(dictionaries)] if dictionaries else [*data, checkpoint.parent]
+    vocabularies = []
     for language in languages:
         name = dictionary_name(language)
         found = next((folder / name for folder in folders if (folder / name).is_file()), None)
@@ -50,15 +45,19 @@ def collect(
                 f"only {', '.join(present)}" if present else "name its folder with --dictionaries"
             )
             raise PaecError(f"there is no {name} in {' or '.join(map(str, folders))}; {hint}")
-        load_dictionary(found)
+        vocabularies.append(vocabulary_of(load_dictionary(found)))
         shutil.copyfile(found, destination / name)
 
     if tokenizer not in (None, "moses", "none"):
         raise PaecError(f"unknown tokenizer {tokenizer!r}; choose moses or none")
-    bpe, file = _subword_file(checkpoint.parent, bpe, bpe_codes, sentencepiece_model)
-    if bpe and file:
-        load_subwords(bpe, file)
-        shutil.copyfile(file, destination / SUBWORD_FILE)
+    files = find_subword_files(
+        checkpoint.parent, languages, vocabularies, bpe, bpe_codes, sentencepiece_model, not data
+    )
+    bpe = files.scheme if files else None
+    if files:
+        shutil.copyfile(files.source, destination / SUBWORD_FILE)
+        if files.target != files.source:
+            shutil.copyfile(files.target, destination / TARGET_SUBWORD_FILE)
     if tokenizer is None and bpe in ("fastbpe", "subword_nmt"):
         log.info("Tokenising with Moses before BPE; --tokenizer none switches that off")
         tokenizer = "moses"
@@ -70,25 +69,3 @@ def collect(
         "moses_no_dash_splits": moses_no_dash_splits,
         "moses_no_escape": moses_no_escape,
     }
-
-
-def _subword_file(
-    folder: Path, bpe: str | None, codes: str | Path | None, model: str | Path | None
-) -> tuple[str | None, Path | None]:
-    if bpe not in (None, *_KNOWN_FILES.values()):
-        raise PaecError(f"unknown bpe {bpe!r}; choose {', '.join(_KNOWN_FILES.values())}")
-    if model and (codes or bpe not in (None, "sentencepiece")):
-        raise PaecError("--sentencepiece-model does not go with --bpe-codes or another --bpe")
-    if model:
-        return "sentencepiece", Path(model)
-    if codes and bpe != "sentencepiece":
-        return bpe or "subword_nmt", Path(codes)
-    for name, kind in _KNOWN_FILES.items():
-        suits = bpe is None or (bpe == "sentencepiece") == (kind == "sentencepiece")
-        if suits and not codes and (folder / name).is_file():
-            log.info("Using %s to split words", folder / name)
-            return bpe or kind, folder / name
-    if bpe:
-        flag = "--sentencepiece-model" if bpe == "sentencepiece" else "--bpe-codes"
-        raise PaecError(f"--bpe {bpe} needs {flag}")
-    return None, None

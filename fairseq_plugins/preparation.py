@@ -9,7 +9,7 @@ from fairseq_plugins.binarised import write_side
 from fairseq_plugins.dictionaries import Renumbering, dictionary_name, load_dictionary
 from fairseq_plugins.wrapped import save_checkpoint
 from paec_control.errors import PaecError
-from paec_control.models.host import LENGTH_FACTOR, LENGTH_OFFSET
+from paec_control.models.host import LENGTH_FACTOR, LENGTH_OFFSET, PromptedHost
 from paec_control.progress import log
 from paec_control.store.manifest import MODEL_FILES
 from paec_control.text.normal_forms import normalise
@@ -33,6 +33,8 @@ def prepare_data(
         and (folder.is_file() or any(folder.iterdir()))
     ):
         raise PaecError(f"{folder} exists and was not made by paec prepare; choose another folder")
+    if isinstance(host, PromptedHost):
+        raise PaecError(f"fairseq cannot run {spec.name}, a chat model; use paec translate")
     languages = spec.source_language, spec.target_language
     if languages[0] == languages[1]:
         raise PaecError(
@@ -71,6 +73,7 @@ def prepare_data(
         _move_in(draft, folder)
 
     subwords = "sentencepiece" if wrapped else spec.options["bpe"]
+    penalty = host.rules.length_penalty if wrapped else 1
     flags = {
         "--task": "knn_translation",
         "--knn-store": store,
@@ -80,6 +83,7 @@ def prepare_data(
         "--batch-size": 32,
         "--max-len-a": LENGTH_FACTOR,
         "--max-len-b": LENGTH_OFFSET,
+        "--lenpen": str(penalty) if penalty != 1 else None,
         "--post-process": subwords and subwords.replace("fastbpe", "subword_nmt"),
         "--tokenizer": spec.options.get("tokenizer"),
         "--scoring": "sacrebleu" if len(texts) > 1 else None,

@@ -90,6 +90,8 @@ class KnnTranslationTask(TranslationTask):
                 latency_budget=cfg.knn_latency_budget,
                 memory_budget=cfg.knn_memory_budget,
             )
+            if self.controller.uses_memory:
+                self.store.require_keys("fairseq-generate")
             self._check_languages()
             self._report = Path(cfg.knn_report) if cfg.knn_report else None
             if self._report:

@@ -18,6 +18,8 @@ from paec_control.text.vocabulary import Vocabulary, join_sentencepiece
 from paec_control.types import ModelSpec
 
 SUBWORD_FILE = "subwords"
+TARGET_SUBWORD_FILE = "subwords.target"
+"""It is there if the target has codes of its own."""
 # BPE's mark on a piece that its word goes on from.
 _CONTINUATION = re.compile(r"@@( |$)")
 
@@ -44,17 +46,18 @@ class FairseqTokenizer:
                 self._moses[side] = MosesTokenizer(settings)
         bpe = spec.options.get("bpe")
         self._scheme = bpe or _scheme_of(target)
-        self._subwords: Callable[[str], list[str]] = str.split
+        self._source: Callable[[str], list[str]] = self._refuse if self._scheme else str.split
+        self._target: Callable[[str], list[str]] = self._source
         if bpe:
-            self._subwords = load_subwords(bpe, folder / SUBWORD_FILE)
-        elif self._scheme:
-            self._subwords = self._refuse
+            self._source = self._target = load_subwords(bpe, folder / SUBWORD_FILE)
+            if (folder / TARGET_SUBWORD_FILE).exists():
+                self._target = load_subwords(bpe, folder / TARGET_SUBWORD_FILE)
 
     def split_source(self, text: str) -> list[str]:
-        return self._subwords(self._moses["source"].encode(text) if self._moses else text)
+        return self._source(self._moses["source"].encode(text) if self._moses else text)
 
     def split_target(self, text: str) -> list[str]:
-        return self._subwords(self._moses["target"].encode(text) if self._moses else text)
+        return self._target(self._moses["target"].encode(text) if self._moses else text)
 
     def join(self, pieces: Sequence[str]) -> str:
         if self._scheme == "sentencepiece":
@@ -76,13 +79,32 @@ def _scheme_of(vocabulary: Vocabulary) -> str | None:
 
 def load_subwords(bpe: str, path: Path) -> Callable[[str], list[str]]:
     if bpe == "sentencepiece":
-        try:
-            processor = sentencepiece.SentencePieceProcessor(model_file=str(path))
-        except (OSError, RuntimeError) as error:
-            raise PaecError(f"{path} is not a SentencePiece model") from error
+        processor = _processor(path)
         return LosslessSplitter(lambda text: processor.encode(text, out_type=str), ["<unk>"])
+    version, merges = _read_codes(path)
+    codes = BPE(io.StringIO("\n".join([version, *merges])))
+    return lambda text: codes.segment_tokens(text.split())
 
-    # fastBPE's codes are subword-nmt's with a count on each line, and no version.
+
+def subword_pieces(bpe: str, path: Path) -> set[str]:
+    """The pieces that it can make, as a dictionary writes them."""
+    if bpe == "sentencepiece":
+        processor = _processor(path)
+        return set(processor.id_to_piece(list(range(len(processor)))))
+    merged = [merge.replace(" ", "") for merge in _read_codes(path)[1]]
+    # The oldest codes have no form of their own for the end of a word.
+    return {piece.removesuffix("</w>") + mark for piece in merged for mark in ("", "@@")}
+
+
+def _processor(path: Path) -> Any:
+    try:
+        return sentencepiece.SentencePieceProcessor(model_file=str(path))
+    except (OSError, RuntimeError) as error:
+        raise PaecError(f"{path} is not a SentencePiece model") from error
+
+
+def _read_codes(path: Path) -> tuple[str, list[str]]:
+    """Their version, and the merges. fastBPE's are subword-nmt's with a count on each line."""
     version, merges = "#version: 0.1", []
     for number, line in enumerate(read_lines(path), 1):
         fields = line.strip(" ").split(" ")
@@ -95,5 +117,4 @@ def load_subwords(bpe: str, path: Path) -> Callable[[str], list[str]]:
             raise PaecError(f"{path}, line {number}: expected BPE codes, two pieces a line")
     if not merges:
         raise PaecError(f"{path} holds no BPE codes")
-    codes = BPE(io.StringIO("\n".join([version, *merges])))
-    return lambda text: codes.segment_tokens(text.split())
+    return version, merges

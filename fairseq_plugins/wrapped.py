@@ -19,6 +19,8 @@ from torch import Tensor
 from fairseq_plugins.dictionaries import Renumbering
 from fairseq_plugins.exits import exit_on_bad_input
 from paec_control.errors import PaecError
+from paec_control.models.generation import NEVER
+from paec_control.models.prompts import as_built
 from paec_control.store.manifest import check_version
 from paec_control.text.normal_forms import normalise
 from paec_control.types import ModelSpec
@@ -87,6 +89,9 @@ class _Decoder(FairseqIncrementalDecoder):
     ) -> tuple[Tensor, None]:
         written = self.renumbering.tokens_to_model(tokens[:, 1:].cpu())
         logits, keys = self.host.predict(encoder_out["run"], written)
+        rules = self.host.rules
+        if rules.bans_words:
+            logits = rules.restrict(rules.log_probs(logits), written, NEVER)
         self.key_tap(keys.to(tokens.device)[None])
         return self.renumbering.scores_to_fairseq(logits.to(tokens.device))[:, None], None
 
@@ -107,7 +112,7 @@ class WrappedModel(FairseqEncoderDecoderModel):
         with exit_on_bad_input():
             check_version(Path("the checkpoint"), cfg.format_version, FORMAT_VERSION)
             spec = ModelSpec(**json.loads(cfg.spec))
-            host = TransformersHost(spec)
+            host = as_built(TransformersHost, spec)
             source = Renumbering(host.tokenizer.source_vocabulary, host.pad)
             target = Renumbering(host.tokenizer.target_vocabulary, host.pad)
             given = task.source_dictionary.symbols, task.target_dictionary.symbols

@@ -21,11 +21,14 @@ from paec_control.building import (
 )
 from paec_control.carryover import begin_rebuild, carry_database, carry_files
 from paec_control.cluster.connection import check_ray_options, connected
+from paec_control.controllers.prompt import load_trial
+from paec_control.controllers.prompt_trial import try_retrieval
 from paec_control.controllers.training import sole_trainer
 from paec_control.decoding.controller import RetrievalSettings
 from paec_control.errors import PaecError
 from paec_control.languages import is_language_code
-from paec_control.models.host import Host
+from paec_control.models.host import Host, PromptedHost
+from paec_control.pipeline.fitness import require_fit
 from paec_control.progress import counted, log
 from paec_control.store.additions import add_to_build
 from paec_control.store.backfill import Keyer, announce_estimate, fill_keys, local_keyer
@@ -86,8 +89,9 @@ def build_store(
                 "auto", takes one if the processor has it and a sample keeps its neighbours.
             device: "auto", "cpu", "cuda" or "cuda:N".
             ray_address, ray_workers: make the keys on that cluster, with so many workers.
-            For T5, `prefix`. For fairseq, `dictionaries`, `tokenizer`, `bpe`, `bpe_codes`,
-            `sentencepiece_model`, `moses_no_dash_splits` and `moses_no_escape`.
+            skip_model_check: build even if the model seems unable to translate the memory.
+            For T5 and chat models, `prefix`. For fairseq, `dictionaries`, `tokenizer`, `bpe`,
+            `bpe_codes`, `sentencepiece_model`, `moses_no_dash_splits` and `moses_no_escape`.
 
     Raises:
         PaecError: if an input, the model or an argument cannot be used. No store is left behind.
@@ -170,7 +174,8 @@ def _is_lazy_store_of(store: Path, files: Sequence[Path], languages: tuple[str, 
         with closing(SegmentDatabase.open(store)) as database:
             manifest = database.manifest()
             is_ours = manifest.lazy and manifest.model.languages == languages
-            return is_ours and is_built_from(database, files)
+            # A chat model's store is meant to stay lazy.
+            return is_ours and not load_trial(store) and is_built_from(database, files)
     except PaecError:
         return False
 
@@ -199,6 +204,8 @@ def _finish(
         if any(shape.values()):
             with database.writing():
                 database.revise(database.manifest(), **{n: v for n, v in shape.items() if v})
+        if store.manifest.lazy and not plan.skip_model_check:
+            require_fit(database, own, host)
         with plan.keyer(database, model_of(store, model), host) as keyer:
             if store.manifest.lazy:
                 finish_store(database, host, keyer, plan.fixed)
@@ -263,6 +270,7 @@ class _Plan:
     index_name: str | None = None
     memory_budget: float | None = None
     lazy: bool = False
+    skip_model_check: bool = False
     precision: str = "auto"
     device: str = "auto"
     ray_address: str | None = None
@@ -277,6 +285,7 @@ class _Plan:
         RetrievalSettings(**{"k": 1, "mix_weight": 1, "temperature": 1, **shape, **fixed})
         fixed = {name: int(value) if name == "k" else float(value) for name, value in fixed.items()}
         own = take("key_layer", "lazy", "precision", "device", "ray_address", "ray_workers")
+        own |= take("skip_model_check")
         check_ray_options(own.get("ray_address"), own.get("ray_workers"))
         is_plain = own.get("precision", "auto") in ("auto", "float32") and "ray_address" not in own
         if own.get("lazy") and not is_plain:
@@ -306,22 +315,26 @@ class _Plan:
     def carry_out(
         self, staging: StagingArea, intake: SegmentDatabase, spec: ModelSpec, host: Host
     ) -> None:
-        begin_store(intake, host, spec, self.index_name, self.memory_budget, self.lazy)
-        digest = uuid.uuid4().hex if self.lazy else digest_of(intake)  # only keys are resumed
+        if not self.skip_model_check:
+            require_fit(intake, spec, None if self.lazy else host)
+        lazy = self.lazy or isinstance(host, PromptedHost)  # its prompt needs no keys
+        begin_store(intake, host, spec, self.index_name, self.memory_budget, lazy)
+        digest = uuid.uuid4().hex if lazy else digest_of(intake)  # only keys are resumed
         intake.close()
         if staging.resume(f"{digest} {self.precision}"):
             log.info("Going on with the build that was stopped")
         with closing(SegmentDatabase.open(staging.work)) as database:
-            if self.lazy:
+            if lazy:
                 ready_controllers(database, host, self.fixed)
+                try_retrieval(Store(database), host, may_run=not self.lazy)
             else:
                 with self.keyer(database, spec, host) as keyer:
                     finish_store(database, host, keyer, self.fixed)
 
     def index(self, staging: StagingArea) -> None:
-        if self.lazy:
-            gc.collect()  # a model has cycles
-            with closing(SegmentDatabase.open(staging.work)) as database:
+        with closing(SegmentDatabase.open(staging.work)) as database:
+            if database.manifest().lazy:
+                gc.collect()  # a model has cycles
                 index_text(database)
 
     @contextmanager

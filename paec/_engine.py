@@ -119,7 +119,8 @@ class Engine:
 
         with self._lock:
             if not self._host:
-                self._host = host_of(self.store, self._model, self._precision, self._device)
+                loaded = [each.host for each in self._beside]
+                self._host = host_of(self.store, self._model, self._precision, self._device, loaded)
             return self._host
 
     @property

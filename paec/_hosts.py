@@ -1,18 +1,18 @@
 """Picking the host for a model, and loading it."""
 
 import dataclasses
-import gc
 import importlib.util
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq_plugins import compat
+from paec._loading import loading
 from paec_control.devices import device_named
 from paec_control.errors import PaecError
 from paec_control.models.host import Host
+from paec_control.models.prompts import as_built
 from paec_control.store.manifest import MODEL_FILES
 from paec_control.store.store import Store
 from paec_control.types import ModelSpec
@@ -48,19 +48,6 @@ def require_fairseq(purpose: str) -> None:
         root.removeHandler(guard)
 
 
-@contextmanager
-def loading() -> Iterator[None]:
-    """The libraries make a million objects that last. Python's collector would look through them
-    again and again, for a fifth of the time that loading takes."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
 @loading()
 def load_host(
     spec: ModelSpec, store: Path, precision: str = "float32", device: str = "auto"
@@ -75,6 +62,12 @@ def load_host(
         from fairseq_plugins.host import FairseqHost
 
         return FairseqHost(spec, store / MODEL_FILES, chosen)
+    from paec_control.models.loader import is_chat_model
+
+    if is_chat_model(spec.name):
+        from paec_control.models.chat.host import ChatHost
+
+        return ChatHost(spec, precision, chosen)
     from paec_control.models.huggingface import TransformersHost
 
     return TransformersHost(spec, precision, chosen)
@@ -96,11 +89,15 @@ def host_of(
     model: str | os.PathLike[str] | None = None,
     precision: str = "float32",
     device: str = "auto",
+    loaded: Sequence[Host] = (),
 ) -> Host:
-    """Load the store's model, and refuse any other. The store then searches on its device."""
+    """Load the store's model, and refuse any other. The store then searches on its device.
+
+    One of `loaded` that has the store's model lends its weights.
+    """
     spec, own = model_of(store, model), store.manifest.model.name
     try:
-        host = load_host(spec, store.path, precision, device)
+        host = as_built(lambda own: _host_for(store, own, loaded, precision, device), spec)
     except PaecError as error:
         if spec.name == own:
             raise
@@ -108,3 +105,13 @@ def host_of(
     store.manifest.require_model(store.path, spec.name, host.fingerprint)
     store.device = host.device
     return host
+
+
+def _host_for(
+    store: Store, spec: ModelSpec, loaded: Sequence[Host], precision: str, device: str
+) -> Host:
+    wanted = store.manifest.fingerprint, precision, device_named(device, precision)
+    for each in loaded:
+        if (each.fingerprint, each.precision, each.device) == wanted and hasattr(each, "for_spec"):
+            return each.for_spec(spec)
+    return load_host(spec, store.path, precision, device)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from paec_control.controllers.prompt import load_trial
 from paec_control.controllers.trained import trained_facts
 from paec_control.controllers.vanilla import load_settings
 from paec_control.pipeline.risk import model
@@ -40,6 +41,7 @@ def describe(store: Store) -> dict[str, Any]:
             "temperature": settings.temperature,
         },
         "controllers": ["none", "vanilla", *trained],
+        "retrieval_trial": load_trial(store.path),
         "certificate": trained.get("paec", {}).get("certificate"),
         "risk_model": "fitted" if (store.path / model.FILE).exists() else "shipped",
         "calibrations": [

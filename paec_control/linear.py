@@ -16,10 +16,10 @@ from torch import Tensor, nn
 
 from paec_control.devices import CPU
 from paec_control.errors import PaecError
+from paec_control.types import PRECISIONS
 
 Function = Callable[[Tensor], Tensor]
 Kernel = Callable[[Tensor, Tensor | None], Function]
-PRECISIONS = ("float32", "bfloat16", "int8")
 _TYPICAL_ROWS = 32
 _HALF_UNDERFLOW = 2.0**-25  # float16 rounds the very smallest weights by up to this
 

@@ -76,6 +76,8 @@ class TracedSentence(NamedTuple):
     tokens: list[int]
     steps: list[TracedStep]
     """One for each token, and one for the end unless the length limit came first."""
+    examples: tuple[int, ...] = ()
+    """The segments that a chat model's prompt held, the best match first."""
 
 
 class Code(NamedTuple):

@@ -54,7 +54,16 @@ def add_keying(parser: ArgumentParser, needs_model: bool = True) -> None:
         metavar="N",
         help="the decoder layer, from 0, whose feed-forward input is the key (default: the last)",
     )
-    parser.add_argument("--prefix", help="for T5: the words before each source (default: its own)")
+    parser.add_argument(
+        "--prefix",
+        help="for T5: the words before each source (default: its own); "
+        "for a chat model: your own words, to follow its instruction",
+    )
+    parser.add_argument(
+        "--skip-model-check",
+        action="store_true",
+        help="build even if the model seems unable to translate the memory",
+    )
     options.add_index_budget(parser)
     options.add_device(parser)
     parser.add_argument(
@@ -74,8 +83,8 @@ def add_keying(parser: ArgumentParser, needs_model: bool = True) -> None:
         "--tokenizer", choices=["moses", "none"], help="(default: moses with BPE codes)"
     )
     group.add_argument("--bpe", choices=["subword_nmt", "fastbpe", "sentencepiece"])
-    group.add_argument("--bpe-codes", metavar="FILE")
-    group.add_argument("--sentencepiece-model", metavar="FILE")
+    group.add_argument("--bpe-codes", metavar="FILE", help="or one for each side: a:b")
+    group.add_argument("--sentencepiece-model", metavar="FILE", help="likewise")
     group.add_argument("--moses-no-dash-splits", action="store_true")
     group.add_argument("--moses-no-escape", action="store_true")
 
@@ -84,7 +93,7 @@ def keying_options(arguments: Namespace) -> dict[str, Any]:
     from paec._building import FAIRSEQ_OPTIONS
 
     names = ["model", "key_layer", "prefix", "memory_budget", "precision", "device"]
-    names += ["ray_address", "ray_workers", *FAIRSEQ_OPTIONS]
+    names += ["ray_address", "ray_workers", "skip_model_check", *FAIRSEQ_OPTIONS]
     return {name: getattr(arguments, name) for name in names} | options.retrieval_options(arguments)
 
 

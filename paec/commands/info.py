@@ -73,4 +73,9 @@ def _summary(path: Path, facts: dict[str, Any]) -> str:
         rows["segments"] += (
             f", {facts['unkeyed_segments']:,} of them waiting for paec add to finish"
         )
+    if trial := facts["retrieval_trial"]:
+        rows["auto"] = "matches in the prompt"
+        rows["auto"] += ", and retrieval at each token" if trial["retrieval_helps"] else " only"
+        if facts["lazy"]:
+            rows["indexes"] = "of the text only, which is all that a prompt needs"
     return "\n".join(f"{name:<13}{value}" for name, value in rows.items())

@@ -12,6 +12,7 @@ from typing import Any
 from paec_control.controllers.adaptive import Adaptive
 from paec_control.controllers.auto.controller import Auto
 from paec_control.controllers.paper.controller import Paec, PaecOnline
+from paec_control.controllers.prompt import Prompt, is_prompt_enough
 from paec_control.controllers.trained import TrainedController, trained_names
 from paec_control.controllers.vanilla import Vanilla, load_settings
 from paec_control.decoding.controller import Controller, NoRetrieval, RetrievalSettings
@@ -25,6 +26,7 @@ _BUILT_IN: dict[str, type[Controller]] = {
     "adaptive": Adaptive,
     "paec": Paec,
     "paec-online": PaecOnline,
+    "prompt": Prompt,
     "auto": Auto,
 }
 
@@ -36,7 +38,8 @@ def available_controllers(store: Path, **options: Any) -> dict[str, Controller]:
     controllers = {
         name: make_controller(store, name, **options)
         for name, kind in _BUILT_IN.items()
-        if not issubclass(kind, TrainedController) or kind.trained_as in trained
+        if kind is not Prompt
+        and (not issubclass(kind, TrainedController) or kind.trained_as in trained)
     }
     return {
         name: each
@@ -64,6 +67,8 @@ def make_controller(
     constants = [field for field in ("k", "mix_weight", "temperature") if field in changes]
     if name is None:  # a store from before auto has none
         name = "auto" if "auto" in trained_names(store) and not constants else "vanilla"
+    if name == "auto" and is_prompt_enough(store):
+        name = "prompt"
     kind = _find(name) if isinstance(name, str) else name
     if not (isinstance(kind, type) and issubclass(kind, Controller)):
         raise PaecError(f"controller {name!r} is not a subclass of paec.Controller")

@@ -15,6 +15,7 @@ from paec_control.controllers.auto.networks import Networks
 from paec_control.controllers.examples import Example, examples_from, first_tokens
 from paec_control.controllers.paper.recipe import Recipe
 from paec_control.controllers.paper.stages import Training
+from paec_control.controllers.prompt_trial import try_retrieval
 from paec_control.controllers.trained import controller_file
 from paec_control.controllers.vanilla import load_settings, save_settings
 from paec_control.errors import PaecError
@@ -61,6 +62,7 @@ def train_auto(store: Store, host: Host, dev: Sequence[Segment] | None = None) -
         log.info("There is too little text to fit auto on, so it trusts only close matches")
     facts = {"key_space": store.manifest.key_space, "fit": record, "dev": dev is not None}
     save(controller_file(store.path, "auto"), networks.state_dict(), facts)
+    try_retrieval(store, host)
 
 
 def ship_controllers(store: Store, host: Host) -> None:

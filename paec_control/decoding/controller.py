@@ -98,6 +98,8 @@ class Controller:
 
     uses_memory: bool = True
     """False switches off everything that the memory adds, exact matches included."""
+    needs_keys: bool = True
+    """False if it never searches the keys, so that a lazy store computes none for it."""
     needs_attention: bool = False
     """True fills `Observation.attention` and `Observation.context`."""
     repairs_fuzzy_matches: bool = False

@@ -47,6 +47,8 @@ class _Explainer:
     def passage(self, passage: Passage) -> Json:
         tokens = list(self._tokens(passage))
         weights: dict[int, float] = {} if passage.segment is None else {passage.segment: 1.0}
+        examples = list(passage.traced.examples) if passage.traced and tokens else []
+        weights |= dict.fromkeys(examples, 0.0)
         for token in tokens:
             for vote in token["votes"]:
                 share = vote["share"] / len(tokens) if vote["agrees"] else 0.0
@@ -57,6 +59,7 @@ class _Explainer:
             **verdict(passage),
             "how": passage.how,
             "terms": self._used_terms(passage),
+            "examples": examples,
             "tokens": tokens,
             "segments": [self._segment(*weighed) for weighed in _largest_first(weights)],
         }

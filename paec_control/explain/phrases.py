@@ -48,11 +48,14 @@ def summary(passage: Json) -> str:
     if passage["how"] != "model" or not tokens:
         return _WITHOUT_TOKENS[passage["how"]]
     searched = sum(token["action"] == "search" for token in tokens)
+    matches = counted(len(passage["examples"]), "segment")
+    written = "Written by the model"
+    written += f", with {matches} of the memory in its prompt" if passage["examples"] else ""
     if not searched:
-        return "Written by the model alone."
+        return f"{written}." if passage["examples"] else f"{written} alone."
     changed = sum(token["changed"] for token in tokens)
     return (
-        f"Written by the model. The memory was searched at {searched:,} of "
+        f"{written}. The memory was searched at {searched:,} of "
         f"{counted(len(tokens), 'token')}, and changed {changed or 'none'}."
     )
 

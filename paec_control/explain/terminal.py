@@ -26,9 +26,10 @@ def _passage(passage: Json) -> Iterator[str]:
     yield phrases.summary(passage)
     tokens = passage["tokens"]
     cited = {vote["segment"] for token in tokens for vote in _main_votes(token)}
+    cited.update(passage["examples"])
     segments = [segment for segment in passage["segments"] if segment["id"] in cited or not tokens]
     numbers = phrases.numbers(segments)
-    if tokens:
+    if tokens and (not passage["examples"] or any(token["votes"] for token in tokens)):
         yield ""
         header = ["token", "action", "λ", "model alone", "[segment] share"]
         yield from aligned([header, *(_row(token, numbers) for token in tokens)])
@@ -36,6 +37,7 @@ def _passage(passage: Json) -> Iterator[str]:
         yield ""
     for segment in segments:
         context = f" ({segment['context']})" if segment["context"] else ""
+        context += ", in the prompt" if segment["id"] in passage["examples"] else ""
         yield f"[{numbers[segment['id']]}]".ljust(5) + visible(phrases.place(segment) + context)
         yield from (f"     {visible(segment[s])}" for s in ("source", "target") if segment[s])
 

@@ -1,7 +1,7 @@
 """What the rest of PAEC needs from a library that runs a model."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -77,6 +77,44 @@ class Host(ModelView, Protocol):
 
     def decode(self, sources: Sequences, step: Step, beam: int) -> list[list[int]]:
         """The best translation of each source, without its end mark."""
+
+
+class Example(NamedTuple):
+    """A translation for a prompt to show."""
+
+    source: Sequence[int]
+    target: Sequence[int]
+
+
+@runtime_checkable
+class PromptedHost(Host, Protocol):
+    """A host whose model reads examples before each source. The last one stands nearest to it."""
+
+    line_breaks: frozenset[int]
+    """An output that ends with one of these tokens was stopped there."""
+    language_names: Sequence[str]
+    """As the prompt has them."""
+
+    def is_cut_off(self, source: Sequence[int], output: Sequence[int]) -> bool:
+        """Whether the output was stopped, for its length or because it loops."""
+
+    def fits(self, source: Sequence[int], examples: Sequence[Example]) -> bool:
+        """Whether the model has room for that prompt and its answer."""
+
+    def teacher_force(
+        self,
+        sources: Sequences,
+        targets: Sequences,
+        score: bool = False,
+        examples: Sequence[Sequence[Example]] = (),
+    ) -> Forced: ...
+
+    def decode(
+        self, sources: Sequences, step: Step, beam: int, examples: Sequence[Sequence[Example]] = ()
+    ) -> list[list[int]]: ...
+
+    def source_log_probs(self, sources: Sequences, translations: Sequences) -> list[float]:
+        """Of each source, when the model is asked to translate its translation back."""
 
 
 def length_limit(source: Sequence[int], max_target_length: int) -> int:

@@ -1,9 +1,7 @@
-"""The transformers host."""
+"""The host for transformers' encoder-decoder models."""
 
 import copy
-import math
-from collections import deque
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -13,6 +11,7 @@ from paec_control.errors import PaecError
 from paec_control.linear import kernel_of, plain
 from paec_control.models.batches import padded
 from paec_control.models.fingerprint import fingerprint
+from paec_control.models.generation import GenerationRules
 from paec_control.models.host import (
     Attended,
     Forced,
@@ -23,9 +22,10 @@ from paec_control.models.host import (
 )
 from paec_control.models.incremental import DecoderRun
 from paec_control.models.layouts import network_of
-from paec_control.models.loader import load_config_and_tokenizer, load_weights
+from paec_control.models.loader import load_config_and_tokenizer, load_weights, restore_ties
 from paec_control.models.network import Network
-from paec_control.models.prompts import prompt_for
+from paec_control.models.prompts import prompt_for, with_forced_start
+from paec_control.models.scorer import SpeculativeScorer
 from paec_control.models.search import search
 from paec_control.models.tokenizer import HuggingFaceTokenizer
 from paec_control.text.vocabulary import Tokenizer
@@ -43,24 +43,41 @@ class TransformersHost:
         self.device, kernel = device, kernel_of(precision, device)
         self.precision = precision
         config, tokenizer = load_config_and_tokenizer(spec.name)
-        self.prompt = prompt_for(config, tokenizer, spec)
+        prompt = prompt_for(config, tokenizer, spec)
         model = load_weights(spec.name)
+        self._loaded = config, tokenizer, model.generation_config
+        self.prompt = with_forced_start(prompt, model.generation_config, tokenizer)
         source_size = len(model.get_encoder().embed_tokens.weight)
         self.tokenizer: Tokenizer = HuggingFaceTokenizer(
             tokenizer, source_size, len(model.lm_head.weight)
         )
         vocabularies = self.tokenizer.source_vocabulary, self.tokenizer.target_vocabulary
         self.fingerprint = fingerprint(model, *vocabularies)
+        restore_ties(model)  # after the fingerprint, which is that of the checkpoint
         self.target_embeddings: Tensor = model.get_decoder().embed_tokens.weight.detach()
         self.pad: int = config.pad_token_id
+        self.rules = GenerationRules(
+            model.generation_config, len(vocabularies[1]), vocabularies[1].eos, [self.pad]
+        )
         expected = self._reference(model)
         self.network = network_of(model.to(device), kernel)
+        self._adopt(spec)
+        exact = self.network if precision == "float32" else network_of(model, plain)
+        self._check(exact, expected, spec.name)
+
+    def for_spec(self, spec: ModelSpec) -> Self:
+        """A host with the same weights and tokenizer, for other languages or another key layer."""
+        twin = copy.copy(self)
+        twin._adopt(spec)
+        return twin
+
+    def _adopt(self, spec: ModelSpec) -> None:
+        config, tokenizer, generation = self._loaded
+        self.prompt = with_forced_start(prompt_for(config, tokenizer, spec), generation, tokenizer)
         self.key_layer = resolve_key_layer(spec.key_layer, len(self.network.decoder.layers))
         before, after, start = self.prompt
         self.max_source_length = self.network.max_positions - len(before) - len(after)
         self.max_target_length = self.network.max_positions - len(start)
-        exact = self.network if precision == "float32" else network_of(model, plain)
-        self._check(exact, expected, spec.name)
 
     def start(self, sources: Sequences, capacity: int, watch: bool = False) -> DecoderRun:
         """Encode a batch. The run expects `prompt.before_target` first."""
@@ -104,15 +121,17 @@ class TransformersHost:
         tokens, wanted = padded([[*start, *target] for target in targets], self.pad)
         wanted[:, : len(start) - 1] = False
         states, keys = self.start(sources, tokens.shape[1]).advance(tokens, keys_only=not score)
-        log_probs = self.network.logits(states[wanted]).log_softmax(1).cpu() if score else None
+        log_probs = (
+            self.rules.log_probs(self.network.logits(states[wanted])).cpu() if score else None
+        )
         return Forced(keys[wanted].cpu(), log_probs)
 
     @torch.inference_mode()
     def decode(self, sources: Sequences, step: Step, beam: int) -> list[list[int]]:
         limits = [length_limit(source, self.max_target_length) for source in sources]
         run = self.start(sources, max(limits) * 2 // 3, step.needs_attention)
-        scorer = _Scorer(self, run, step)
-        return search(scorer, limits, beam, self.tokenizer.target_vocabulary.eos, step.uses_memory)
+        scorer, eos = SpeculativeScorer(self, run, step), self.tokenizer.target_vocabulary.eos
+        return search(scorer, limits, beam, eos, step.uses_memory, self.rules.length_penalty)
 
     @torch.inference_mode()
     def _reference(self, model: Any) -> Tensor:
@@ -122,46 +141,14 @@ class TransformersHost:
             decoder_input_ids=torch.tensor([[*start, *_PROBE[1]]]),
         ).logits[0, len(start) - 1 :]
 
+    @torch.inference_mode()
     def _check(self, network: Network, expected: Tensor, name: str) -> None:
         """`layouts` knows the families, not every variant of them: compare on a few tokens."""
         twin = copy.copy(self)
         twin.network = network
         found = twin.teacher_force([_PROBE[0]], [_PROBE[1]], score=True).log_probs
         assert found is not None
-        if not torch.allclose(found, expected.log_softmax(1), rtol=1e-3, atol=1e-2):
+        if not expected.isfinite().all():
+            raise PaecError(f"the weights of {name} are damaged: it gives NaN or infinity")
+        if not torch.allclose(found, self.rules.log_probs(expected), rtol=1e-3, atol=1e-2):
             raise PaecError(f"PAEC cannot run {name}: its outputs differ from transformers' own")
-
-
-class _Scorer:
-    """The model and the retrieval step, as the search sees them."""
-
-    def __init__(self, host: TransformersHost, run: DecoderRun, step: Step) -> None:
-        self._host, self._run, self._step = host, run, step
-        self._ahead: deque[tuple[int, Tensor, Tensor]] = deque()
-        """Drafted tokens, each with the logits and the key that follow it."""
-
-    def next_log_probs(self, tokens: Tensor) -> Tensor:
-        logits, keys = self._predict(tokens)
-        attended = self._host.attended(self._run) if self._step.needs_attention else None
-        log_probs = self._step.mix(tokens, keys, logits.log_softmax(1), attended)
-        log_probs[:, self._host.pad] = -math.inf
-        return log_probs
-
-    def reorder(self, order: Tensor) -> None:
-        self._run.reorder(order)
-        self._step.reorder(order)
-
-    def _predict(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """A lone hypothesis is run together with its draft, for little more than the cost of one
-        position. The step still sees one position at a time, so the output is the same."""
-        if self._ahead and self._ahead[0][0] == int(tokens[0, -1]):
-            return self._ahead.popleft()[1:]
-        self._run.position -= len(self._ahead)
-        self._ahead.clear()
-        draft = self._step.draft(tokens) if len(tokens) == 1 and tokens.shape[1] else []
-        draft = draft[: max(self._host.max_target_length - tokens.shape[1], 0)]
-        if not draft:
-            return self._host.predict(self._run, tokens)
-        logits, keys = self._host.predict_each(self._run, [int(tokens[0, -1]), *draft])
-        self._ahead.extend(zip(draft, logits[1:, None], keys[1:, None], strict=True))
-        return logits[:1], keys[:1]

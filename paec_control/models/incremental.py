@@ -84,9 +84,9 @@ class DecoderRun:
     def reorder(self, order: Tensor) -> None:
         """New row i continues old row `order[i]`. Only the rows that move are copied."""
         beam = self._past[0].shape[1] // self._sources[0].shape[1]
-        self._past = _rearranged(self._past, order, self.position)
+        self._past = rearranged(self._past, order, self.position)
         sentences = order[::beam] // beam
-        self._sources = _rearranged(self._sources, sentences, None)
+        self._sources = rearranged(self._sources, sentences, None)
         if self._padding is not None:
             self._padding = self._padding[sentences]
         if self._encoded is not None and len(sentences) < len(self._encoded):
@@ -119,7 +119,8 @@ class DecoderRun:
         return position_bias(self._capacity) + causal if position_bias else causal
 
 
-def _rearranged(caches: list[Tensor], order: Tensor, used: int | None) -> list[Tensor]:
+def rearranged(caches: list[Tensor], order: Tensor, used: int | None) -> list[Tensor]:
+    """Caches [keys and values, rows, heads, positions, width], with their rows moved in place."""
     moved = (order != torch.arange(len(order))).nonzero()[:, 0]
     if len(moved):
         origins, moved = order[moved].to(caches[0].device), moved.to(caches[0].device)

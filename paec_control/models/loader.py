@@ -8,27 +8,68 @@ from typing import Any
 
 import torch
 from huggingface_hub import try_to_load_from_cache
-from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.utils import logging as transformers_logging
 
 from paec_control.errors import PaecError, first_line
 from paec_control.models.layouts import LAYOUTS
 
+_SUPPORTED = "PAEC runs T5, Marian, M2M100, NLLB, mBART and instruction-tuned decoder-only models"
+
+
+def is_chat_model(name: str) -> bool:
+    """Whether it is decoder-only. Raises if PAEC has no host for it."""
+    return _load_config(name).model_type not in LAYOUTS
+
 
 def load_config_and_tokenizer(name: str) -> tuple[Any, Any]:
-    if Path(name).is_absolute() and not Path(name).exists():
-        raise PaecError(f"there is no model at {name}; if it has moved, say where with --model")
-    config = _load(AutoConfig, name, trust_remote_code=False)
+    config, tokenizer = _load_config(name), _load(AutoTokenizer, name, trust_remote_code=False)
     if config.model_type not in LAYOUTS:
-        raise PaecError(
-            f"{name} is a {config.model_type} model; PAEC runs T5, Marian, M2M100, NLLB and mBART"
-        )
-    return config, _load(AutoTokenizer, name, trust_remote_code=False)
+        if not tokenizer.chat_template:
+            raise PaecError(
+                f"{name} is a {config.model_type} model with no chat template; {_SUPPORTED}"
+            )
+        if not hasattr(tokenizer, "backend_tokenizer"):
+            raise PaecError(f"PAEC cannot run {name}: its tokenizer needs a tokenizer.json")
+    return config, tokenizer
 
 
 def load_weights(name: str) -> Any:
+    return _load_model(AutoModelForSeq2SeqLM, name, torch.float32)
+
+
+def load_chat_weights(name: str) -> Any:
+    """In the checkpoint's own precision, as a large model may not fit in float32."""
+    return _load_model(AutoModelForCausalLM, name, "auto")
+
+
+def restore_ties(model: Any) -> None:
+    """Share the embeddings as the model was trained to, whatever copies its checkpoint holds.
+
+    transformers 5 keeps the stale output layer of some OPUS-MT checkpoints, and some of its
+    releases give the encoder of MADLAD, a T5, the output layer for embeddings.
+    """
+    embeddings = model.get_decoder().embed_tokens.weight
+    if model.config.model_type in ("t5", "mt5"):  # their configs always claim a tied output layer
+        model.get_encoder().embed_tokens.weight = embeddings
+    elif model.config.tie_word_embeddings:
+        model.lm_head.weight = embeddings
+
+
+def _load_config(name: str) -> Any:
+    if Path(name).is_absolute() and not Path(name).exists():
+        raise PaecError(f"there is no model at {name}; if it has moved, say where with --model")
+    config = _load(AutoConfig, name, trust_remote_code=False)
+    is_causal = config.model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    if config.model_type not in LAYOUTS and (config.is_encoder_decoder or not is_causal):
+        raise PaecError(f"{name} is a {config.model_type} model; {_SUPPORTED}")
+    return config
+
+
+def _load_model(kind: Any, name: str, dtype: object) -> Any:
     model, report = _load(
-        AutoModelForSeq2SeqLM, name, dtype=torch.float32, output_loading_info=True
+        kind, name, dtype=dtype, output_loading_info=True, trust_remote_code=False
     )
     if missing := sorted(key for key in report["missing_keys"] if "embed_positions" not in key):
         raise PaecError(f"cannot load the model {name}: its weights lack {missing[0]}")

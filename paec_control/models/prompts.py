@@ -1,20 +1,49 @@
 """How each model family is told which languages to translate between."""
 
+import dataclasses
 import re
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 from paec_control.errors import PaecError
 from paec_control.languages import base_language, match_language
+from paec_control.progress import log
 from paec_control.types import ModelSpec
 
 _LISTED_LANGUAGES = 12
+Loaded = TypeVar("Loaded")
 
 
 class Prompt(NamedTuple):
     before_source: list[int]
     after_source: list[int]
     before_target: list[int]
+
+
+class OtherScript(PaecError):
+    """The model has the language, but not in the script that is wanted."""
+
+    def __init__(self, name: str, direction: str, wanted: str, offered: list[str]) -> None:
+        super().__init__(name, direction, wanted, offered)
+        self.name, self.direction, self.wanted, self.offered = name, direction, wanted, offered
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name} does not translate {self.direction} {self.wanted}; it has "
+            f"{', '.join(self.offered)}, in another script"
+        )
+
+
+def as_built(load: Callable[[ModelSpec], Loaded], spec: ModelSpec) -> Loaded:
+    """Load the model of a store that exists. It may have been keyed in another script, which no
+    build accepts now."""
+    try:
+        return load(spec)
+    except OtherScript as error:
+        log.warning("%s. The store was built with that; a model for your script is better", error)
+        side = "source_language" if error.direction == "from" else "target_language"
+        changes: dict[str, Any] = {side: error.offered[0]}
+        return as_built(load, dataclasses.replace(spec, **changes))
 
 
 def prompt_for(config: Any, tokenizer: Any, spec: ModelSpec) -> Prompt:
@@ -26,24 +55,40 @@ def prompt_for(config: Any, tokenizer: Any, spec: ModelSpec) -> Prompt:
         return Prompt(before, [tokenizer.eos_token_id], [config.decoder_start_token_id])
     if prefix is not None:
         raise PaecError(
-            f"--prefix is for T5 models, and {spec.name} is a {config.model_type} model"
+            f"--prefix is for T5 and chat models, and {spec.name} is a {config.model_type} model"
         )
     if config.model_type == "marian":
         before = tokenizer.convert_tokens_to_ids(_marian_tags(tokenizer, spec))
         return Prompt(before, [tokenizer.eos_token_id], [config.decoder_start_token_id])
 
-    tags = getattr(tokenizer, "lang_code_to_id", None) or {
-        piece: tokenizer.convert_tokens_to_ids(piece)
-        for piece in tokenizer.all_special_tokens
-        # Such as de_DE or deu_Latn.
-        if re.fullmatch(r"[a-z]{2,3}_[A-Za-z]{2,4}", piece)
-    }
+    tags = _language_tags(tokenizer)
     tokenizer.src_lang = _choose(spec, spec.source_language, tags, "from")
     target = tags[_choose(spec, spec.target_language, tags, "into")]
     before, after = list(tokenizer.prefix_tokens), list(tokenizer.suffix_tokens)
     # The first mBART puts a language tag after the source, and starts decoding from one.
     starts_from_tag = config.model_type == "mbart" and not before
     return Prompt(before, after, [target] if starts_from_tag else [tokenizer.eos_token_id, target])
+
+
+def with_forced_start(prompt: Prompt, generation: Any, tokenizer: Any) -> Prompt:
+    """With the first tokens that the model's `generation_config` names. A language tag that
+    follows from `--to` stays: the config can name only one of the model's languages."""
+    first, forced = generation.decoder_start_token_id, generation.forced_bos_token_id
+    start, tags = list(prompt.before_target), _language_tags(tokenizer).values()
+    if start[0] not in tags and isinstance(first, int) and first not in tags:
+        start[0] = first
+    if forced is not None and forced not in tags and len(start) == 1:
+        start.append(forced)
+    return prompt._replace(before_target=start)
+
+
+def _language_tags(tokenizer: Any) -> dict[str, int]:
+    return getattr(tokenizer, "lang_code_to_id", None) or {
+        piece: tokenizer.convert_tokens_to_ids(piece)
+        for piece in tokenizer.all_special_tokens
+        # Such as de_DE or deu_Latn.
+        if re.fullmatch(r"[a-z]{2,3}_[A-Za-z]{2,4}", piece)
+    }
 
 
 def _t5_prefix(config: Any, spec: ModelSpec) -> str:
@@ -59,13 +104,14 @@ def _t5_prefix(config: Any, spec: ModelSpec) -> str:
             f"{spec.name} lists no translation task; give the words it expects before a "
             "sentence with --prefix, or --prefix '' if there are none"
         )
-    wanted = base_language(spec.source_language), base_language(spec.target_language)
-    if wanted not in prefixes:
+    source = match_language(spec.source_language, {pair[0] for pair in prefixes}, reading=True)
+    targets = [pair[1] for pair in prefixes if pair[0] == source]
+    if not (target := match_language(spec.target_language, targets)):
         raise PaecError(
             f"{spec.name} does not translate {spec.source_language} to {spec.target_language}; "
             f"it has {', '.join(' to '.join(pair) for pair in prefixes)}"
         )
-    return prefixes[wanted]
+    return prefixes[source, target]
 
 
 def _marian_tags(tokenizer: Any, spec: ModelSpec) -> list[str]:
@@ -82,8 +128,10 @@ def _marian_tags(tokenizer: Any, spec: ModelSpec) -> list[str]:
 
 def _choose(spec: ModelSpec, wanted: str, offered: Iterable[str], direction: str) -> str:
     codes = sorted(offered)
-    if code := match_language(wanted, codes):
+    if code := match_language(wanted, codes, reading=direction == "from"):
         return code
+    if others := [code for code in codes if base_language(code) == base_language(wanted)]:
+        raise OtherScript(spec.name, direction, wanted, others)
     listed = ", ".join(codes[:_LISTED_LANGUAGES])
     more = f" and {len(codes) - _LISTED_LANGUAGES} more" if len(codes) > _LISTED_LANGUAGES else ""
     raise PaecError(f"{spec.name} does not translate {direction} {wanted}; it has {listed}{more}")

@@ -16,15 +16,23 @@ class Scorer(Protocol):
 
 
 def search(
-    scorer: Scorer, limits: Sequence[int], beam: int, eos: int, patient: bool = True
+    scorer: Scorer,
+    limits: Sequence[int],
+    beam: int,
+    eos: int,
+    patient: bool = True,
+    length_penalty: float = 1.0,
 ) -> list[list[int]]:
     """The best hypothesis of each sentence: at least one token, and at most its limit.
 
-    As in fairseq, hypotheses are ranked by mean log-probability, and a sentence is closed once
-    `beam` of them have ended. A `patient` search also waits while an unfinished one is ahead:
-    retrieval can leave one sure hypothesis among poor ones that end early, and cut it off.
+    As in fairseq, hypotheses are ranked by log-probability ÷ length ^ `length_penalty`, and a
+    sentence is closed once `beam` of them have ended. A `patient` search also waits while an
+    unfinished one is ahead: retrieval can leave one sure hypothesis among poor ones that end early,
+    and cut it off.
     """
-    return _greedy(scorer, limits, eos) if beam == 1 else _beam(scorer, limits, beam, eos, patient)
+    if beam == 1:
+        return _greedy(scorer, limits, eos)
+    return _beam(scorer, limits, beam, eos, patient, length_penalty)
 
 
 def _greedy(scorer: Scorer, limits: Sequence[int], eos: int) -> list[list[int]]:
@@ -56,7 +64,7 @@ def _greedy(scorer: Scorer, limits: Sequence[int], eos: int) -> list[list[int]]:
 
 
 def _beam(
-    scorer: Scorer, limits: Sequence[int], beam: int, eos: int, patient: bool
+    scorer: Scorer, limits: Sequence[int], beam: int, eos: int, patient: bool, length_penalty: float
 ) -> list[list[int]]:
     finished: list[list[tuple[float, list[int]]]] = [[] for _ in limits]
     active = list(range(len(limits)))
@@ -79,7 +87,7 @@ def _beam(
         pieces = pieces.view(len(active), -1).gather(1, places)
         origins = places // best.shape[1] + beam * torch.arange(len(active))[:, None]
         ends = (pieces == eos) & (totals > -math.inf)
-        means = (totals / (position + 1)).tolist()
+        means = (totals / (position + 1) ** length_penalty).tolist()
         for place, rank in ends[:, :beam].nonzero().tolist():
             finished[active[place]].append(
                 (means[place][rank], tokens[origins[place, rank]].tolist())

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from paec_control.pipeline.hypotheses import Hypothesis, Span
+from paec_control.text.boundaries import count_words
+from paec_control.text.chatter import answers_question
 from paec_control.text.fuzzy_repair import (
     changed_words,
     is_near,
@@ -20,7 +22,7 @@ from paec_control.text.markup.unmasking import is_wordless, unmask
 from paec_control.text.negation import check_negation, keeps_polarity
 from paec_control.text.oov.letters import check_letters
 from paec_control.text.punctuation import check_punctuation, marks_of
-from paec_control.text.sentences import split_sentences
+from paec_control.text.sentences import most_sentences, split_sentences
 from paec_control.text.terms import Glossary
 from paec_control.text.values.comparison import check_dates, check_values
 from paec_control.text.verbatim import lost_identifiers
@@ -30,6 +32,7 @@ from paec_control.types import Finding, Term
 # Nats of surprise: so many, and so many more for each piece of the source.
 _UNSURE, _MADE_UP = (2.5, 0.7), (6.0, 2.0)
 _LONGEST_LABEL = 12  # pieces
+_TELLING_WORDS = 6  # so long a text is not nearly the same as another by chance
 
 
 class Job(NamedTuple):
@@ -67,6 +70,33 @@ def borrowed(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
     is_forced = -sum(confidence.own) > _MADE_UP[0] + _MADE_UP[1] * len(hypothesis.pieces or ())
     if is_forced and not any(is_related(source, hypothesis.source) for source in sources):
         yield Finding("unrelated", "it is the stored translation of other text", fatal=True)
+
+
+def chatter(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
+    if not (hypothesis.is_decoded and hypothesis.answer):
+        return
+    if answers_question(hypothesis.source, hypothesis.answer, job.languages[1]):
+        yield Finding("unrelated", "it answers the source's question", fatal=True)
+    elif hypothesis.chatter:
+        yield Finding("unrelated", hypothesis.chatter, fatal=True)
+
+
+def copied_example(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
+    """A chat model may repeat an answer from its prompt. For a source that differs in a word or
+    two that can be right, and `copied_match` has the say."""
+    source, text = hypothesis.source, hypothesis.text
+    for shown in hypothesis.shown if hypothesis.is_decoded else ():
+        is_alike = shown.segment is not None and is_near(shown.source, source)
+        if not changed_words(shown.source, source) or (
+            is_alike and is_small_change(shown.source, source)
+        ):
+            continue
+        is_long = count_words(text) >= _TELLING_WORDS
+        is_near_copy = is_long and is_small_change(shown.target, text)
+        if not changed_words(shown.target, text) or (
+            is_near_copy and not is_related(shown.source, source)
+        ):
+            yield Finding("unrelated", "it is a copy of an example in the prompt", fatal=True)
 
 
 def values(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
@@ -120,7 +150,7 @@ def copied_match(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
 def lost_sentence(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
     if hypothesis.is_decoded:
         count = len(split_sentences(hypothesis.source, job.languages[0]))
-        if count > 1 and count > len(split_sentences(hypothesis.text, job.languages[1])):
+        if count > 1 and count > most_sentences(hypothesis.text, job.languages[1]):
             yield Finding("lost sentence", "it has fewer sentences than the source")
 
 
@@ -158,6 +188,8 @@ def masks(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
 
 
 CHECKS: tuple[Callable[[Hypothesis, Job], Iterable[Finding]], ...] = (
+    chatter,
+    copied_example,
     garbage,
     improbable,
     borrowed,

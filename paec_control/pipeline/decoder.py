@@ -9,18 +9,24 @@ from paec_control.decoding.gauges import Gauge
 from paec_control.decoding.retrieval import Retrieval
 from paec_control.decoding.trace import Trace
 from paec_control.models.batches import length_sorted_batches
-from paec_control.models.host import Host, length_limit
+from paec_control.models.host import Host, PromptedHost, Sequences, Step, length_limit
 from paec_control.pipeline.hypotheses import Hypothesis
+from paec_control.pipeline.prompting import Prompter
 from paec_control.pipeline.statistics import Statistics
+from paec_control.pipeline.word_index import WordIndex
 from paec_control.store.store import Store
+from paec_control.text.fuzzy_repair import changed_words
 from paec_control.text.oov.restoration import restore
 from paec_control.text.oov.spellings import Spellings
 from paec_control.text.oov.splitter import STAND_IN
+from paec_control.text.terms import Glossary
 from paec_control.text.vocabulary import speller
 
 _MOST_TWINS = 16
 Progress = Callable[[float], object]
 """Hears the share of the work that is done."""
+Steer = Callable[[Step, Sequences, int], Step]
+"""From a batch's step, sources and beam, the step that the host is to call instead."""
 
 
 class Decoder:
@@ -37,9 +43,11 @@ class Decoder:
         self.statistics = Statistics(searches=self.retrieval.counts)
         self.uses_memory = controller.uses_memory
         self.tracing = False
+        self.steer: Steer | None = None
         self._model_alone = Retrieval(store, NoRetrieval(controller.settings), host)
         self._store, self._host = store, host
         self._beam, self._batch_size = beam, batch_size
+        self._prompter: Prompter | None = None
 
     def load(self) -> None:
         """Before the first use, and whenever the store has changed."""
@@ -47,6 +55,13 @@ class Decoder:
         vocabulary = self._host.tokenizer.target_vocabulary
         self.output_pieces = vocabulary.printable(self._store.extra_pieces)
         self.output_pieces[vocabulary.unk] = STAND_IN
+
+    def prompt_from(self, index: WordIndex, glossary: Glossary) -> None:
+        """Where a chat model's examples come from."""
+        if isinstance(self._host, PromptedHost):
+            self._prompter = Prompter(
+                self._host, self._store.manifest.model.languages, index, glossary
+            )
 
     def pieces_of(self, text: str) -> list[str] | None:
         """None if the model can read nothing of it, since it would then make something up."""
@@ -82,10 +97,18 @@ class Decoder:
         trace = Trace() if self.tracing else None
         scores = TokenScores(tokenizer.target_vocabulary)
         step = retrieval.step(sources, beam, trace=trace, scores=scores)
-        outputs = self._host.decode(sources, step, beam)
+        steered = self.steer(step, sources, beam) if self.steer else step
+        if self._prompter:
+            outputs = _prompted(self._prompter, batch, sources, steered, beam)
+        else:
+            outputs = self._host.decode(sources, steered, beam)
+            for hypothesis, source, tokens in zip(batch, sources, outputs, strict=True):
+                limit = length_limit(source, self._host.max_target_length)
+                hypothesis.is_cut_off = len(tokens) >= limit
         if trace:
             for hypothesis, traced in zip(batch, trace.sentences(outputs), strict=True):
-                hypothesis.traced = traced
+                shown = (each.segment for each in hypothesis.shown[::-1] if each.segment)
+                hypothesis.traced = traced._replace(examples=tuple(shown))
             self.statistics.decode_seconds -= trace.seconds
         for place, number in step.fuzzy_matches().items():
             if not batch[place].fuzzy_match and (segment := self._store.segments.find(number)):
@@ -99,9 +122,34 @@ class Decoder:
                 hypothesis.pieces or (), pieces, tokenizer, self._spellings, language
             )
             hypothesis.how = "model"
+            if self._prompter:
+                hypothesis.answer = hypothesis.text
+                self._note_copied_match(hypothesis)
             if uses_memory:
                 twins = self._store.segments.with_target(hypothesis.text, _MOST_TWINS)
                 hypothesis.stored_sources = [segment.source for _, segment in twins]
             self.statistics.tokens += len(tokens) + 1
-            limit = length_limit(sources[place], self._host.max_target_length)
-            hypothesis.is_cut_off = len(tokens) >= limit
+
+    def _note_copied_match(self, hypothesis: Hypothesis) -> None:
+        """The checks compare with the match that was copied, which need not be the nearest."""
+        for shown in hypothesis.shown:
+            is_copied = not changed_words(shown.target, hypothesis.text)
+            if (
+                is_copied
+                and shown.segment
+                and (segment := self._store.segments.find(shown.segment))
+            ):
+                hypothesis.fuzzy_match = shown.segment, segment
+
+
+def _prompted(
+    prompter: Prompter, batch: list[Hypothesis], sources: Sequences, step: Step, beam: int
+) -> list[list[int]]:
+    for hypothesis, source in zip(batch, sources, strict=True):
+        hypothesis.shown = prompter.shown_for(hypothesis.source, source, hypothesis.uses_memory)
+    examples = [prompter.examples(hypothesis.shown) for hypothesis in batch]
+    outputs = prompter.host.decode(sources, step, beam, examples)
+    for hypothesis, source, output in zip(batch, sources, outputs, strict=True):
+        hypothesis.is_cut_off = prompter.host.is_cut_off(source, output)
+        hypothesis.chatter = "" if hypothesis.is_cut_off else prompter.chatter(source, output)
+    return outputs

@@ -2,12 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from paec_control.text.markup.masking import Masked
 from paec_control.text.model_input import ModelInput
 from paec_control.text.substitution import Adapted
 from paec_control.types import Confidence, Finding, Segment, Term, TracedSentence, Unit
+
+
+class Shown(NamedTuple):
+    """A match or a term in a chat model's prompt, with masks."""
+
+    source: str
+    target: str
+    segment: int | None = None
 
 
 @dataclass
@@ -56,6 +64,12 @@ class Hypothesis:
     """Those that the memory translates with `text`, if that was retrieved."""
     is_cut_off: bool = False
     """Whether `text` reached the length limit."""
+    shown: Sequence[Shown] = ()
+    """What the prompt held when `text` was written."""
+    answer: str = ""
+    """What a chat model wrote, before its punctuation was made to fit the source."""
+    chatter: str = ""
+    """Why that is no translation."""
     findings: list[Finding] = field(default_factory=list)
     """What the checks say of `text`."""
     budget: Budget | None = None
@@ -81,6 +95,7 @@ class Hypothesis:
         self.confidence = other.confidence
         self.follows_memory, self.is_cut_off = other.follows_memory, other.is_cut_off
         self.stored_sources = other.stored_sources
+        self.shown, self.answer, self.chatter = other.shown, other.answer, other.chatter
 
     def adopt_stored(self, text: str, segment: int | None) -> None:
         """Take a stored translation, with the parts that differ replaced."""

@@ -54,7 +54,7 @@ class TextPipeline:
         key_host: Callable[[], Host] | None = None,
     ) -> None:
         self.job_store = None
-        if store.manifest.lazy and controller.uses_memory:
+        if store.manifest.lazy and controller.uses_memory and controller.needs_keys:
             self.job_store = JobStore(store, host, key_host or (lambda: host))
         self.searched = self.job_store or store
         """The store whose entries the traces name."""
@@ -169,6 +169,7 @@ class TextPipeline:
         )
         self._job = Job(self.languages, self.glossary, self._repairs)
         self.assessor.load(self.word_index, self.glossary)
+        self.decoder.prompt_from(self.word_index, self.glossary)
         self._loop = Loop(self._job, self._memory, self.word_index, self.decoder)
         self._segmenter = Segmenter(self._loop, self._host)
 

@@ -1,22 +1,29 @@
 """Output that is no translation at all."""
 
+import functools
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from paec_control.text.lexicon import WORD, has_lexicon, is_word
+from paec_control.text.boundaries import (
+    LETTERS,
+    WORDS_AND_SIGNS,
+    has_caseless_letter,
+    is_mark,
+    is_wide,
+)
+from paec_control.text.lexicon import has_lexicon, is_word
 from paec_control.text.verbatim import is_in_language
 from paec_control.types import Finding
 
-_TOKEN = re.compile(r"\w+|[^\w\s]")  # a word or a mark
 _STUTTER = re.compile(r"(\S{1,12}?)\1{4,}")  # a piece five times over, inside a word
 _LONGEST_PERIOD = 12  # tokens
 # Translations run from about half to twice their source's length; short ones vary more.
 _LONGER, _LONGER_SLACK = 2.2, 18
 _SHORTER, _SHORTER_SLACK = 0.5, 8
-_WIDE = 2.5  # letters that a Chinese, Japanese or Korean character stands for
+_WIDE, _KANA = 2.5, 1.25  # letters that a Han or Korean character stands for, and a kana
 _LONGEST_GIBBERISH = 6  # letters: a longer word may be a compound
 _FEWEST_UNTRANSLATED = 3  # words
 
@@ -24,6 +31,12 @@ _FEWEST_UNTRANSLATED = 3  # words
 def check_garbage(source: str, output: str, languages: tuple[str, str]) -> list[Finding]:
     """The first sign that `output` is empty, a loop, far too long or short, or unrelated."""
     return list(islice(_signs(source, output, languages), 1))
+
+
+def is_out_of_proportion(source: str, target: str) -> bool:
+    """Whether one is far longer than the other, as where a memory is misaligned."""
+    shorter, longer = sorted(map(_length, (source, target)))
+    return shorter < _SHORTER * longer - _SHORTER_SLACK / 2
 
 
 def _signs(source: str, output: str, languages: tuple[str, str]) -> Iterator[Finding]:
@@ -36,8 +49,9 @@ def _signs(source: str, output: str, languages: tuple[str, str]) -> Iterator[Fin
         yield Finding("length", "the translation is far longer than its source", fatal=True)
     if theirs < _SHORTER * ours - _SHORTER_SLACK:
         yield Finding("length", "the translation is far shorter than its source", fatal=True)
-    words, new = WORD.findall(source), _new_words(source, output)
-    if len(new) > 1 and output.isupper() and not source.isupper():
+    words, new = LETTERS.findall(source), _new_words(source, output)
+    is_shouted = output.isupper() and not has_caseless_letter(output)  # unlike "UTF-8 に変換"
+    if len(new) > 1 and is_shouted and not source.isupper():
         yield Finding(
             "unrelated", "the translation is in capitals, and its source is not", fatal=True
         )
@@ -52,20 +66,29 @@ def _signs(source: str, output: str, languages: tuple[str, str]) -> Iterator[Fin
 
 def _is_gibberish(new: list[str], output: str, language: str) -> bool:
     """Names and German compounds, which no list has, begin with a capital."""
-    if not (new and output.islower() and new == WORD.findall(output) and has_lexicon(language)):
+    if has_caseless_letter(output):  # the lists of such scripts lack too many words
+        return False
+    if not (new and output.islower() and new == LETTERS.findall(output) and has_lexicon(language)):
         return False
     return not any(is_word(word, language) or len(word) > _LONGEST_GIBBERISH for word in new)
 
 
 def _new_words(source: str, output: str) -> list[str]:
-    old = set(WORD.findall(source.lower()))
-    return [word for word in WORD.findall(output) if word.lower() not in old]
+    old = set(LETTERS.findall(source.lower()))
+    return [word for word in LETTERS.findall(output) if word.lower() not in old]
 
 
 def _length(text: str) -> float:
-    letters = list(filter(str.isalnum, text))
-    wide = 0 if text.isascii() else sum(unicodedata.east_asian_width(c) == "W" for c in letters)
-    return len(letters) + (_WIDE - 1) * wide
+    if text.isascii():
+        return sum(map(str.isalnum, text))
+    return sum(map(_letters_for, text))
+
+
+@functools.cache
+def _letters_for(character: str) -> float:
+    if is_wide(character):
+        return _KANA if unicodedata.name(character, "").startswith(("HIRA", "KATA")) else _WIDE
+    return character.isalnum() or is_mark(character)
 
 
 def _loops(source: str, output: str) -> bool:
@@ -82,7 +105,7 @@ def _loops(source: str, output: str) -> bool:
 
 def _repeats(text: str) -> Counter[int]:
     """For each period, in tokens, how many times over a stretch of that length is written."""
-    tokens, repeats = _TOKEN.findall(text.lower()), Counter[int]()
+    tokens, repeats = WORDS_AND_SIGNS.findall(text.lower()), Counter[int]()
     for period in range(1, min(_LONGEST_PERIOD, len(tokens) // 2) + 1):
         run = longest = 0
         for token, earlier in zip(tokens[period:], tokens, strict=False):

@@ -9,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 T5 = "google-t5/t5-small"
 BIN = Path(sys.executable).parent
+os.environ["PAEC_SKIP_MODEL_CHECK"] = "1"  # most stores here are built on random weights
 ENVIRONMENT = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 BRIEF_TRAINING = [
     f"--set={setting}"

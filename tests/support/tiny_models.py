@@ -3,6 +3,7 @@
 import json
 
 import sentencepiece
+import tokenizers
 import torch
 import transformers
 from helpers import demo_pairs
@@ -142,3 +143,95 @@ _MAKERS = {
     **{"t5": _t5, "mt5": _t5, "marian": _marian, "m2m100": _m2m100, "nllb": _m2m100},
     **{"mbart": _mbart, "mbart50": _mbart},
 }
+
+
+def _each_turn(user, assistant, start=""):
+    """A chat template, from what stands around a turn's {}."""
+    turns = [turn.replace("{}", "{{ turn.content | trim }}") for turn in (user, assistant)]
+    return (
+        start + "{% for turn in messages %}{% if turn.role == 'assistant' %}" + turns[1]
+        + "{% else %}" + turns[0] + "{% endif %}{% endfor %}"
+    ).replace("\n", "{{ '\\n' }}")  # fmt: skip
+
+
+_NO_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}"
+_CHATML = _each_turn(*["<|im_start|>{{ turn.role }}\n{}<|im_end|>\n"] * 2)
+_HEADED = "<|start_header_id|>{{ turn.role }}<|end_header_id|>\n\n{}<|eot_id|>"
+_GEMMA = (
+    ["<eos>", "<bos>", "<start_of_turn>", "<end_of_turn>"],
+    _each_turn(
+        *(f"<start_of_turn>{role}\n{{}}<end_of_turn>\n" for role in ("user", "model")),
+        _NO_SYSTEM + "<bos>",
+    ),
+)
+CHAT_FAMILIES = {
+    # Whether its vocabulary is of bytes; its special tokens, from the end of text on; its template.
+    "llama": (
+        True,
+        ["<|end_of_text|>", "<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"],
+        _each_turn(_HEADED, _HEADED, "{{ strftime_now('%d %b %Y') }}"),
+    ),
+    "qwen3": (True, ["<|endoftext|>", "<|im_start|>", "<|im_end|>"], _CHATML),
+    "gemma2": (False, *_GEMMA),
+    "gemma3_text": (False, *_GEMMA),
+    # Its [INST] is no token.
+    "mistral": (
+        False,
+        ["</s>", "<s>"],
+        _each_turn(" [INST] {} [/INST]", " {}</s>", _NO_SYSTEM + "<s>"),
+    ),
+}
+
+
+def make_chat_model(family, folder, like=None, **settings):
+    """A model of the type `family`, with the tokenizer and template of the family `like`."""
+    is_byte_level, special, template = CHAT_FAMILIES[like or family]
+    texts = [text for pair in demo_pairs()[:600] for text in pair]
+    backend = (_byte_level if is_byte_level else _byte_fallback)(texts, special)
+    tokenizer = transformers.TokenizersBackend(
+        tokenizer_object=backend, eos_token=special[0], chat_template=template
+    )
+    tokenizer.add_tokens(["<think>"])
+    sizes = {"hidden_size": 32, "intermediate_size": 24, "num_hidden_layers": 2, "head_dim": 8}
+    sizes |= {"num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 1024}
+    sizes |= {"initializer_range": 0.3, "bos_token_id": None, "pad_token_id": None}
+    if family.startswith(("gemma", "mistral")):
+        sizes |= {"sliding_window": 20}
+    if family.startswith("gemma"):
+        sizes |= {"layer_types": ["sliding_attention", "full_attention"]}
+    if family == "gemma2":
+        sizes |= {"attn_logit_softcapping": 0.5, "final_logit_softcapping": 8.0}
+    config = transformers.AutoConfig.for_model(
+        family, vocab_size=len(tokenizer) + 5, eos_token_id=0, **sizes | settings
+    )
+    torch.manual_seed(0)
+    transformers.AutoModelForCausalLM.from_config(config).bfloat16().save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def _byte_level(texts, special):
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE())
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = tokenizers.decoders.ByteLevel()
+    alphabet = tokenizers.pre_tokenizers.ByteLevel.alphabet()
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=900, special_tokens=special, initial_alphabet=alphabet, show_progress=False
+    )
+    backend.train_from_iterator(texts, trainer)
+    return backend
+
+
+def _byte_fallback(texts, special):
+    """As SentencePiece's BPE is converted: the bytes are ordinary pieces."""
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE(byte_fallback=True))
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace(prepend_scheme="first")
+    pieces = [*special, *(f"<0x{byte:02X}>" for byte in range(256))]
+    texts = [*texts, *["[/INST] [INST]"] * 50]
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=900, special_tokens=pieces, show_progress=False
+    )
+    backend.train_from_iterator(texts, trainer)
+    content = json.loads(backend.to_str())
+    del content["added_tokens"][len(special) :]
+    return tokenizers.Tokenizer.from_str(json.dumps(content))
