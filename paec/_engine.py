@@ -1,6 +1,7 @@
 """A store with its model and controller, ready to translate. Everything that translates uses it."""
 
 import functools
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +13,8 @@ from paec._loading import loading
 from paec._memories import GlossaryLike, Memory, StrPath, terms_of
 from paec._upkeep import PATIENCE_SECONDS, reading
 from paec_control.cluster.connection import check_ray_options, connected
+from paec_control.controllers.trained import trained_facts
+from paec_control.controllers.vanilla import load_settings
 from paec_control.errors import PaecError, require_count
 from paec_control.pipeline.exact import exact_translation
 from paec_control.pipeline.lookup import MemoryLookup
@@ -103,7 +106,7 @@ class Engine:
                 and precision in PRECISIONS
                 and all(given is None for given in (model, ray_address, *retrieval.values()))
             )
-            if not (defers_model and is_usual):
+            if not (defers_model and is_usual and self._seems_loadable()):
                 self._load()
             self._resources = stack.pop_all()
 
@@ -259,6 +262,21 @@ class Engine:
     def _catch_up(self) -> None:
         with self._turn():
             pass
+
+    def _seems_loadable(self) -> bool:
+        """As far as that shows without PyTorch. If not, loading says what is wrong."""
+        manifest = self.store.manifest
+        try:
+            load_settings(self.store.path)
+            trained = trained_facts(self.store.path, manifest.key_space)
+        except PaecError:
+            return False
+        places = map(Path, manifest.model.name.split(os.pathsep))
+        return (
+            "auto" in trained
+            and all(place.exists() for place in places if place.is_absolute())
+            and (self._precision == "float32" or manifest.model.host != "fairseq")
+        )
 
     def _load(self) -> "TextPipeline":
         with self._lock, loading():

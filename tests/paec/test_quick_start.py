@@ -63,3 +63,11 @@ def test_a_look_up_gives_what_the_whole_pipeline_does(tiny_store, monkeypatch):
 def test_a_bad_argument_is_still_refused_at_once(tiny_store, option):
     with pytest.raises(paec.PaecError):
         paec.Translator(tiny_store, **option)
+
+
+@pytest.mark.parametrize("name", ["vanilla.json", "auto.safetensors"])
+def test_a_damaged_controller_is_still_refused_at_once(tiny_store, tmp_path, name):
+    store = shutil.copytree(tiny_store, tmp_path / "store")
+    (store / "controllers" / name).write_bytes(b"x")
+    with pytest.raises(paec.PaecError, match=name):
+        paec.Translator(store)

@@ -222,7 +222,7 @@ def test_a_long_text_s_retries_are_bounded_together(tiny_store, monkeypatch):
         for hypothesis in hypotheses:
             hypothesis.text, hypothesis.how = "Wort", "model"
 
-    monkeypatch.setattr(pipeline._decoder, "decode", lose_every_mask)
+    monkeypatch.setattr(pipeline.decoder, "decode", lose_every_mask)
     pipeline.translate(["Go %s to %s"])
     assert len(decoded) > 1
     decoded.clear()
