@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, BinaryIO
 from tqdm import tqdm
 
 from paec._outcomes import Outcomes
+from paec._upkeep import reading
 from paec_control.errors import PaecError
 from paec_control.files import is_stream
-from paec_control.formats import html_file, inputs, po, xliff
-from paec_control.formats.blocks import STANDARD_INPUT, display_name, read_blocks, suffix_of
+from paec_control.formats.blocks import STANDARD_INPUT, display_name, suffix_of
 from paec_control.formats.document import Document
+from paec_control.formats.kinds import KINDS, earlier_output, holds_text, kind_of, open_document
+from paec_control.formats.kinds import SUFFIXES as SUFFIXES
 from paec_control.formats.lines import read_line_blocks
 from paec_control.formats.output import writing
-from paec_control.formats.po_document import PoDocument
-from paec_control.formats.xliff_document import XliffDocument
+from paec_control.formats.positions import LINE_BREAK
 from paec_control.progress import log, progress_bar
 from paec_control.store.input_files import require_safe_output, require_safe_outputs
 from paec_control.text.markup.marked import Marked
@@ -28,18 +29,7 @@ from paec_control.types import Translation, Unit
 if TYPE_CHECKING:
     from paec._engine import Engine
 
-# A line ending of any system.
-_LINE_BREAK = re.compile(r"\r\n|[\r\n]")
 _UNITS_AT_ONCE = 2048
-_KINDS: dict[str, type[PoDocument | XliffDocument | html_file.HtmlFile]] = {
-    **dict.fromkeys(po.SUFFIXES, PoDocument),
-    **dict.fromkeys(xliff.SUFFIXES, XliffDocument),
-    **dict.fromkeys(html_file.SUFFIXES, html_file.HtmlFile),
-}
-_CATALOGS = {PoDocument: b"msgid", XliffDocument: b"<xliff"}  # with what gives each away
-_RESOURCES = "properties", "yml", "yaml", "ts", "resx", "strings", "arb", "ini", "toml", "ftl"
-_NOT_TEXT = {*inputs.UNREAD, *inputs.READERS, *_RESOURCES} - {*_KINDS, "tsv", "tab"}
-_FOR_PROGRAMS = "robots.txt", "CMakeLists.txt", "requirements.txt"
 
 
 def translate_file(
@@ -54,8 +44,8 @@ def translate_file(
     Every file is read before any is translated, so that a fault shows before any work is done.
 
     Args:
-        as_json: write a record of each segment instead. If `output` names a folder, a catalog or
-            a page, that is written as usual, and the records go to standard output.
+        as_json: write a record of each segment instead. If `output` names a folder or a file of a
+            kind other than text, that is written as usual, and the records go to standard output.
 
     Returns:
         `files`; `translated` lines, entries and segments, of which the memory has `exact` as a
@@ -64,7 +54,11 @@ def translate_file(
     """
     languages = engine.store.manifest.model.languages
     jobs = list_jobs(path, output, engine.store.path)
-    only_records = as_json and not path.is_dir() and not (output and suffix_of(output) in _KINDS)
+    # A .json file takes the records, unless it is the translation of one.
+    suffix = suffix_of(output) if output else ""
+    kind = KINDS.get(suffix)
+    has_result = kind and (suffix != "json" or kind == KINDS.get(suffix_of(path)))
+    only_records = as_json and not path.is_dir() and not has_result
     jobs = [(path, None)] if only_records else jobs
     sizes = [_checked_size(source, result, languages, encoding) for source, result in jobs]
     total = None if None in sizes else sum(filter(None, sizes))
@@ -78,7 +72,7 @@ def translate_file(
             if result and path.is_dir():
                 result.parent.mkdir(parents=True, exist_ok=True)
             with Path(os.devnull).open("wb") if only_records else _sink(result) as sink:
-                if suffix_of(source) in _KINDS:
+                if kind_of(source, languages[0]):
                     _fill(engine, source, result, encoding, sink, outcomes, bar)
                 else:
                     _translate_lines(engine, source, encoding, sink, outcomes, bar)
@@ -92,18 +86,19 @@ def list_jobs(path: Path, output: Path | None, store: Path) -> list[tuple[Path, 
         require_safe_output(output, store)
         if output.resolve() == path.resolve():
             raise PaecError(f"{output} is already an input or an output; choose another place")
+    with reading(store) as database:
+        language = database.manifest().model.source_language
     if not path.is_dir():
-        if suffix_of(path) in _NOT_TEXT:
-            raise PaecError(f"cannot translate {path}: only text, PO, XLIFF and HTML files")
+        kind_of(path, language)
         if path != STANDARD_INPUT and not path.exists():
             raise PaecError(f"cannot read {path}: No such file or directory")
         return [(path, output)]
     if output is None or (output.exists() and not output.is_dir()):
         raise PaecError(f"{path} is a folder, so the output must be one too: pass -o FOLDER")
     files = _files_in(path, skipping={output.resolve(), store.resolve()})
-    sources = [file for file in files if suffix_of(file) in (*_KINDS, "txt")]
+    sources = [file for file in files if holds_text(file, path, language)]
     if not sources:
-        raise PaecError(f"{path} holds no .txt, PO, XLIFF or HTML file")
+        raise PaecError(f"{path} holds no .txt file, document, catalog or resource file")
     jobs: list[tuple[Path, Path | None]] = []
     taken = {source.resolve() for source in sources}
     for source in sources:
@@ -118,35 +113,27 @@ def list_jobs(path: Path, output: Path | None, store: Path) -> list[tuple[Path, 
 
 
 def _files_in(folder: Path, skipping: set[Path]) -> list[Path]:
-    """Without hidden files and folders, or text that is for programs."""
+    """Without hidden files and folders."""
     files = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [
             f for f in folders if f[0] != "." and Path(parent, f).resolve() not in skipping
         ]
         files += [Path(parent, name) for name in names if name[0] != "."]
-    files = [file for file in files if file.name not in _FOR_PROGRAMS]
     return sorted(filter(Path.is_file, files))
 
 
-def _earlier(source: Path, result: Path | None) -> Path | None:
-    """The catalog that `result` is to replace, if there is one."""
-    if not result or is_stream(result) or not result.is_file() or not result.stat().st_size:
+def _earlier(source: Path, result: Path | None, language: str) -> Path | None:
+    if not result or is_stream(result):
         return None
-    kind, found = _KINDS.get(suffix_of(source)), _KINDS.get(suffix_of(result))
-    if found in _CATALOGS and found is not kind:
-        raise PaecError(
-            f"{result} is a catalog of another kind than {source}; choose another output"
-        )
-    if kind not in _CATALOGS:
-        return None
-    return result if found is kind or _CATALOGS[kind] in next(read_blocks(result), b"") else None
+    return earlier_output(source, result, kind_of(source, language))
 
 
 def _document(
     source: Path, result: Path | None, languages: tuple[str, str], encoding: str
 ) -> Document:
-    return _KINDS[suffix_of(source)](source, languages, encoding, _earlier(source, result))
+    earlier = _earlier(source, result, languages[0])
+    return open_document(KINDS[suffix_of(source)], source, languages, encoding, earlier)
 
 
 def _line_blocks(path: Path, encoding: str) -> Iterator[tuple[range, list[Unit]]]:
@@ -154,11 +141,11 @@ def _line_blocks(path: Path, encoding: str) -> Iterator[tuple[range, list[Unit]]
     numbers = range(1)
     for lines in read_line_blocks(path, encoding):
         numbers, units = range(numbers.stop, numbers.stop + len(lines)), [Unit(t) for t in lines]
-        _require_limits(path, numbers, units)
+        require_limits(path, numbers, units)
         yield numbers, units
 
 
-def _require_limits(path: Path, lines: Iterable[int], units: Iterable[Unit]) -> None:
+def require_limits(path: Path, lines: Iterable[int], units: Iterable[Unit]) -> None:
     for line, unit in zip(lines, units, strict=True):
         try:
             Marked.of(unit)
@@ -170,13 +157,13 @@ def _checked_size(
     source: Path, result: Path | None, languages: tuple[str, str], encoding: str
 ) -> int | None:
     """How many units it has. None for what can be read only once."""
-    _earlier(source, result)
+    _earlier(source, result, languages[0])
     if source == STANDARD_INPUT or is_stream(source):
         return None
-    if suffix_of(source) not in _KINDS:
+    if not kind_of(source, languages[0]):
         return sum(len(units) for _, units in _line_blocks(source, encoding))
     document = _document(source, result, languages, encoding)
-    _require_limits(source, document.lines, document.units)
+    require_limits(source, document.lines, document.units)
     return len(document.units)
 
 
@@ -190,7 +177,7 @@ def _translate_lines(
     for numbers, units in _line_blocks(path, encoding):
         translations = engine.translate(units, bar.update)
         # A stored translation may have line breaks that its source lacks.
-        sink.write("".join(_LINE_BREAK.sub(" ", t.text) + "\n" for t in translations).encode())
+        sink.write("".join(LINE_BREAK.sub(" ", t.text) + "\n" for t in translations).encode())
         sink.flush()
         outcomes.add(display_name(path), numbers, units, translations)
 
@@ -212,7 +199,8 @@ def _fill(
     for start in range(0, len(distinct), _UNITS_AT_ONCE):
         units = distinct[start : start + _UNITS_AT_ONCE]
         found.update(zip(units, engine.translate(units, bar.update), strict=True))
-    if _earlier(source, result) and not is_stream(source):  # somebody may have saved it meanwhile
+    # Somebody may have saved it meanwhile.
+    if _earlier(source, result, languages[0]) and not is_stream(source):
         document = _document(source, result, languages, encoding)
         units = [unit for unit in dict.fromkeys(document.units) if unit not in found]
         found.update(zip(units, engine.translate(units), strict=True))

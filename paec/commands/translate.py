@@ -6,7 +6,7 @@ from pathlib import Path
 
 from paec.commands import options
 
-HELP = "translate text line for line, a PO, XLIFF or HTML file, or a folder of them"
+HELP = "translate text line for line, a catalog, a document, a resource file, or a folder of them"
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -47,7 +47,8 @@ def run(arguments: Namespace) -> None:
 
     from paec._engine import Engine
 
-    with closing(Engine(arguments.store, **options.engine_options(arguments))) as engine:
+    settings = options.engine_options(arguments)
+    with closing(Engine(arguments.store, defers_model=True, **settings)) as engine:
         counts = translate_file(engine, path, output, arguments.encoding, as_json=arguments.json)
     if arguments.stats:
         write_json(arguments.stats, engine.stats | counts)

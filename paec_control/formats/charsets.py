@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from paec_control.errors import PaecError
@@ -13,6 +14,10 @@ from paec_control.formats.blocks import display_name, read_blocks
 
 MARKED_CHARSETS = "utf-8-sig", "utf-16", "utf-32"
 """Python's codecs that take a byte-order mark off when they read, and put it on when they write."""
+
+
+class Undecodable(PaecError):
+    """A file's bytes are not text in its charset."""
 
 
 class Text:
@@ -33,6 +38,7 @@ class Text:
         marked = json.detect_encoding(head)  # Unicode's rule for marks, and not JSON's alone
         self.encoding = marked if marked in MARKED_CHARSETS else self._declared or encoding
         """The codec in which to write the file back."""
+        self._is_confirmed = self._declared is None or _is_same(self._declared, encoding)
         try:
             b"\n".decode(self.encoding, "ignore")  # refuses codecs that are not for text, as hex
         except (LookupError, ValueError):
@@ -44,7 +50,7 @@ class Text:
         codec = "cp1252" if self.encoding == self._declared and is_latin else self.encoding
         line, label = 1, self.encoding.upper().removesuffix("-SIG")
         try:
-            for text in codecs.iterdecode(self._blocks, codec):
+            for text in codecs.iterdecode(self._checked_blocks(), codec):
                 before, nul, _ = text.partition("\0")
                 line += before.count("\n")
                 if nul:
@@ -61,7 +67,35 @@ class Text:
                 if self.encoding == self._declared
                 else "save the file as UTF-8, or name its encoding, as in --encoding cp1252"
             )
-            raise PaecError(f"{self.name}, line {line}: not valid {label}; {fix}") from None
+            raise Undecodable(f"{self.name}, line {line}: not valid {label}; {fix}") from None
+
+    def _checked_blocks(self) -> Iterator[bytes]:
+        """An editor that saves as UTF-8 leaves the old declaration, which most charsets would obey
+        without an error. Text in those is all but never valid UTF-8 as well."""
+        is_open, line = not self._is_confirmed and self.encoding == self._declared, 1
+        is_open = is_open and not _is_same(self.encoding, "utf-8")
+        for block in self._blocks:
+            if is_open and (first := re.search(rb"[\x80-\xff]", block)):
+                is_open, line = False, line + block.count(b"\n", 0, first.start())
+                with suppress(UnicodeDecodeError):
+                    if not codecs.getincrementaldecoder("utf-8")().decode(block).isascii():
+                        raise PaecError(
+                            f"{self.name}, line {line}: the text looks like UTF-8, but the file "
+                            f"declares {self.encoding}; correct the declaration, or confirm it "
+                            f"with --encoding {self.encoding}"
+                        )
+            line += block.count(b"\n") if is_open else 0
+            yield block
+
+    def encoded(self, text: str, errors: str = "strict") -> bytes:
+        """As this file is, with the same order of bytes; or as UTF-8, if it must be."""
+        for mark, codec in (codecs.BOM_UTF16_BE, "utf-16-be"), (codecs.BOM_UTF32_BE, "utf-32-be"):
+            if self._head.startswith(mark):
+                return mark + text.encode(codec, errors)
+        try:
+            return text.encode(self.encoding, errors)
+        except UnicodeEncodeError:
+            return text.encode(errors="replace")
 
     def beginning(self) -> str:
         """Enough of it to tell its layout by."""
@@ -74,6 +108,13 @@ class Text:
             length, tags = length + len(part), tags + part.count("<")
             limits.require_holdable(self.name, "the file", length, tags)
         return "".join(parts)
+
+
+def _is_same(charset: str, other: str) -> bool:
+    try:
+        return codecs.lookup(charset).name == codecs.lookup(other).name
+    except (LookupError, ValueError):
+        return False
 
 
 def _extends_ascii(charset: str) -> bool:

@@ -9,15 +9,18 @@ from babel import UnknownLocaleError
 from babel.dates import get_month_names
 
 from paec_control.languages import base_language
+from paec_control.text.boundaries import is_alphabetic
 
 Order = Literal["day first", "month first"]
 
+# That of a month or a weekday. In many scripts it has marks, which \w does not match.
+_NAME = r"[^\d\s.,/:-]+"
 # A day with the year first: 2024-12-31, 2024/12/31.
 _YEAR_FIRST = re.compile(r"(\d{4})[./-](\d\d?)[./-](\d\d?)(?!\d)")
 # A day with the year last: 31.12.2024, 12/31/24, 31-Dec-24, "Tuesday, December 31st, 2024".
 _YEAR_LAST = re.compile(
-    r"(?:[^\W\d]+\.?, )?(\d\d?|[^\W\d]+)(?:st|nd|rd|th)?([./, -]+)"
-    r"(\d\d?|[^\W\d]+)(?:st|nd|rd|th)?[./, -]+(\d{4}|\d\d)(?![\d:])"
+    rf"(?:{_NAME}\.?, )?(\d\d?|{_NAME})(?:st|nd|rd|th)?([./, -]+)"
+    rf"(\d\d?|{_NAME})(?:st|nd|rd|th)?[./, -]+(\d{{4}}|\d\d)(?![\d:])"
 )
 # A time after a day: the hour, the rest of the clock, AM or PM, and the zone.
 _TIME = re.compile(r"(?:,?\s+|T)(\d\d?)(:[\d:.]+)\s?([AP]M)?\s?(?:UTC|GMT)?(.*)", re.IGNORECASE)
@@ -84,4 +87,4 @@ def _months(languages: tuple[str, ...]) -> dict[str, str]:
         except (UnknownLocaleError, ValueError):
             continue
         months |= {name.casefold().rstrip("."): str(number) for number, name in names}
-    return {name: number for name, number in months.items() if name.isalpha()}
+    return {name: number for name, number in months.items() if is_alphabetic(name)}

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from paec_control.errors import PaecError
 from paec_control.languages import is_language
+from paec_control.text.edits import Edit
 from paec_control.types import Translation, Unit
 
 
@@ -33,6 +34,17 @@ class Document(Protocol):
 
     def filled(self, translations: Sequence[Translation]) -> Filled:
         """The file with a translation for each unit that has not failed."""
+
+
+class Layout(Protocol):
+    """Where a text's units are, and how their translations are written into it."""
+
+    units: list[Unit]
+    spans: list[list[tuple[int, int]]]
+    """For each unit. Only a sentence that spans subtitles has several."""
+
+    def edits(self, translations: Sequence[Translation]) -> tuple[list[Edit], list[Translation]]:
+        """In order, with the translations as in `Filled`. One that changes nothing has no edit."""
 
 
 def require_language(path: Path, declared: Sequence[str | None], languages: Sequence[str]) -> None:

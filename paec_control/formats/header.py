@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from babel import Locale, UnknownLocaleError
 
-from paec_control.languages import base_language, language_tag, match_pair
+from paec_control.languages import base_language, is_language, language_tag, match_pair
 
 _TITLES = {
     "source": ("source", "src", "original", "msgid", "term", "quelle", "ausgangstext"),
@@ -91,8 +91,8 @@ def _known_columns(cells: Sequence[str], languages: tuple[str, str]) -> dict[str
     if pair := match_pair(languages, codes):
         columns["source"], columns["target"] = pair
     else:  # one side by its language, and the other by its role
-        for role, language in zip(("source", "target"), map(base_language, languages), strict=True):
-            named = (place for place, code in enumerate(codes) if base_language(code) == language)
+        for role, language in zip(("source", "target"), languages, strict=True):
+            named = (place for place, code in enumerate(codes) if is_language(language, code))
             if (found := next(named, None)) is not None:
                 columns[role] = found
     return columns

@@ -7,9 +7,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 from paec_control.formats.html_tokens import Token, tokenise
-from paec_control.languages import base_language, language_tag
+from paec_control.formats.prose import Prose
+from paec_control.languages import is_language, language_tag
+from paec_control.text.edits import Edit, replaced
 from paec_control.types import Code, Translation, Unit
 
+# The charset of a <meta> tag, or the encoding of an XML declaration.
+_CHARSET = re.compile(
+    rb"""<(?:meta\s[^<>]{0,200}?charset|\?xml\s[^<>]{0,200}?encoding)\s*=\s*["']?([\w.-]+)""", re.I
+)
+# The block between two lines of dashes that site generators read at a page's top.
+_FRONT_MATTER = re.compile(r"---\r?\n.*?^---\r?\n", re.MULTILINE | re.DOTALL)
 _INLINE = {
     "a", "abbr", "acronym", "b", "bdi", "bdo", "big", "br", "cite", "code", "data", "del",
     "dfn", "em", "font", "i", "img", "ins", "kbd", "mark", "math", "nobr", "q", "s", "samp",
@@ -64,8 +72,7 @@ class HtmlDocument:
         order = sorted(range(len(self.units)), key=lambda index: self._slots[index].start)
         self.units = [self.units[index] for index in order]
         self._slots = [self._slots[index] for index in order]
-        self.starts = [slot.start for slot in self._slots]
-        """Where each unit begins in the text."""
+        self.spans = [[(slot.start, slot.end)] for slot in self._slots]
 
     @classmethod
     def from_text(cls, text: str, languages: tuple[str, str] | None = None) -> Self:
@@ -74,6 +81,9 @@ class HtmlDocument:
 
     def filled(self, translations: Sequence[Translation]) -> str:
         """The page with a translation in the place of each unit."""
+        return replaced(self._text, self.edits(translations)[0])
+
+    def edits(self, translations: Sequence[Translation]) -> tuple[list[Edit], list[Translation]]:
         changed = [
             (slot, translation)
             for slot, unit, translation in zip(self._slots, self.units, translations, strict=True)
@@ -85,26 +95,28 @@ class HtmlDocument:
             + [(s.start, s.end, _quoted(t.text, s.quote)) for s, t in changed if s.quote]
         )
 
+        def between(start: int, end: int) -> list[Edit]:
+            return in_tags[slice(*(bisect.bisect_left(in_tags, (at,)) for at in (start, end)))]
+
         def original(start: int, end: int) -> Iterator[str]:
-            first, last = (bisect.bisect_left(in_tags, (place,)) for place in (start, end))
-            for edit_start, edit_end, replacement in in_tags[first:last]:
+            for edit_start, edit_end, replacement in between(start, end):
                 yield self._text[start:edit_start] + replacement
                 start = edit_end
             yield self._text[start:end]
 
-        parts: list[str] = []
-        position = 0
+        edits, position = list[Edit](), 0
         for slot, translation in changed:
             if slot.quote:
                 continue
-            parts += original(position, slot.start)
-            done = 0
+            edits += between(position, slot.start)
+            parts, done = list[str](), 0
             for (start, end), code in sorted(zip(translation.codes, slot.codes, strict=True)):
                 parts += [_escaped(translation.text[done:start]), *original(*code)]
                 done = end
             parts.append(_escaped(translation.text[done:]))
+            edits.append((slot.start, slot.end, "".join(parts)))
             position = slot.end
-        return "".join([*parts, *original(position, len(self._text))])
+        return edits + between(position, len(self._text)), list(translations)
 
     def _option_values(self, changed: list[int]) -> list[tuple[int, int, str]]:
         """An <option> without a value submits its text, so a translated one gets that as one."""
@@ -132,9 +144,7 @@ class HtmlDocument:
         return (
             token.value("translate") == "no"
             or "notranslate" in (token.value("class") or "").split()
-            or bool(
-                languages and language and base_language(language) != base_language(languages[0])
-            )
+            or bool(languages and language and not is_language(languages[0], language))
             or (token.parent is not None and self._kept[token.parent])
         )
 
@@ -234,6 +244,12 @@ class HtmlDocument:
         self._slots.append(_Slot(start, end, spans))
 
 
+def _page(text: str, languages: tuple[str, str], name: str) -> HtmlDocument:
+    """A file's, whose front matter is hidden."""
+    front = found.end() if (found := _FRONT_MATTER.match(text)) else 0
+    return HtmlDocument(" " * front + text[front:], languages)
+
+
 def _is_inline(name: str) -> bool:
     return name in _INLINE or "-" in name
 
@@ -261,3 +277,6 @@ def _escaped(text: str) -> str:
 
 def _quoted(text: str, quote: str) -> str:
     return quote + _escaped(text).replace(quote, html.escape(quote)) + quote
+
+
+HTML = Prose(_page, _CHARSET, "xmlcharrefreplace")

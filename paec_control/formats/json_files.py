@@ -48,6 +48,20 @@ def json_records(
         yield line, record
 
 
+def holds_rows(path: Path, languages: tuple[str, str], encoding: str) -> bool:
+    """Unlike a resource file, which is one object whose keys name no column."""
+    text = Text(path, encoding)
+    if not text.beginning().lstrip("\ufeff \t\r\n").startswith("{"):
+        return True
+    lines = filter(str.strip, (line for block in split_lines(text) for line in block))
+    try:
+        item = json.loads(next(lines).lstrip("\ufeff"))
+    except (ValueError, RecursionError, PaecError):  # the last, if it is too long for a row
+        return False
+    keys = (*item, *item["translation"]) if isinstance(item.get("translation"), dict) else item
+    return bool(next(lines, "") or _columns(tuple(keys), languages))
+
+
 def _line_items(text: Text, tally: Tally) -> Iterator[tuple[int, Any]]:
     for line, written in enumerate((line for block in split_lines(text) for line in block), 1):
         if written := written.lstrip("\ufeff").strip():

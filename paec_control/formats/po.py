@@ -89,9 +89,9 @@ def field(header: Mapping[str, str], key: str) -> str:
 
 
 def language_of(header: Mapping[str, str], key: str = "language") -> str | None:
-    """A locale such as sr_RS.UTF-8@latin as a language code. None for anything else."""
+    """A locale such as sr_RS.UTF-8@latin is a language code. None for anything else."""
     found = _LOCALE.fullmatch(field(header, key))
-    return found and found[1] + ("-Latn" if found[4] == "@latin" else "") + (found[2] or "")
+    return found and found[0]
 
 
 def read_entries(text: Text) -> Iterator[Entry]:

@@ -13,7 +13,9 @@ from paec_control.formats.blocks import suffix_of
 from paec_control.formats.charsets import Text
 from paec_control.formats.directives import keeps_directives, numbering_of
 from paec_control.formats.document import Filled, Merged, require_language
+from paec_control.formats.ledger import Ledger
 from paec_control.formats.limits import DOCUMENT_CHARACTERS, require_length, require_segment
+from paec_control.formats.parts import failed
 from paec_control.formats.po import (
     CHARSET,
     Entry,
@@ -23,7 +25,7 @@ from paec_control.formats.po import (
     source_of,
     targets_of,
 )
-from paec_control.formats.po_merge import OUR_COMMENT, merge
+from paec_control.formats.po_merge import OUR_COMMENT, emptied, merge, previous_of
 from paec_control.languages import is_language, language_tag
 from paec_control.text.plurals import declared_forms, usual_forms
 from paec_control.types import Translation, Unit
@@ -33,11 +35,20 @@ _TEMPLATE_VALUES = re.compile(r"|.*(CHARSET|INTEGER|ENCODING).*")
 
 
 class PoDocument:
-    """`units` has one for each empty msgstr, once what people wrote in `earlier` is taken over."""
+    """`units` has one for each empty msgstr, once what people wrote in `earlier` is taken over.
+
+    With a ledger, the drafts of `earlier` are taken over too, and it decides which entries are due.
+    """
 
     def __init__(
-        self, path: Path, languages: tuple[str, str], encoding: str, earlier: Path | None = None
+        self,
+        path: Path,
+        languages: tuple[str, str],
+        encoding: str,
+        earlier: Path | None = None,
+        ledger: Ledger | None = None,
     ) -> None:
+        self._ledger = ledger
         self._entries, self._encoding = _read(path, languages, encoding)
         if not self._entries:
             raise PaecError(f"{path} is empty")
@@ -48,7 +59,7 @@ class PoDocument:
             old, old_encoding = _read(earlier, languages, encoding)
             if any(entry.header is not None for entry in old):  # its header names the charset
                 self._encoding = old_encoding
-            self._entries, self.merged = merge(self._entries, old, self._ending)
+            self._entries, self.merged = merge(self._entries, old, self._ending, bool(ledger))
         self._header = next((e for e in self._entries if e.header is not None), None)
         self._fields = (self._header and self._header.header) or {}
         self._forms = declared_forms(field(self._fields, "plural-forms")) or usual_forms(
@@ -57,19 +68,30 @@ class PoDocument:
         self.units: list[Unit] = []
         self.lines: list[int] = []
         self._gaps: list[tuple[int, int]] = []  # for each unit: its entry and its form
-        for index, (_, line, message, _) in enumerate(self._entries):
+        for index, (lines, line, message, _) in enumerate(self._entries):
             if not message or not message.msgid:
                 continue
-            targets = dict(enumerate(targets_of(message)))
-            for form in range(self._forms.number if message.msgid_plural else 1):
-                if not targets.get(form):
-                    source, plural = source_of(message, form, self._forms)
-                    require_segment(path, line, source)
-                    self.units.append(
-                        Unit(source, message.msgctxt, plural, numbering=numbering_of(message.flags))
-                    )
-                    self.lines.append(line)
-                    self._gaps.append((index, form))
+            units, targets = self._units_of(message), targets_of(message)
+            forms = [form for form in range(len(units)) if not any(targets[form : form + 1])]
+            if ledger and forms:
+                forms = forms if ledger.is_due([units[f] for f in forms], [], line) else []
+            elif ledger and message.fuzzy:
+                is_ours = notes.is_unedited(targets, "\n".join(map(str.strip, lines)))
+                if ledger.is_due(units, targets, line, is_ours, previous_of(lines)):
+                    forms = list(range(len(units)))
+                    self._entries[index] = emptied(self._entries[index])
+            for form in forms:
+                require_segment(path, line, units[form].text)
+                self.units.append(units[form])
+                self.lines.append(line)
+                self._gaps.append((index, form))
+
+    def _units_of(self, message: polib.POEntry) -> list[Unit]:
+        forms = range(self._forms.number if message.msgid_plural else 1)
+        return [
+            Unit(source, message.msgctxt, plural, numbering=numbering_of(message.flags))
+            for source, plural in (source_of(message, form, self._forms) for form in forms)
+        ]
 
     def filled(self, translations: Sequence[Translation]) -> Filled:
         """An entry stays empty if any of its forms has failed, or would break the program that
@@ -80,11 +102,14 @@ class PoDocument:
             forms = {self._gaps[n][1]: self._checked(n, translations[n]) for n in own}
             if reasons := [r for t in forms.values() if t.status == "failed" for r in t.reasons]:
                 unique = tuple(dict.fromkeys(reasons))
-                results += [_failed(self.units[n], translations[n], unique) for n in own]
+                results += [failed(self.units[n], translations[n], *unique) for n in own]
                 lines[index] = self._annotated(entry.lines, notes.describe(results[-1]))
             else:
                 results += forms.values()
                 lines[index] = self._rewritten(entry, forms)
+            if self._ledger:
+                targets = [] if reasons else [each.text for each in forms.values()]
+                self._ledger.wrote([self.units[n] for n in own], targets)
         try:
             data = self._joined(lines, self._encoding).encode(self._encoding)
         except UnicodeEncodeError:
@@ -95,15 +120,19 @@ class PoDocument:
         unit, (index, form) = self.units[number], self._gaps[number]
         message, text = self._entries[index].message, _with_edges_of(unit.text, translation.text)
         assert message
+        # A person's translation keeps its own outer spaces, as msgmerge would copy it.
+        stored = translation.match if translation.exact else None
+        if stored and stored.source == unit.text and stored.target.split() == text.split():
+            text = _with_edges_of(unit.text, stored.target)
         may_omit = bool(message.msgid_plural) and self._forms.is_for_one(form)
         if translation.status == "failed":
             return translation._replace(reasons=translation.reasons or ("it has no translation",))
         if not text:
-            return _failed(unit, translation, ("it is empty",))
+            return failed(unit, translation, "it is empty")
         if not keeps_directives(
             message.flags, message.msgid_plural or message.msgid, text, may_omit
         ):
-            return _failed(unit, translation, ("its placeholders would fail msgfmt --check",))
+            return failed(unit, translation, "its placeholders would fail msgfmt --check")
         return translation._replace(text=text)
 
     def _annotated(self, lines: list[str], comments: list[str]) -> list[str]:
@@ -143,8 +172,9 @@ class PoDocument:
         """With a header that has what gettext needs. A complete one is left alone."""
         ending = self._ending
         charset = "UTF-8" if encoding.startswith("utf") else encoding
+        language = self._language if "@" in self._language else language_tag(self._language)
         wanted = {
-            "Language": language_tag(self._language).replace("-", "_"),
+            "Language": language.replace("-", "_"),
             "Content-Type": f"text/plain; charset={charset}",
             "Plural-Forms": str(self._forms),
         }
@@ -182,12 +212,6 @@ def _read(path: Path, languages: tuple[str, str], encoding: str) -> tuple[list[E
             require_language(path, (language_of(fields, "x-source-language"), target), languages)
         entries.append(entry)
     return entries, text.encoding
-
-
-def _failed(unit: Unit, translation: Translation, reasons: tuple[str, ...]) -> Translation:
-    return Translation(
-        unit.text, status="failed", risk=1.0, reasons=reasons, match=translation.match
-    )
 
 
 def _completed(lines: list[str], old: dict[str, str], new: dict[str, str], ending: str) -> str:

@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import polib
 
+from paec_control.errors import PaecError
 from paec_control.formats import notes
 from paec_control.formats.document import Merged
 from paec_control.formats.po import Entry, parse_entries, targets_of
@@ -18,10 +20,10 @@ _OBSOLETE = re.compile(r"\A\s*#~(?:(?=(\|))|\s*)")
 
 
 def merge(
-    entries: Sequence[Entry], earlier: Iterable[Entry], ending: str
+    entries: Sequence[Entry], earlier: Iterable[Entry], ending: str, with_drafts: bool = False
 ) -> tuple[list[Entry], Merged]:
-    """`entries`, with the header, translations and comments of `earlier`, but not its unedited
-    drafts. As with msgmerge, what has no entry any more is kept as obsolete."""
+    """`entries`, with the header, translations and comments of `earlier`, but its unedited drafts
+    only `with_drafts`. As with msgmerge, what has no entry any more is kept as obsolete."""
     header, old, tail = None, defaultdict[object, deque[Entry]](deque), list[str]()
     for entry in earlier:
         entry = entry._replace(lines=[line.rstrip("\r\n") + ending for line in entry.lines])
@@ -37,7 +39,8 @@ def merge(
         if entry.header is not None and header:
             entry, header = header, None
         elif entry.message and (equal := old[_key(entry.message)]):
-            was, entry = targets_of(entry.message), _with_work_of(equal.popleft(), entry, ending)
+            was = targets_of(entry.message)
+            entry = _with_work_of(equal.popleft(), entry, ending, with_drafts)
             now = targets_of(entry.message)
             kept += now != was
             if any(ours and ours != theirs for ours, theirs in zip(was, now, strict=False)):
@@ -55,6 +58,28 @@ def merge(
     if left and not merged[-1].lines[-1].endswith(ending):
         left.insert(0, Entry([ending], line=0))
     return merged + left, Merged(kept, conflicts)
+
+
+def previous_of(lines: Sequence[str]) -> str | None:
+    """The msgid that msgmerge says a fuzzy translation was made for."""
+    own = [line.lstrip()[2:] for line in lines if line.lstrip().startswith("#|")]
+    with suppress(PaecError):
+        for entry in parse_entries([*own, 'msgstr ""'], "", "utf-8") if own else ():
+            return entry.message.msgid if entry.message else None
+    return None
+
+
+def emptied(entry: Entry) -> Entry:
+    """Without its translation, its fuzzy flag, and its previous msgid."""
+    assert entry.message
+    first, flags = _start(entry.lines, "msgstr"), [f for f in entry.message.flags if f != "fuzzy"]
+    ending = entry.lines[0][len(entry.lines[0].rstrip("\r\n")) :]
+    lines = [line for line in entry.lines[:first] if not line.lstrip().startswith(("#,", "#|"))]
+    place = _start(lines, "msg")
+    lines[place:place] = [f"#, {', '.join(flags)}{ending}"] if flags else []
+    keywords = (line.split('"')[0] for line in entry.lines[first:])
+    lines += [f'{keyword.strip()} ""{ending}' for keyword in keywords if "msgstr" in keyword]
+    return _parsed(lines, entry.line)
 
 
 def _is_obsolete(entry: Entry) -> bool:
@@ -87,15 +112,18 @@ def _has_work(entry: Entry) -> bool:
     return _is_translated(entry) or any(map(_is_comment, entry.lines))
 
 
-def _with_work_of(before: Entry, entry: Entry, ending: str) -> Entry:
+def _with_work_of(before: Entry, entry: Entry, ending: str, with_drafts: bool) -> Entry:
     assert before.message and entry.message
     blank = next(n for n, line in enumerate(entry.lines) if line.lstrip().startswith(("#", "msg")))
     gap, lines = entry.lines[:blank], entry.lines[blank:]
     known = {line.strip() for line in lines}
     comments = [line for line in before.lines if _is_comment(line) and line.strip() not in known]
-    if _is_translated(before) and before.message.msgid_plural != entry.message.msgid_plural:
+    is_alike = before.message.msgid_plural == entry.message.msgid_plural
+    is_ours = any(line.startswith(OUR_COMMENT) for line in before.lines)
+    is_kept = with_drafts and is_ours and is_alike and not any(targets_of(entry.message))
+    if _is_translated(before) and not is_alike:
         comments += [f"# {line}" for line in before.lines[_start(before.lines, "msgid") :]]
-    elif _is_translated(before) and _state(before.message) != _state(entry.message):
+    elif is_kept or (_is_translated(before) and _state(before.message) != _state(entry.message)):
         flags = ["fuzzy"] * before.message.fuzzy + [f for f in entry.message.flags if f != "fuzzy"]
         lines = [
             *filter(_is_comment, lines),

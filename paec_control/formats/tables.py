@@ -28,6 +28,7 @@ _YES = ("yes", "true", "1")
 _FLAGS = ("fuzzy", "escaped")  # a record has these only where they say yes
 # A name by which a program asks for a text: menu.open, MENU_OPEN, menuOpen, 1042.
 _KEY = re.compile(r"\w+(?:[._/:]+[\w-]+)+|[a-z]+[A-Z]\w*|\d+")
+_FENCE = re.compile(r"(?:`{3,}|~{3,}) ?[\w-]*")
 
 Row = tuple[int, list[str]]
 Record = tuple[int, dict[str, str]]
@@ -102,7 +103,7 @@ class _Table:
     ) -> None:
         """The rows of a sheet may be of any length; in a text file, that is a sign of a fault."""
         self._languages, self._place, self._is_sheet = languages, place, is_sheet
-        self._rows = ((line, cells) for line, cells in rows if any(map(str.strip, cells)))
+        self._rows = _unfenced((line, cells) for line, cells in rows if any(map(str.strip, cells)))
         self.top = list(itertools.islice(self._rows, _HEADER_ROWS))
         found = ((n, find_columns(cells, languages)) for n, (_, cells) in enumerate(self.top))
         self._header_index, self.columns = next((f for f in found if f[1]), (0, None))
@@ -177,6 +178,22 @@ class _Table:
                     f"{' and '.join(self._languages)}"
                 )
             yield line, dict(zip(("source", "target"), cells[first:], strict=False))
+
+
+def _unfenced(rows: Iterator[Row]) -> Iterator[Row]:
+    """A table that was copied from a chat or a page is what stands between Markdown's fences."""
+
+    def is_fence(row: Row) -> bool:
+        return bool(_FENCE.fullmatch("".join(row[1]).strip()))
+
+    top = list(itertools.islice(rows, _HEADER_ROWS))
+    is_fenced = any(map(is_fence, top))
+    is_inside = not is_fenced
+    for row in itertools.chain(top, rows):
+        if is_fenced and is_fence(row):
+            is_inside = not is_inside
+        elif is_inside:
+            yield row
 
 
 def _is_bare_word(cell: str) -> bool:

@@ -22,10 +22,11 @@ _QUOTED_ROW = re.compile(rf"(?:{_CELL})(?:\t(?:{_CELL}))*+")
 
 def tsv_rows(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:
     if path.is_fifo():  # telling whether cells are quoted takes a pass of its own
-        with tempfile.NamedTemporaryFile(suffix=".tsv") as copy, path.open("rb") as pipe:
-            shutil.copyfileobj(pipe, copy)
-            copy.flush()
-            yield from tsv_rows(Path(copy.name), encoding)
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "piped.tsv")
+            with path.open("rb") as pipe, copy.open("wb") as file:
+                shutil.copyfileobj(pipe, file)
+            yield from tsv_rows(copy, encoding)
     elif _is_quoted(read_lines(path, encoding)):
         for line, row in _quoted_rows(read_lines(path, encoding)):
             yield line, [_unquoted(cell) for cell in _CELLS.findall(row)]

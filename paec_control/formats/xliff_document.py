@@ -12,6 +12,7 @@ from paec_control.formats import notes, xliff, xliff_merge
 from paec_control.formats.charsets import MARKED_CHARSETS, Text
 from paec_control.formats.document import Filled, Merged, require_language
 from paec_control.formats.inline import Rendered, is_untranslated, write_target
+from paec_control.formats.ledger import Ledger
 from paec_control.formats.limits import require_segment
 from paec_control.formats.xliff import Pair
 from paec_control.formats.xliff_notes import write_notes
@@ -43,18 +44,27 @@ _PROLOGUE = re.compile(r"(?:\s*(<\?xml\s.*?\?>\s*))?", re.DOTALL)
 
 class XliffDocument:
     """`units` has one for each segment whose target is empty, or a copy that is marked as new,
-    once what people wrote in `earlier` is taken over."""
+    once what people wrote in `earlier` is taken over.
+
+    With a ledger, the drafts of `earlier` are taken over too, and it decides which units are due.
+    """
 
     def __init__(
-        self, path: Path, languages: tuple[str, str], encoding: str, earlier: Path | None = None
+        self,
+        path: Path,
+        languages: tuple[str, str],
+        encoding: str,
+        earlier: Path | None = None,
+        ledger: Ledger | None = None,
     ) -> None:
+        self._ledger, self._ours = ledger, set[Element]()
         text = Text(path, encoding, DECLARATION)
         self._text, self._encoding, self._language = text.whole(), text.encoding, languages[1]
         self._root = _parsed(self._text, path, languages)
         self._carried, self.merged, self._is_merged = set[Element](), Merged(), bool(earlier)
         if earlier:
             old = _parsed(Text(earlier, encoding, DECLARATION).whole(), earlier, languages)
-            self._carried, self.merged = xliff_merge.merge(self._root, old)
+            self._carried, self.merged = xliff_merge.merge(self._root, old, bool(ledger))
         self.units: list[Unit] = []
         self.lines: list[int] = []
         self._gaps: list[tuple[Pair, Rendered, str]] = []  # with the label of each one's note
@@ -64,23 +74,30 @@ class XliffDocument:
                 xliff.plural_of(unit),
                 xliff.pairs_of(unit),
             )
+            is_ours = bool(ledger) and xliff_merge.is_unedited(unit)
+            self._ours |= {unit} if is_ours else set()
             for place, pair in enumerate(pairs, 1):
-                if not _is_open(pair):
+                is_open = _is_open(pair)
+                if not is_open and not (is_ours and _is_draft(pair)):
                     continue
                 source = pair.renderer(annotations=True).render(pair.source)
                 require_segment(path, unit.sourceline, source.text)
-                if source.text.strip():
-                    self.units.append(Unit(source.text, context, plural, source.codes))
+                own = Unit(source.text, context, plural, source.codes)
+                targets = [] if is_open else _target_texts(pair)
+                if source.text.strip() and (
+                    not ledger or ledger.is_due([own], targets, unit.sourceline, not is_open)
+                ):
+                    self.units.append(own)
                     self.lines.append(unit.sourceline)
                     self._gaps.append((pair, source, _label(pair, place, len(pairs))))
 
     def filled(self, translations: Sequence[Translation]) -> Filled:
         if not self.units and not self._is_merged:
             return Filled(self._text.encode(self._encoding), translations)
-        jobs = zip(self._gaps, translations, strict=True)
+        jobs = zip(self._gaps, self.units, translations, strict=True)
         for unit, own in itertools.groupby(jobs, lambda job: job[0][0].unit):
             texts, markers = {}, dict[str, Element]()
-            for (pair, source, label), translation in own:
+            for (pair, source, label), text, translation in own:
                 texts[label] = "; ".join(notes.describe(translation))
                 if translation.status != "failed":
                     target = _target_for(pair, markers)
@@ -88,8 +105,12 @@ class XliffDocument:
                     write_target(target, source, translation, 2 if name_of(unit) == "unit" else 1)
                     _mark_for_review(pair, translation.exact)
                     self._name_language(unit)
+                    pair = pair._replace(target=target)
+                if self._ledger:
+                    is_empty = translation.status == "failed" and _is_open(pair)
+                    self._ledger.wrote([text], [] if is_empty else _target_texts(pair))
             note = write_notes(unit, texts)
-            if unit not in self._carried:
+            if unit not in self._carried or unit in self._ours:
                 note.text += f"; {xliff_merge.checksum_note(unit)}"
         for unit in self._carried:
             self._name_language(unit)
@@ -134,6 +155,15 @@ def _is_open(pair: Pair) -> bool:
         return pair.state < State.TRANSLATED
     is_ours = pair.source.getparent().get("subState") == _OUR_STATE
     return pair.state == State.NEW and source.text == target.text and not is_ours
+
+
+def _is_draft(pair: Pair) -> bool:
+    return _may_change(pair) and pair.target is not None and pair.state < State.TRANSLATED
+
+
+def _target_texts(pair: Pair) -> list[str]:
+    target = pair.rendered()[1]
+    return [target.text] if target else []
 
 
 def _may_change(pair: Pair) -> bool:

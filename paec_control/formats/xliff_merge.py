@@ -15,8 +15,11 @@ from paec_control.formats.xml_files import Element, inherited, name_of, text_of
 _OBSOLETE = f" {notes.AUTHOR}: obsolete "
 
 
-def merge(root: Element, earlier: Element) -> tuple[set[Element], Merged]:
-    """Give `root` each unit of `earlier` that a person has worked on, and return those.
+def merge(
+    root: Element, earlier: Element, with_drafts: bool = False
+) -> tuple[set[Element], Merged]:
+    """Give `root` each unit of `earlier` that a person has worked on, and return those. Unedited
+    drafts come along only `with_drafts`.
 
     A unit is known by its source, and among equal ones by its id. One that `root` no longer has
     goes into a comment.
@@ -35,9 +38,13 @@ def merge(root: Element, earlier: Element) -> tuple[set[Element], Merged]:
     for unit, before in units:
         if before is None and (equal := renumbered[_identity(unit)[2]]):
             before = equal.popleft()
-        if before is None or list(_content(before)) == list(_content(unit)):
+        if before is None:
             continue
-        if not _is_translated(before):
+        is_ours = any(map(xliff_notes.is_ours, before.iter("{*}note")))
+        is_kept = with_drafts and is_ours and not _targets(unit)
+        if not is_kept and list(_content(before)) == list(_content(unit)):
+            continue
+        if not is_kept and not _is_translated(before):
             _copy_notes(before, unit)
             continue
         if _targets(unit) and _targets(unit) != _targets(before):
@@ -89,18 +96,18 @@ def _targets(unit: Element) -> list[str]:
     ]
 
 
-def _is_unedited(unit: Element) -> bool:
+def is_unedited(unit: Element) -> bool:
     ours = "\n".join(text_of(note) for note in unit.iter("{*}note") if xliff_notes.is_ours(note))
     return notes.is_unedited(_content(unit), ours)
 
 
 def _is_translated(unit: Element) -> bool:
-    return bool(_targets(unit)) and not _is_unedited(unit)
+    return bool(_targets(unit)) and not is_unedited(unit)
 
 
 def _copy_notes(before: Element, unit: Element) -> None:
     known = {text_of(note) for note in unit.iter("{*}note")}
-    for note in [] if _is_unedited(before) else before.iter("{*}note"):
+    for note in [] if is_unedited(before) else before.iter("{*}note"):
         if (
             not xliff_notes.is_ours(note)
             and text_of(note) not in known

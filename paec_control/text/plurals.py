@@ -47,10 +47,10 @@ class Form(NamedTuple):
     category: str
     source: str
     """The source's category whose text it translates."""
-    index: int | None
-    """gettext's number for it, as in `Segment.plural`. None for an ordinal."""
-    is_own: bool = True
-    """False where gettext has no form for it, so that `index` is that of a similar category."""
+    plural: int | None = None
+    """gettext's number for it, as in `Segment.plural`, if it has one."""
+    is_stand_in: bool = False
+    """gettext has no form for it, so that `plural` and its source are those of another category."""
 
 
 def declared_forms(header: str) -> PluralForms | None:
@@ -72,16 +72,20 @@ def usual_forms(language: str) -> PluralForms:
 
 
 def target_forms(
-    texts: Mapping[str, str], languages: tuple[str, str], ordinal: bool = False
+    texts: Mapping[str, str],
+    languages: tuple[str, str],
+    ordinal: bool = False,
+    keeps_zero: bool = False,
 ) -> list[Form]:
     """The forms that a message needs in the target language. `texts` has the source's, by category.
 
     If the two languages have the same categories, the message keeps those that it has.
+    A format that `keeps_zero` uses a text for zero in any language.
     """
     ours, theirs = (_examples(language, ordinal) for language in languages)
     wanted = [c for c in texts if c in CATEGORIES] if ours.keys() == theirs.keys() else theirs
     other = "other" if "other" in texts else list(texts)[-1]
-    forms = []
+    forms = [Form("zero", "zero")] * (keeps_zero and "zero" in texts and "zero" not in wanted)
     for category in wanted:
         numbers = theirs.get(category, ())
         source = other
@@ -94,7 +98,9 @@ def target_forms(
             is_shared = set(numbers) - {1, *([0] if {"zero", "=0"} & texts.keys() else [])}
             source = other if is_shared and _lacks_number(texts[one], texts[other]) else one
         index, is_own = (None, True) if ordinal else form_of(languages[1], category)
-        forms.append(Form(category, source, index, is_own))
+        has_own_text = not is_own and category == source != other
+        form = Form(category, source)
+        forms.append(form if has_own_text else form._replace(plural=index, is_stand_in=not is_own))
     return forms
 
 

@@ -266,5 +266,5 @@ def test_what_is_for_programs_is_not_translated(store, tmp_path):
         translator.add({"Good day": "Guten Tag"})
         assert translator.translate_file(site, tmp_path / "de")["files"] == 1
         with pytest.raises(PaecError, match="only text, PO"):
-            translator.translate_file(write_lines(site / "en.yml", ["a: b"]), tmp_path / "de.yml")
+            translator.translate_file(write_lines(site / "en.ini", ["a: b"]), tmp_path / "de.ini")
     assert (tmp_path / "de/a.html").read_text() == "---\nlayout: default\n---\n<p>Guten Tag</p>\n"

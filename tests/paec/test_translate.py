@@ -238,7 +238,7 @@ def test_one_faulty_file_stops_a_folder_before_anything_is_written(cli, tiny_sto
         ([site, "-o", tmp_path / "out"], "b.xlf: its target language is 'fr'"),
         ([site], "-o FOLDER"),
         ([site, "-o", site], "already an input"),
-        ([write_lines(tmp_path / "a.docx", [])], "only text, PO, XLIFF and HTML"),
+        ([write_lines(tmp_path / "a.docx", [])], "as a Word document"),
     ]:
         cli("translate", tiny_store, *arguments).assert_refused(mention)
     assert not (tmp_path / "out").exists()

@@ -474,3 +474,25 @@ def test_a_glossary_as_tbx(save, caplog, names):
     path = save("g.tbx", f'<{root} xmlns="urn:iso:std:iso:30042:ed-2"><body>{body}</body></{root}>')
     assert read_glossary(path, EN_DE) == [("node", "Knoten"), ("vertex", "Knoten")]
     assert "1 deprecated, 1 untranslated" in caplog.text
+
+
+def test_utf8_under_another_declaration_is_refused_unless_confirmed(tmp_path):
+    text = (
+        'msgid ""\nmsgstr "Content-Type: text/plain; charset=CP1251\\n"\n\nmsgid "a"\nmsgstr "{}"\n'
+    )
+    (path := tmp_path / "a.po").write_bytes(text.format("Файл").encode())
+    with pytest.raises(PaecError, match=r"line 5: the text looks like UTF-8.*declares CP1251"):
+        list(read_memories([path], EN_DE)[0])
+    assert next(read_memories([path], EN_DE, "cp1251")[0]).target == "Файл".encode().decode(
+        "cp1251"
+    )
+    path.write_bytes(text.format("Файл").encode("cp1251"))
+    assert next(read_memories([path], EN_DE)[0]).target == "Файл"
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize("header", ["", "en,de\n"])
+def test_a_table_is_what_stands_inside_its_fence(tmp_path, name, header):
+    rows = f"{header}Open,Auf\nShut,Zu\n".replace(",", "\t" if name == "a.tsv" else ",")
+    (path := tmp_path / name).write_text(f"Sure, here it is:\n\n```csv\n{rows}```\nThanks, bye\n")
+    assert [s[:2] for s in read_memories([path], EN_DE)[0]] == [("Open", "Auf"), ("Shut", "Zu")]
