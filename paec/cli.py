@@ -16,6 +16,7 @@ _COMMANDS = (
     "demo",
     "build",
     "translate",
+    "update",
     "explain",
     "serve",
     "add",
