@@ -53,14 +53,12 @@ def update(
             stack.enter_context(closing(_Run(project, language, lock, accept, decoding)))
             for language in languages
         ]
-        last = None
+        last: list[Engine] = []
         for run in runs:
             if check:
                 run.check()
             else:
-                run.carry_out()
-            # The next language may have the same model, which stays loaded while one engine has it.
-            last = run.release() or last
+                last = run.carry_out(beside=last) or last
     return [run.summary for run in runs]
 
 
@@ -99,6 +97,7 @@ class _Run:
         self._language, self._lock, self._decoding = language, lock, decoding
         self._store, self._refill, self._accept = project.stores[language], project.refill, accept
         self._opened: Engine | None = None
+        self._beside: list[Engine] = []
         self.summary = Summary(language)
         with ExitStack() as stack:
             self._database = stack.enter_context(closing(SegmentDatabase.open(self._store)))
@@ -121,7 +120,9 @@ class _Run:
                 self.summary.note_due(revision)
             self.summary.note_state(revision)
 
-    def carry_out(self) -> None:
+    def carry_out(self, beside: list["Engine"]) -> list["Engine"]:
+        """`beside` may lend its model. Returns this language's engine, if it needed one."""
+        self._beside += beside
         self._learn(is_dry=False)
         revisions, found = self._with_refills(), dict[Unit, Translation]()
         total = len({unit for revision in revisions for unit in revision.document.units})
@@ -134,15 +135,16 @@ class _Run:
                 batch = [r if r.is_current else self._read(r.job, r.ledger.refill) for r in batch]
                 self._translate(batch, found, lambda units: None)
                 self._write(batch, found)
-
-    def release(self) -> "Engine | None":
-        engine, self._opened, self._revisions = self._opened, None, []
-        if engine:
-            engine.close()
-        return engine
+        engines = [self._opened] if self._opened else []
+        self.close()
+        return engines
 
     def close(self) -> None:
-        self.release()
+        """Lets go of the models too, so that ten languages do not hold ten."""
+        if self._opened:
+            self._opened.close()
+        self._opened, self._revisions = None, []
+        self._beside.clear()
         self._database.close()
 
     @property
@@ -150,7 +152,9 @@ class _Run:
         if not self._opened:
             from paec._engine import Engine
 
-            self._opened = Engine(self._store, defers_model=True, **self._decoding)
+            self._opened = Engine(
+                self._store, defers_model=True, beside=self._beside, **self._decoding
+            )
         return self._opened
 
     @functools.cached_property
