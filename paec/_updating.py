@@ -121,7 +121,7 @@ class _Run:
             self.summary.note_state(revision)
 
     def carry_out(self, beside: list["Engine"]) -> list["Engine"]:
-        """`beside` may lend its model. Returns this language's engine, if it needed one."""
+        """`beside` may lend its model. Returns this language's engine, if it loaded one."""
         self._beside += beside
         self._learn(is_dry=False)
         revisions, found = self._with_refills(), dict[Unit, Translation]()
@@ -135,7 +135,7 @@ class _Run:
                 batch = [r if r.is_current else self._read(r.job, r.ledger.refill) for r in batch]
                 self._translate(batch, found, lambda units: None)
                 self._write(batch, found)
-        engines = [self._opened] if self._opened else []
+        engines = [self._opened] if self._opened and self._opened._host else []
         self.close()
         return engines
 
