@@ -99,12 +99,14 @@ class Steered:
 
 
 def test_the_prompt_holds_the_nearest_match_and_one_for_the_missing_word(store, scripted, cli):
+    page = store.parent / "why.html"
     prompts = scripted("Öffnen Sie die Rechnung der Website.")
     explanation = Translator(store).explain(SOURCE)
     assert prompts == [[MEMORY[2][1], MEMORY[0][1]]]
     assert explanation["translation"] == "Öffnen Sie die Rechnung der Website."
     assert explanation["passages"][0]["examples"] == [1, 3]
-    shown = cli("explain", store, SOURCE).out
+    shown = cli("explain", store, SOURCE, "--html", page).out
+    assert page.read_text("utf-8").count("<small>in the prompt</small>") == 2
     assert shown.count(", in the prompt") == 2
     assert "with 2 segments of the memory in its prompt" in shown
     facts = json.loads(cli("info", store, "--json").out)
