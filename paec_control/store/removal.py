@@ -55,7 +55,7 @@ class Removal(NamedTuple):
     segments: list[tuple[int | None, Segment]]
     """With their ids. One that is purged from the history alone has none."""
     terms: Sequence[Term] = ()
-    """Those of the glossary, and rejected ones, that a purge erased with them."""
+    """Those of the glossaries, rejected ones, and suggestions, that a purge erased with them."""
 
 
 class _Found(NamedTuple):
@@ -97,32 +97,35 @@ def remove(
                 chosen[found.identity] = found
         events, change = [found.event for found in chosen.values()], None
         terms = _terms(database, selection) if purge else {}
+        purged = [found.segment for found in chosen.values()]
+        others = _from_clients(database, selection, purged) if purge else {}
         if not dry_run:
             draft = Draft(database, "purge" if purge else "removal", by)
             draft.repeat(events, "remove")
             change = draft.apply()
         if purge and not dry_run:
             erase(database, events)
-            _erase_from_clients(database, selection, [found.segment for found in chosen.values()])
+            for table, row in others:
+                database.change(f"DELETE FROM {table} WHERE rowid = ?", row)
             if erase_terms(database, terms, selection.containing if selection.is_text else None):
                 database.revise(database.manifest())
     segments = [(found.id, found.segment) for found in chosen.values()]
-    return Removal(change, segments, list(dict.fromkeys(terms.values())))
+    return Removal(change, segments, list(dict.fromkeys([*terms.values(), *others.values()])))
 
 
-def _erase_from_clients(
+def _from_clients(
     database: SegmentDatabase, selection: Selection, purged: Sequence[Segment]
-) -> None:
-    """The suggestions, and the entries of clients' glossaries, that a purge covers."""
-    pairs = {(normalise(each.source), normalise(each.target)) for each in purged}
+) -> dict[tuple[str, int], Term]:
+    """The suggestions and clients' glossary entries that a purge covers, by table and row."""
+    pairs, found = {(normalise(each.source), normalise(each.target)) for each in purged}, {}
     for table in ("suggestions", "glossary_entries"):
         for row, source, target in database.rows(f"SELECT rowid, source, target FROM {table}"):
             own = Segment(source, target)
-            fits = _has(own, selection.source, selection.target, None) and _contains(
-                own, selection.containing
-            )
-            if (selection.is_text and fits) or (normalise(source), normalise(target)) in pairs:
-                database.change(f"DELETE FROM {table} WHERE rowid = ?", row)
+            fits = selection.is_text and _has(own, selection.source, selection.target, None)
+            is_purged = (normalise(source), normalise(target)) in pairs
+            if is_purged or (fits and _contains(own, selection.containing)):
+                found[table, row] = Term(source, target)
+    return found
 
 
 def _terms(database: SegmentDatabase, selection: Selection) -> dict[int, Term]:
