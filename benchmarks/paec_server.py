@@ -98,11 +98,11 @@ class Client:
 
 
 @contextmanager
-def serving(store: Path, flags: list[str]) -> Iterator[Client]:
+def serving(stores: list[Path], flags: list[str]) -> Iterator[Client]:
     environment = {name: value for name, value in os.environ.items() if name != "PAEC_API_KEY"}
     with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copytree(store, Path(folder) / "store")
-        command = [sys.executable, "-m", "paec", "serve", str(copy), "--port", "0", *flags]
+        copies = [shutil.copytree(store, f"{folder}/{n}") for n, store in enumerate(stores)]
+        command = [sys.executable, "-m", "paec", "serve", *copies, "--port", "0", *flags]
         with psutil.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
             try:
                 ready = server.stdout.readline() or sys.exit("the server did not start")
@@ -175,7 +175,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=60, help="of overload; 0 leaves it out")
     arguments, flags = parser.parse_known_args()
     lines = random.Random(0).sample(list(filter(None, lines_of(arguments.source))), arguments.lines)
-    with serving(arguments.store, flags) as client:
+    with serving([arguments.store], flags) as client:
         client.work_through(lines[:4], 4)
         throughput(client, lines)
         if arguments.seconds:

@@ -1,21 +1,36 @@
 """`paec serve`."""
 
 import importlib.util
+import logging
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from paec.commands import options
 from paec.server.keys import KEY_VARIABLE, read_keys
 from paec.server.listener import listen, url_of
 from paec_control.errors import PaecError
+from paec_control.progress import log
 
-HELP = "serve translations and take corrections over HTTP, with LibreTranslate's API"
-_EXTRA = "fastapi", "prometheus_client", "python_multipart", "uvicorn"
+HELP = "serve translations and take corrections over HTTP, with LibreTranslate's and DeepL's APIs"
+_EXTRA = (
+    "fastapi",
+    "prometheus_client",
+    "py3langid",
+    "python_multipart",
+    "standardwebhooks",
+    "uvicorn",
+)
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_store(parser)
+    parser.add_argument(
+        "stores",
+        metavar="STORE",
+        type=Path,
+        nargs="+",
+        help="a store's folder; one for each language pair",
+    )
     parser.add_argument(
         "--host", default="127.0.0.1", help="any but loopback needs a key (default: 127.0.0.1)"
     )
@@ -31,7 +46,7 @@ def configure(parser: ArgumentParser) -> None:
         "--api-keys",
         type=Path,
         metavar="FILE",
-        help='named keys, as lines of NAME = "KEY"; the history records who made each change',
+        help='named keys, as lines of NAME = "KEY" or NAME = { key = "KEY", scopes = [...] }',
     )
     parser.add_argument(
         "--queue-size",
@@ -47,21 +62,29 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
         raise PaecError(f"paec serve needs {missing[0]}: pip install 'paec-esm[serve]'")
+    if arguments.glossary and len(arguments.stores) > 1:
+        raise PaecError("--glossary is for one store; give each its own with paec terms STORE add")
     keys = read_keys(arguments.api_key, arguments.api_keys)
-    with listen(arguments.host, arguments.port, bool(keys)) as listener:
+    with listen(arguments.host, arguments.port, bool(keys)) as listener, ExitStack() as stack:
         from paec._engine import Engine
         from paec.server.runner import Server
+        from paec.server.stores import require_distinct_pairs
 
-        ready = f"Serving {arguments.store} on {url_of(listener)}"
-        with closing(Engine(arguments.store, **options.engine_options(arguments))) as engine:
-            server = Server(
-                engine,
-                keys,
-                queue_size=arguments.queue_size,
-                batch_size=arguments.batch_size,
-                on_ready=lambda: print(ready, flush=True),
-            )
-            server.run_on(listener)
+        require_distinct_pairs(arguments.stores)
+        engines: list[Engine] = []
+        for store in arguments.stores:
+            engine = Engine(store, beside=tuple(engines), **options.engine_options(arguments))
+            engines.append(stack.enter_context(closing(engine)))
+        log.setLevel(logging.WARNING)  # a request's progress is of no use in a server's log
+        ready = f"Serving {', '.join(map(str, arguments.stores))} on {url_of(listener)}"
+        server = Server(
+            engines,
+            keys,
+            queue_size=arguments.queue_size,
+            batch_size=arguments.batch_size,
+            on_ready=lambda: print(ready, flush=True),
+        )
+        server.run_on(listener)
 
 
 def _port(text: str) -> int:

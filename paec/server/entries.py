@@ -1,9 +1,15 @@
 """A segment in the form that clients get it."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from paec_control.text.markup.marks import find_marks
 from paec_control.types import Segment
+
+
+def timestamp(time: datetime | None = None) -> str:
+    """As a `Segment` has it. By default, of now."""
+    return (time or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def entry(segment: Segment, number: int | None = None) -> dict[str, Any]:

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from pydantic_core import from_json
 from python_multipart import create_form_parser
-from python_multipart.multipart import Field
+from python_multipart.multipart import Field, File
 from starlette.requests import Request
 
 from paec.server import limits
@@ -17,12 +17,18 @@ from paec_control.errors import first_line
 _MOST_FIELDS = limits.TEXTS + 100
 
 
-async def read_fields(request: Request) -> dict[str, Any]:
-    body, kind = await _read_body(request), request.headers.get("content-type", "")
+class Upload(NamedTuple):
+    name: str
+    content: bytes
+
+
+def fields_of(request: Request, body: bytes) -> dict[str, Any]:
+    """A file's value is an `Upload`."""
+    body, kind = body.removeprefix(b"\xef\xbb\xbf"), request.headers.get("content-type", "")
     try:
         fields = _query(request.scope["query_string"])
         if kind.lower().startswith("multipart/"):
-            fields |= _multipart(body, kind)
+            fields |= _multipart(body, kind, takes_file=request.scope["path"] == "/translate_file")
         elif body.lstrip().startswith(b"{") or (body and "json" in kind.lower()):
             fields |= _json(body)  # whatever its type: curl and fetch give it others by default
         else:
@@ -34,7 +40,7 @@ async def read_fields(request: Request) -> dict[str, Any]:
     return fields
 
 
-async def _read_body(request: Request) -> bytes:
+async def read_body(request: Request) -> bytes:
     body, what = bytearray(), "bytes in the request"
     limits.require_within(limits.BODY_BYTES, int(request.headers.get("content-length", 0)), what)
     try:
@@ -44,7 +50,7 @@ async def _read_body(request: Request) -> bytes:
                 limits.require_within(limits.BODY_BYTES, len(body), what)
     except TimeoutError as error:
         raise Refusal(408, f"the request took over {limits.BODY_SECONDS} s to arrive") from error
-    return bytes(body).removeprefix(b"\xef\xbb\xbf")
+    return bytes(body)
 
 
 def _json(body: bytes) -> dict[str, Any]:
@@ -62,20 +68,32 @@ def _query(data: bytes) -> dict[str, Any]:
     return _gathered(parse_qsl(data.decode(), keep_blank_values=True, errors="strict"))
 
 
-def _multipart(body: bytes, kind: str) -> dict[str, Any]:
+def _multipart(body: bytes, kind: str, takes_file: bool) -> dict[str, Any]:
     pairs: list[tuple[str, str]] = []
+    files: list[File] = []
 
     def on_field(field: Field) -> None:
         pairs.append(((field.field_name or b"").decode(), (field.value or b"").decode()))
         limits.require_within(_MOST_FIELDS, len(pairs), "fields")
 
-    def on_file(file: object) -> None:
-        raise ValueError("it holds a file; send the text as a field")
+    def on_file(file: File) -> None:
+        if not takes_file:
+            raise ValueError("it holds a file; send the text as a field, or use /translate_file")
+        if files or file.field_name != b"file":
+            raise ValueError("send one file, in the field file")
+        files.append(file)
 
-    parser = create_form_parser({"Content-Type": kind.encode("latin-1")}, on_field, on_file)
+    headers = {"Content-Type": kind.encode("latin-1")}
+    in_memory = {"MAX_MEMORY_FILE_SIZE": limits.BODY_BYTES}
+    parser = create_form_parser(headers, on_field, on_file, config=in_memory)
     parser.write(body)
     parser.finalize()
-    return _gathered(pairs)
+    return _gathered(pairs) | ({"file": _upload(files[0])} if files else {})
+
+
+def _upload(file: File) -> Upload:
+    file.file_object.seek(0)
+    return Upload((file.file_name or b"").decode(errors="replace"), file.file_object.read())
 
 
 def _gathered(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:

@@ -13,6 +13,19 @@ CHARACTERS = 500_000
 SEGMENT_CHARACTERS = 20_000
 """Of what cannot be cut: a text to explain, a side of a segment, an inline element."""
 SEGMENTS = 1_000
+ALTERNATIVES = 10
+"""For each text. A request for more gets this many."""
+SUGGESTIONS = 10_000
+"""That wait in one store."""
+GLOSSARIES = 1_000
+"""Of one key, as with DeepL."""
+GLOSSARY_ENTRIES = 50_000
+"""Of one language pair of one glossary."""
+KEY_GLOSSARY_ENTRIES = 500_000
+"""Of all the glossaries of one key."""
+DOWNLOAD_SECONDS = 30 * 60
+DOWNLOAD_BYTES = 200_000_000
+"""Of all the translated files that are kept. Beyond it, the oldest go early."""
 
 
 class Refusal(Exception):

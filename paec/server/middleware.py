@@ -11,8 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from paec.server.access import Access
-from paec.server.fields import read_fields
+from paec.server.access import DEEPL, Access
+from paec.server.fields import Upload, fields_of, read_body
 from paec.server.limits import Refusal
 from paec_control.errors import PaecError
 from paec_control.progress import log
@@ -94,29 +94,33 @@ class Middleware:
                 request.scope, request.receive, send
             )
             return
-        fields = await read_fields(request)
-        author = self._access.authenticate(path, headers, fields.pop("api_key", None))
+        body = await read_body(request)
+        fields = fields_of(request, body)
+        key = fields.pop("api_key", None) or fields.pop("auth_key", None)  # the second is DeepL's
+        author = self._access.authorise(path, headers, key, body)
+        upload = fields.pop("file") if isinstance(fields.get("file"), Upload) else None
         unread = [{"type": "http.request", "body": to_json(fields)}]
-        del fields
+        del body, fields
 
         async def receive() -> Message:
             return unread.pop() if unread else await request.receive()
 
-        scope = {**request.scope, "state": {"author": author}}
+        scope = {**request.scope, "state": {"author": author, "upload": upload}}
         MutableHeaders(scope=scope)["Content-Type"] = "application/json"
         await self._app(scope, receive, send)
 
 
-def error_response(status: int, message: str, **details: object) -> JSONResponse:
+def error_response(path: str, status: int, message: str, **details: object) -> JSONResponse:
     headers = {"Retry-After": "1"} if status == 429 else None
-    return JSONResponse({"error": message, **details}, status, headers)
+    name = "message" if path.startswith(DEEPL) else "error"
+    return JSONResponse({name: message, **details}, status, headers)
 
 
 def _response_to(error: Exception, path: str) -> JSONResponse:
     if isinstance(error, Refusal):
-        return error_response(error.status, str(error), **error.details)
+        return error_response(path, error.status, str(error), **error.details)
     if isinstance(error, PaecError | OSError):
         log.error("%r failed: %s", path, error)
-        return error_response(500, str(error))
+        return error_response(path, 500, str(error))
     log.error("%r failed", path, exc_info=error)
-    return error_response(500, "the request failed; the server's log says why")
+    return error_response(path, 500, "the request failed; the server's log says why")

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from types import FrameType
 
 import uvicorn
@@ -11,6 +11,7 @@ from paec._engine import Engine
 from paec.server import limits
 from paec.server.app import make_app
 from paec.server.connection import Connection
+from paec.server.keys import Key
 from paec.server.worker import Worker
 
 _GRACE_SECONDS = 5
@@ -20,20 +21,20 @@ class Server(uvicorn.Server):
     """After a signal, or once `should_exit` is set, requests have a few seconds to finish.
 
     Args:
-        keys: the API keys, as `read_keys` gives them.
+        engines: one for each language pair.
         on_ready: called once requests are being answered.
     """
 
     def __init__(
         self,
-        engine: Engine,
-        keys: Mapping[str, str],
+        engines: Sequence[Engine],
+        keys: Sequence[Key],
         *,
         queue_size: int,
         batch_size: int,
         on_ready: Callable[[], object] = lambda: None,
     ) -> None:
-        app = make_app(engine, keys, queue_size=queue_size, batch_size=batch_size)
+        app = make_app(engines, keys, queue_size=queue_size, batch_size=batch_size)
         self.worker: Worker = app.state.service.worker
         self._on_ready = on_ready
         config = uvicorn.Config(
@@ -51,7 +52,7 @@ class Server(uvicorn.Server):
         super().__init__(config)
 
     def run_on(self, listener: socket.socket) -> None:
-        """When this returns, the engine is no longer in use."""
+        """When this returns, the engines are no longer in use."""
         try:
             self.run([listener])
         finally:

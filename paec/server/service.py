@@ -1,8 +1,8 @@
-"""What the routes share: the engine, reached through its queue."""
+"""What the routes share: the stores, reached through the queue."""
 
 import asyncio
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Annotated, Any, TypeVar
 
@@ -13,6 +13,8 @@ from starlette.requests import ClientDisconnect, Request
 from paec._engine import Engine
 from paec.server.chunks import cut, joined
 from paec.server.limits import Refusal
+from paec.server.methods import Method
+from paec.server.stores import Stores, languages_of
 from paec.server.worker import Worker
 from paec_control.errors import PaecError
 from paec_control.explain.explanation import Json
@@ -28,16 +30,14 @@ class Error(BaseModel):
 
 
 class Service:
-    def __init__(self, engine: Engine, worker: Worker, has_key: bool) -> None:
-        self.engine, self.worker, self.has_key = engine, worker, has_key
-        model = engine.store.manifest.model
-        self.languages = model.source_language, model.target_language
+    def __init__(self, stores: Stores, worker: Worker, has_key: bool) -> None:
+        self.stores, self.worker, self.has_key = stores, worker, has_key
 
     async def translate(
-        self, request: Request, units: Sequence[Unit], trace: bool = False
+        self, request: Request, method: Method, units: Sequence[Unit], trace: bool = False
     ) -> list[Translation]:
         def all_cut() -> list[list[Unit]]:
-            chunks = [cut(unit, self.languages[0]) for unit in units]
+            chunks = [cut(unit, languages_of(method.engine)[0]) for unit in units]
             try:  # here, or the whole batch would fail with it
                 for chunk in itertools.chain.from_iterable(chunks):
                     Marked.of(chunk)
@@ -47,19 +47,25 @@ class Service:
 
         is_long = sum(len(unit.text) for unit in units) > _CUT_AT_ONCE
         chunks = await asyncio.to_thread(all_cut) if is_long else all_cut()
-        future = self.worker.translate([chunk for own in chunks for chunk in own], trace)
+        future = self.worker.translate(method, [chunk for own in chunks for chunk in own], trace)
         done = iter(await outcome(request, future))
         return [joined(list(itertools.islice(done, len(own)))) for own in chunks]
 
-    async def explain(self, request: Request, unit: Unit) -> Json:
-        (translation,) = await self.translate(request, [unit], trace=True)
-        future = self.worker.call(lambda: self.engine.explanation(unit, translation))
+    async def explain(self, request: Request, engine: Engine, unit: Unit) -> Json:
+        (translation,) = await self.translate(request, Method(engine), [unit], trace=True)
+        future = self.worker.call(lambda: engine.explanation(unit, translation))
         return await outcome(request, future)
+
+    async def read(self, request: Request, function: Callable[[], T]) -> T:
+        return await outcome(request, self.worker.read(function))
+
+    async def change(self, request: Request, function: Callable[[], T]) -> T:
+        return await outcome(request, self.worker.change(function))
 
 
 async def outcome(request: Request, future: Future[T]) -> T:
     """The result of the worker's `future`. If the client leaves first, the work is dropped."""
-    done, gone = asyncio.wrap_future(future), asyncio.ensure_future(request.receive())
+    done, gone = asyncio.wrap_future(future), asyncio.ensure_future(_leaving(request))
     try:
         either: list[asyncio.Future[Any]] = [done, gone]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -69,6 +75,12 @@ async def outcome(request: Request, future: Future[T]) -> T:
     finally:
         done.cancel()
         gone.cancel()
+
+
+async def _leaving(request: Request) -> None:
+    """A route without fields has not read the body."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
 
 
 async def _service(request: Request) -> Service:

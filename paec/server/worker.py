@@ -1,5 +1,5 @@
-"""The queue, and the threads that use the engine: one translates, one changes the store, and
-one searches it."""
+"""The queue, and the threads that use the engines: one translates, one changes the stores, one
+searches them, and a few read and write uploaded files."""
 
 import threading
 import time
@@ -8,9 +8,10 @@ from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor, wa
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from paec._engine import Engine
 from paec.server.batches import Job, Share, next_batch
 from paec.server.limits import Refusal
+from paec.server.methods import Method
+from paec_control.progress import log
 from paec_control.types import Translation, Unit
 
 T = TypeVar("T")
@@ -19,28 +20,38 @@ T = TypeVar("T")
 # many seconds.
 _LINGER_SHARE, _LINGER_SECONDS = 0.1, 0.05
 _YIELD_SECONDS = 1.0
+_FILES_AT_ONCE = 4
+_IDLE_SECONDS, _NOTHING_TO_DO_SECONDS = 3.0, 60.0
 
 
 class Worker:
     """Translates a batch, makes the calls that have come meanwhile, and so on.
 
+    All stores share the queue. A batch is for the method of the request whose turn it is.
     Cancelling a future takes its work out of the queue.
 
     Args:
         capacity: how many requests may be waiting or in progress. So may as many changes,
-            and as many reads.
+            as many reads, and as many files.
         observe: hears how many requests each batch serves.
+        when_idle: does a little work that can wait, and returns whether there is more.
     """
 
     def __init__(
-        self, engine: Engine, capacity: int, batch_size: int, observe: Callable[[int], object]
+        self,
+        capacity: int,
+        batch_size: int,
+        observe: Callable[[int], object],
+        when_idle: Callable[[], bool],
     ) -> None:
-        self._engine, self._batch_size, self._observe = engine, batch_size, observe
-        self.capacity = capacity
-        self._jobs: dict[Future[Any], Job] = {}  # in the order of their turns
+        self._batch_size, self._observe = batch_size, observe
+        self.capacity, self._when_idle = capacity, when_idle
+        self._jobs: dict[Future[Any], tuple[Method, Job]] = {}  # in the order of their turns
         self._calls: dict[Future[Any], Callable[[], object]] = {}
         self._changes: dict[Future[Any], None] = {}
         self._reads: dict[Future[Any], None] = {}
+        self._files: dict[Future[Any], None] = {}
+        self._filers = ThreadPoolExecutor(_FILES_AT_ONCE, "paec-file")
         self._reader = ThreadPoolExecutor(1, "paec-reader")
         self._writer, self._yielded_to = ThreadPoolExecutor(1, "paec-writer"), set[Future[Any]]()
         self._changed, self._stopped = threading.Condition(), False
@@ -59,10 +70,12 @@ class Worker:
     def require_room(self) -> None:
         self._require_room(self._jobs)
 
-    def translate(self, units: Sequence[Unit], trace: bool = False) -> Future[list[Translation]]:
+    def translate(
+        self, method: Method, units: Sequence[Unit], trace: bool = False
+    ) -> Future[list[Translation]]:
         job = Job(units, trace)
         if units:
-            self._enqueue(self._jobs, job.future, job)
+            self._enqueue(self._jobs, job.future, (method, job))
         else:
             job.future.set_result([])
         return job.future
@@ -81,6 +94,10 @@ class Worker:
         """Run `function`, which reads the store without the model, beside the translation."""
         return self._submit(self._reader, self._reads, function)
 
+    def file(self, function: Callable[[], T]) -> Future[T]:
+        """Run `function`, which may wait for translations of its own."""
+        return self._submit(self._filers, self._files, function)
+
     def stop(self) -> None:
         """Refuse the translations that are left. The other work that was accepted is still done."""
         with self._changed:
@@ -91,6 +108,7 @@ class Worker:
 
     def join(self) -> None:
         self._thread.join()
+        self._filers.shutdown()
         self._writer.shutdown()
         self._reader.shutdown()
 
@@ -133,13 +151,29 @@ class Worker:
             self.stop()
 
     def _wait(self) -> bool:
+        seconds = _IDLE_SECONDS
+        while not self._is_needed_within(seconds):
+            seconds = _IDLE_SECONDS if self._changes else self._use_idle_time()
         with self._changed:
-            self._changed.wait_for(lambda: self._jobs or self._calls or self._stopped)
             self._changed.wait_for(
                 lambda: len(self._jobs) >= self._expected or self._calls or self._stopped,
                 self._linger_until - time.monotonic(),
             )
             return bool(self._calls) or not self._stopped
+
+    def _is_needed_within(self, seconds: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(
+                lambda: bool(self._jobs or self._calls or self._stopped), seconds
+            )
+
+    def _use_idle_time(self) -> float:
+        """Returns how long to wait before the next try."""
+        try:
+            return 0 if self._when_idle() else _NOTHING_TO_DO_SECONDS
+        except Exception as error:  # nobody waits for it, and it must not end the thread
+            log.warning("Keying ahead failed: %s", error)
+            return _NOTHING_TO_DO_SECONDS
 
     def _make_calls(self) -> None:
         with self._changed:
@@ -163,11 +197,13 @@ class Worker:
         with self._changed:
             if not self._jobs:
                 return
-            self._engine.gauge.hear_queue(len(self._jobs) / self.capacity)
-            shares = next_batch(list(self._jobs.values()), self._batch_size)
+            method, _ = next(iter(self._jobs.values()))
+            method.engine.gauge.hear_queue(len(self._jobs) / self.capacity)
+            jobs = [job for own, job in self._jobs.values() if own == method]
+            shares = next_batch(jobs if method.shares_batches else jobs[:1], self._batch_size)
         self._observe(len(shares))
         start = time.monotonic()
-        errors = self._translate(shares)
+        errors = self._translate(method, shares)
         with self._changed:
             now, self._expected = time.monotonic(), len(self._jobs)
             self._linger_until = now + min(_LINGER_SHARE * (now - start), _LINGER_SECONDS)
@@ -180,16 +216,17 @@ class Worker:
                 elif job.future in self._jobs:
                     self._jobs[job.future] = self._jobs.pop(job.future)
 
-    def _translate(self, shares: list[Share]) -> dict[Job, Exception]:
+    def _translate(self, method: Method, shares: list[Share]) -> dict[Job, Exception]:
         """If a batch fails, each of its requests is tried alone."""
         wanted = [(job, place) for job, places in shares for place in places]
         units, trace = [job.units[p] for job, p in wanted], any(job.trace for job, _ in shares)
         try:
-            translations = self._engine.translate(units, trace=trace)
+            translations = method.translate(units, trace)
         except Exception as error:
             if len(shares) == 1:
                 return {shares[0][0]: error}
-            return {job: e for share in shares for job, e in self._translate([share]).items()}
+            alone = (self._translate(method, [share]) for share in shares)
+            return {job: error for errors in alone for job, error in errors.items()}
         for (job, place), translation in zip(wanted, translations, strict=True):
             job.done[place] = translation if job.trace else _without_trace(translation)
         return {}

@@ -23,13 +23,16 @@ function originOf({ origin, line, context, plural, time }) {
   return parts.filter(Boolean).join(" · ");
 }
 
+// The fields that name a store, from an element that has its languages.
+const storeOf = ({ dataset }) => ({ source_language: dataset.source, target_language: dataset.target });
+
 // Resolves to the answer. A refusal is thrown as an Error that has the answer's fields.
 async function ask(method, path, fields, signal) {
   const response = await fetch(path, {
     method,
     signal,
     headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ ...fields, api_key: byId("key")?.value }),
+    body: JSON.stringify({ ...fields, ...storeOf(document.documentElement), api_key: byId("key")?.value }),
   }).catch((error) => {
     throw error.name === "AbortError" ? error : new Error("The server does not answer.");
   });

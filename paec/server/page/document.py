@@ -8,22 +8,28 @@ from importlib.resources import files
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from paec.server.libretranslate import language_name
+from paec.server.schemas import LanguageCode
 from paec.server.service import Served
+from paec.server.stores import language_name
 from paec_control.explain.page import style, template
-from paec_control.languages import base_language
 
 router = APIRouter()
-_SCRIPTS = "common.js", "editor.js", "entry.js", "terms.js", "review.js", "memory.js", "views.js"
+_SCRIPTS = "common", "editor", "entry", "terms", "review", "memory", "suggestions", "views"
 
 
 @router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
-async def page(service: Served) -> HTMLResponse:
-    source, target = map(base_language, service.languages)
+async def page(
+    service: Served, source_language: LanguageCode = "", target_language: LanguageCode = ""
+) -> HTMLResponse:
+    """For the first store that fits."""
+    stores = service.stores
+    shown = stores.fitting(source_language or None, target_language or None)[0]
+    source, target = stores.codes(shown)
     return HTMLResponse(
         template(__package__).render(
             source=source,
             target=target,
+            pairs=[stores.codes(engine) for engine in stores.engines],
             name=language_name,
             has_key=service.has_key,
             styles=_styles(),
@@ -42,7 +48,7 @@ def content_security_policy() -> str:
 
 
 def _scripts() -> list[str]:
-    return [_read(name) for name in _SCRIPTS]
+    return [_read(f"{name}.js") for name in _SCRIPTS]
 
 
 def _styles() -> list[str]:

@@ -1,4 +1,5 @@
-// A source with its editable translation: a sentence under review, or a segment of the memory.
+// A source with its editable translation: a sentence under review, a segment of the memory, or a
+// suggestion, whose id is in `suggestion`.
 "use strict";
 
 // Holds entries by their key, so that an unsaved edit outlasts a new translation or search.
@@ -10,7 +11,7 @@ class Entries {
     const keyOf = uniqueKeys();
     const shown = new Map();
     for (const segment of segments) {
-      const key = keyOf(JSON.stringify([segment.source, segment.context, segment.plural]));
+      const key = keyOf(JSON.stringify([segment.source, segment.context, segment.plural, segment.suggestion]));
       shown.set(key, (this.#kept.get(key) ?? new Entry()).show(segment));
     }
     this.#kept = new Map([...[...this.#kept].filter(([, entry]) => entry.isEdited), ...shown]);
@@ -53,7 +54,10 @@ class Entry {
     this.#editor.markup = [...segment.markup.source, ...segment.markup.target];
     this.#editor.text = typed ?? this.#saved;
     highlight(this.#part("source"), segment.source, segment.markup.source);
-    this.#part("origin").textContent = segment.id ? originOf({ ...segment, time: segment.date }) : "";
+    this.#part("origin").textContent = segment.id || segment.suggestion ? originOf({ ...segment, time: segment.date }) : "";
+    this.#part("current").hidden = !segment.current;
+    this.#part("current").lastElementChild.textContent = segment.current ?? "";
+    if (segment.fault && typed === null) this.#object(`It fails the checks: ${segment.fault}`, true);
     this.#update();
     if (!this.#part("versions").hidden) attempt(() => this.#loadHistory());
     return this;
@@ -72,10 +76,11 @@ class Entry {
     save.hidden = isStored && !this.isEdited;
     discard.hidden = !this.isEdited;
     undo.hidden = !this.#change || undoneChanges.has(this.#change);
-    drop.hidden = !isStored;
+    drop.hidden = !isStored && !this.#segment.suggestion;
+    drop.textContent = this.#segment.suggestion ? "Reject" : "Remove";
 
     // What the stored translation does without, such as an entity, is not missed.
-    const wanted = this.#segment.markup[this.#saved ? "target" : "source"];
+    const wanted = this.#segment.markup[this.#saved && !this.#segment.fault ? "target" : "source"];
     const chips = this.#editor.lacking(wanted).map((item) => {
       const chip = Object.assign(element("button", item), { type: "button", className: "chip" });
       chip.addEventListener("click", () => this.#editor.insert(item));
@@ -137,12 +142,14 @@ class Entry {
   // Resolves to whether the memory now has `target`.
   async #save(target, force = false) {
     if (this.#isSaving) return false;
-    const { source, context, plural } = this.#segment;
+    const { source, context, plural, suggestion } = this.#segment;
     const typed = this.#editor.text;
     let counts;
     this.#isSaving = true;
     try {
-      counts = await ask("POST", "segments", { source, target, context, plural, force, restore: true });
+      counts = suggestion
+        ? await ask("POST", "suggestions/approve", { id: suggestion, target, force })
+        : await ask("POST", "segments", { source, target, context, plural, force, restore: true });
     } catch (error) {
       if (error.reason && target !== typed) this.#editor.text = target;
       this.#edited(false);
@@ -172,6 +179,11 @@ class Entry {
   }
 
   async #remove() {
+    if (this.#segment.suggestion) {
+      await ask("POST", "suggestions/reject", { id: this.#segment.suggestion });
+      this.#discard();
+      return memoryChanged("Rejected.", null);
+    }
     const { removed, change } = await ask("DELETE", "segments", { id: this.#segment.id });
     this.#change = change;
     memoryChanged(removed ? "Removed from the memory." : "It is no longer in the memory.", change);

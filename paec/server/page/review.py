@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 from paec.server.entries import entry
 from paec.server.schemas import Explained
 from paec.server.service import Served
+from paec.server.stores import languages_of
 from paec_control.explain import phrases
 from paec_control.explain.explanation import Json
 from paec_control.explain.page import passage_html
@@ -20,11 +21,12 @@ router = APIRouter()
 
 @router.post("/review", include_in_schema=False)
 async def review(query: Explained, request: Request, service: Served) -> JSONResponse:
-    explanation = await service.explain(request, Unit(query.q, query.context))
+    engine = service.stores.engine(*query.languages)
+    explanation = await service.explain(request, engine, Unit(query.q, query.context))
 
     def view() -> JSONResponse:
         passages = [
-            _passage(passage, query.context or None, service.languages)
+            _passage(passage, query.context or None, languages_of(engine))
             for passage in explanation["passages"]
         ]
         return JSONResponse({"translation": explanation["translation"], "passages": passages})

@@ -1,3 +1,4 @@
+import itertools
 import logging
 import os
 import signal
@@ -6,9 +7,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from helpers import write_lines
 from libretranslatepy import LibreTranslateAPI
 
 from paec.commands import serve as command
+from paec.server.keys import SCOPES
 from paec.server.listener import listen, url_of
 
 SAVED, KEY = "Changes have been saved.", "kéy-of-the-test"
@@ -21,6 +24,9 @@ MEMORY = [
     ("POST", "/history", {"source": SAVED}),
     ("POST", "/changes", {}),
     ("POST", "/undo", {"change": 1}),
+    ("POST", "/suggestions", {}),
+    ("POST", "/suggestions/approve", {"id": 1}),
+    ("POST", "/weblate", {"action": "Translation approved"}),
     ("GET", "/metrics", {}),
 ]
 SITES = [
@@ -91,6 +97,23 @@ def test_a_correction_has_the_name_of_its_key_as_its_origin(engine, serve, tmp_p
     assert server.translate(SAVED, api_key="anna").status == 403
 
 
+def test_each_route_needs_its_scope_and_no_other(engines, serve, tmp_path):
+    reading = "/explain", "/review", "/search", "/history", "/changes", "/terms", "/suggestions"
+    free = "/health", "/languages", "/frontend/settings", "/download_file/{name}"
+    needs = {"/metrics": "metrics", **dict.fromkeys(reading, "read"), **dict.fromkeys(free)}
+    needs |= dict.fromkeys(("/translate", "/translate_file", "/detect", "/suggest"), "translate")
+    lines = (f'{scope} = {{ key = "{scope}", scopes = ["{scope}"] }}' for scope in SCOPES)
+    server = serve(engines, key_file=write_lines(tmp_path / "keys.toml", lines))
+    paths = server.ask("GET", "/openapi.json").json["paths"] | {"/review": ["post"]}
+    assert {"/segments", "/undo", "/terms/add", "/suggestions/approve", "/weblate"} < set(paths)
+    for path, methods in paths.items():
+        needed = needs.get(path, "translate" if path[:3] in ("/v2", "/v3") else "write")
+        for method, scope in itertools.product(methods, SCOPES):
+            answer = server.ask(method.upper(), path, {"api_key": scope})
+            assert (answer.status == 403) == (needed not in (scope, None)), (method, path, scope)
+            assert answer.status < 500 and (answer.status != 403 or needed in answer.text)
+
+
 @pytest.mark.parametrize(
     ("text", "mention"),
     [
@@ -100,6 +123,11 @@ def test_a_correction_has_the_name_of_its_key_as_its_origin(engine, serve, tmp_p
         ('a = "s3cret"\nb = " s3cret"', "'b' is given twice"),
         ('a.b = "s3cret"', "dot"),
         ('a = " "', "'a'"),
+        ('a = { key = "s3cret", scope = ["translate"] }', "'a'"),
+        ('a = { key = "s3cret" }', "scopes"),
+        ('a = { key = "x", scopes = ["s3cret"] }', "translate, read, write, metrics"),
+        ('a = { key = "s3cret", scopes = "translate" }', "a list"),
+        ('a = { key = "s3cret", scopes = [] }', "one or more"),
         ("# nobody", "no key"),
     ],
 )

@@ -298,3 +298,40 @@ def test_a_page_of_another_origin_cannot_change_the_memory(page, engine, serve, 
     page.get_by_role("button").click()
     expect(page.locator("body")).to_contain_text("other origins may only translate")
     assert engine.store.segments.match("Forged") is None
+
+
+def test_a_reviewer_switches_stores_and_decides_on_suggestions(page, engines, serve):
+    server, faults = serve(engines, "k"), []
+    page.on("pageerror", lambda error: faults.append(error))
+    for q, s in (("Save", "Sauver"), ("Save", "Garder"), ("Drop %s", "Jeter"), (MARKUP, MARKUP)):
+        fields = {"q": q, "s": s, "source": "en", "target": "fr", "api_key": "k"}
+        assert server.ask("POST", "/suggest", fields).status == 200
+    page.goto(f"{server.url}/#suggestions")
+    page.get_by_label("API key").fill("k")
+    page.get_by_label("API key").press("Enter")
+    expect(page.locator("#suggestion-count")).to_have_text("No suggestion is waiting.")
+    page.get_by_label("Languages").select_option("English → French")
+    expect(page.locator("#waiting")).to_have_text("4")
+    assert page.evaluate("sessionStorage.length") == 0
+
+    entries = page.locator("#suggestion-list .entry")
+    expect(entries.first).to_contain_text("The memory has: Enregistrer")
+    field(entries.first).fill("An edit that goes with its suggestion")
+    press(entries.first, "Reject")
+    expect(entries).to_have_count(3)
+    expect(field(entries.first)).to_have_value("Garder")
+    page.keyboard.press("Enter")
+    expect(entries).to_have_count(2)
+    expect(entries.first).to_contain_text("It fails the checks")
+    press(entries.first, "%s")
+    press(entries.first, "Save")
+    expect(field(entries)).to_have_count(1)
+    expect(field(entries)).to_have_value(MARKUP)
+
+    page.get_by_role("link", name="Review").click()
+    translate(page, "Save")
+    expect(page.locator("#target")).to_have_text("Garder")
+    page.get_by_label("Languages").select_option("English → German")
+    expect(page).to_have_title("PAEC: English to German")
+    expect(page.locator("#source")).to_have_value("Save")
+    assert "%s" in served(server, "Drop %s", target="fr", api_key="k") and not faults

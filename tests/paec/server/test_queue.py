@@ -1,12 +1,16 @@
 import re
 import threading
 import time
+from contextlib import closing
 
 import pytest
-from helpers import new_sentences, write_lines
+from helpers import demo_pairs, new_sentences, write_lines
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from paec import build_store
+from paec._engine import Engine
+from paec._upkeep import reading
 from paec.server import chunks, runner, worker
 from paec.server.batches import Job, next_batch
 from paec_control.decoding.gauges import Gauge, MeasuredGauge
@@ -179,3 +183,29 @@ def test_cutting_loses_nothing_and_parts_no_pair_of_tags(text):
                 names = [re.sub(r"\W", "", part.text[code.start : code.end]) for code in part.codes]
                 for name, code in zip(names, part.codes, strict=True):
                     assert code.opener is None or (code.opener >= 0 and names[code.opener] == name)
+
+
+def test_a_lazy_store_is_keyed_while_idle_and_keeps_requests_apart(
+    serve, tiny_model, tmp_path, monkeypatch
+):
+    def unkeyed():
+        with reading(tmp_path / "s") as database:
+            return database.value("SELECT count(*) FROM unkeyed")
+
+    def translate(units, trace):
+        sizes.append(len(units))
+        return [Translation("")] * len(units)
+
+    languages, sizes = {"source_language": "en", "target_language": "de"}, []
+    build_store(tmp_path / "s", demo_pairs()[:40], model=tiny_model, lazy=True, **languages)
+    assert unkeyed()
+    for pause in ("_IDLE_SECONDS", "_NOTHING_TO_DO_SECONDS"):
+        monkeypatch.setattr(worker, pause, 0.05)
+    with closing(Engine(tmp_path / "s")) as engine:
+        server = serve(engine)
+        server.wait_until(lambda: not unkeyed())
+        monkeypatch.setattr(engine, "translate", translate)
+        with server.held():
+            connections = queued(server, ["one", ["two", "three"]])
+        assert [server.read(each).status for each in connections] == [200, 200]
+    assert sizes == [1, 2]

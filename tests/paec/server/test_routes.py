@@ -1,4 +1,5 @@
 import json
+import re
 import urllib.error
 import urllib.request
 
@@ -26,7 +27,7 @@ def test_libretranslatepy_works(server):
     client = LibreTranslateAPI(server.url, api_key="ignored, as the server has none")
     assert "Änderungen" in client.translate("Changes have not been saved.", "en", "de")
     assert client.translate(f" {SAVED}\r\n\r\n", "auto", "de") == f" {GESPEICHERT}\r\n\r\n"
-    assert client.detect(SAVED) == [{"language": "en", "confidence": 0}]
+    assert client.detect(SAVED)[0]["language"] == "en"
     assert client.languages() == [
         {"code": "en", "name": "English", "targets": ["de"]},
         {"code": "de", "name": "German", "targets": []},
@@ -53,7 +54,8 @@ def test_fields_come_in_every_way_that_clients_send_them(server):
 
 
 def test_the_answer_is_a_list_where_q_is_one(server):
-    detected, options = {"language": "en", "confidence": 0}, {"source": "auto", "alternatives": 3}
+    options = {"source": "auto", "alternatives": 3}
+    detected = {"language": "en", "confidence": pytest.approx(95, abs=5)}
     assert server.translate(SAVED, **options).json == {
         **EXACT,
         "detectedLanguage": detected,
@@ -65,7 +67,7 @@ def test_the_answer_is_a_list_where_q_is_one(server):
         "risk": [0, 0],
         "reasons": [[], []],
         "match": [None, EXACT["match"]],
-        "detectedLanguage": [detected] * 2,
+        "detectedLanguage": [{"language": "en", "confidence": 0}, detected],
         "alternatives": [[], []],
     }
 
@@ -93,6 +95,25 @@ def test_a_text_is_as_doubtful_as_its_worst_part(server, monkeypatch):
         assert answer["reasons"] == [["it is new", "it loops"], ["it is new"]]
         (failed,) = [each for each in answer["passages"][0] if each["status"] == "failed"]
         assert failed["source"].endswith("Lost") and failed["reasons"] == ["it loops"]
+
+
+def test_alternatives_differ_keep_the_markup_and_leave_the_translation_as_it_is(server):
+    texts = ["We could not find %s in the <b>large</b> folder.", "This task is quite difficult."]
+    plain = server.translate(texts).json
+    answer = server.translate(texts, alternatives=2).json
+    marked, free = answer.pop("alternatives")
+    assert answer == plain == server.translate(texts).json
+    assert len({*free, plain["translatedText"][1]}) == 3
+    assert all("Aufgabe" in text and text.endswith(".") for text in free)
+    assert marked and all("%s" in text and re.search("<b>.+</b>", text) for text in marked)
+
+    for target, context in (("Ebene", "2D"), ("Schicht", "Net"), ("Lage", None)):
+        server.ask("POST", "/segments", {"source": "Layer", "target": target, "context": context})
+    answer = server.translate("Layer\n", alternatives=99).json
+    assert (answer["translatedText"], answer["alternatives"]) == (
+        "Lage\n",
+        ["Schicht\n", "Ebene\n"],
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""DeepL's API: `translation` of text, HTML and `xml`, its languages, and `glossaries`."""
