@@ -2,7 +2,6 @@
 
 import functools
 import mimetypes
-import re
 from collections.abc import Mapping
 
 from simplemma.strategies.dictionaries import LOW_MEMORY_DICTIONARY_FACTORY
@@ -10,7 +9,6 @@ from simplemma.strategies.dictionaries import LOW_MEMORY_DICTIONARY_FACTORY
 from paec_control.languages import base_language
 from paec_control.text.case import lower
 
-WORD = re.compile(r"[^\W\d_]+")  # a run of letters
 _LISTS = {"no": "nb", "sr": "hbs", "hr": "hbs", "bs": "hbs", "fil": "tl"}  # simplemma's codes
 
 
