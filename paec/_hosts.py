@@ -62,15 +62,23 @@ def load_host(
         from fairseq_plugins.host import FairseqHost
 
         return FairseqHost(spec, store / MODEL_FILES, chosen)
-    from paec_control.models.loader import is_chat_model
-
-    if is_chat_model(spec.name):
+    if _is_chat_model(spec.name):
         from paec_control.models.chat.host import ChatHost
 
         return ChatHost(spec, precision, chosen)
     from paec_control.models.huggingface import TransformersHost
 
     return TransformersHost(spec, precision, chosen)
+
+
+def _is_chat_model(name: str) -> bool:
+    from paec_control.models.cache import CacheEntry
+
+    if CacheEntry(name).is_current():  # only encoder-decoders have one
+        return False
+    from paec_control.models.loader import is_chat_model
+
+    return is_chat_model(name)
 
 
 def model_of(store: Store, model: str | os.PathLike[str] | None) -> ModelSpec:

@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 import pytest
 from filelock import FileLock
-from helpers import BRIEF_TRAINING, ROOT, T5, demo_pairs, run, short_sentences, write_pair
+from helpers import (
+    BRIEF_TRAINING,
+    ENVIRONMENT,
+    ROOT,
+    T5,
+    demo_pairs,
+    run,
+    short_sentences,
+    write_pair,
+)
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -28,6 +37,15 @@ class Outcome(NamedTuple):
         assert self.err.endswith(f"{line}\n")
         for mention in mentions:
             assert str(mention) in line
+
+
+@pytest.fixture(scope="session", autouse=True)
+def model_cache(made_once):
+    """Keeps the tests' models out of the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PAEC_CACHE", str(made_once("cache", lambda folder: None)))
+        patch.setitem(ENVIRONMENT, "PAEC_CACHE", os.environ["PAEC_CACHE"])
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,8 @@
 """The host for transformers' encoder-decoder models."""
 
 import copy
-from typing import Any, Self
+from types import SimpleNamespace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from paec_control.devices import CPU
 from paec_control.errors import PaecError
 from paec_control.linear import kernel_of, plain
 from paec_control.models.batches import padded
-from paec_control.models.fingerprint import fingerprint
+from paec_control.models.cache import CacheEntry
 from paec_control.models.generation import GenerationRules
 from paec_control.models.host import (
     Attended,
@@ -22,7 +23,6 @@ from paec_control.models.host import (
 )
 from paec_control.models.incremental import DecoderRun
 from paec_control.models.layouts import network_of
-from paec_control.models.loader import load_config_and_tokenizer, load_weights, restore_ties
 from paec_control.models.network import Network
 from paec_control.models.prompts import prompt_for, with_forced_start
 from paec_control.models.scorer import SpeculativeScorer
@@ -42,28 +42,28 @@ class TransformersHost:
     ) -> None:
         self.device, kernel = device, kernel_of(precision, device)
         self.precision = precision
-        config, tokenizer = load_config_and_tokenizer(spec.name)
-        prompt = prompt_for(config, tokenizer, spec)
-        model = load_weights(spec.name)
-        self._loaded = config, tokenizer, model.generation_config
-        self.prompt = with_forced_start(prompt, model.generation_config, tokenizer)
-        source_size = len(model.get_encoder().embed_tokens.weight)
+        entry, expected = CacheEntry(spec.name), None
+        if not (checkpoint := entry.read()):
+            from paec_control.models.conversion import convert
+
+            checkpoint, expected = convert(spec, *_PROBE)
+        model, generation = checkpoint.model(device), SimpleNamespace(**checkpoint.generation)
+        self._loaded = model.config, checkpoint.tokenizer, generation
+        stacks = getattr(model, "model", model)  # T5 holds them itself
         self.tokenizer: Tokenizer = HuggingFaceTokenizer(
-            tokenizer, source_size, len(model.lm_head.weight)
+            checkpoint.tokenizer, len(stacks.encoder.embed_tokens.weight), len(model.lm_head.weight)
         )
-        vocabularies = self.tokenizer.source_vocabulary, self.tokenizer.target_vocabulary
-        self.fingerprint = fingerprint(model, *vocabularies)
-        restore_ties(model)  # after the fingerprint, which is that of the checkpoint
-        self.target_embeddings: Tensor = model.get_decoder().embed_tokens.weight.detach()
-        self.pad: int = config.pad_token_id
-        self.rules = GenerationRules(
-            model.generation_config, len(vocabularies[1]), vocabularies[1].eos, [self.pad]
-        )
-        expected = self._reference(model)
-        self.network = network_of(model.to(device), kernel)
+        self.fingerprint = checkpoint.fingerprint
+        self.target_embeddings: Tensor = stacks.decoder.embed_tokens.weight.cpu()
+        self.pad: int = model.config.pad_token_id
+        vocabulary = self.tokenizer.target_vocabulary
+        self.rules = GenerationRules(generation, len(vocabulary), vocabulary.eos, [self.pad])
+        self.network = network_of(model, kernel)
         self._adopt(spec)
-        exact = self.network if precision == "float32" else network_of(model, plain)
-        self._check(exact, expected, spec.name)
+        if expected is not None:
+            exact = self.network if precision == "float32" else network_of(model, plain)
+            self._check(exact, expected, spec.name)
+            entry.write(checkpoint)
 
     def for_spec(self, spec: ModelSpec) -> Self:
         """A host with the same weights and tokenizer, for other languages or another key layer."""
@@ -132,14 +132,6 @@ class TransformersHost:
         run = self.start(sources, max(limits) * 2 // 3, step.needs_attention)
         scorer, eos = SpeculativeScorer(self, run, step), self.tokenizer.target_vocabulary.eos
         return search(scorer, limits, beam, eos, step.uses_memory, self.rules.length_penalty)
-
-    @torch.inference_mode()
-    def _reference(self, model: Any) -> Tensor:
-        before, after, start = self.prompt
-        return model(
-            input_ids=torch.tensor([[*before, *_PROBE[0], *after]]),
-            decoder_input_ids=torch.tensor([[*start, *_PROBE[1]]]),
-        ).logits[0, len(start) - 1 :]
 
     @torch.inference_mode()
     def _check(self, network: Network, expected: Tensor, name: str) -> None:

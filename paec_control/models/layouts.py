@@ -1,6 +1,7 @@
 """Where each Hugging Face model family keeps its weights."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,23 @@ from paec_control.models.network import Attention, Layer, Network, Stack
 
 # T5's positions are relative, so it has no limit of its own. It was trained on this many.
 _T5_POSITIONS = 512
+_TANH_GELU = functools.partial(F.gelu, approximate="tanh")
+_ACTIVATIONS: dict[str, Function] = {
+    "relu": F.relu,
+    "gelu": F.gelu,
+    "gelu_new": _TANH_GELU,
+    "gelu_pytorch_tanh": _TANH_GELU,
+    "silu": F.silu,
+    "swish": F.silu,
+}
+
+
+def _activation(name: str) -> Function:
+    if name in _ACTIVATIONS:
+        return _ACTIVATIONS[name]
+    from transformers.activations import ACT2FN
+
+    return ACT2FN[name]
 
 
 def _t5(model: Any, kernel: Kernel) -> Network:
@@ -23,7 +41,7 @@ def _t5(model: Any, kernel: Kernel) -> Network:
         return lambda x: F.rms_norm(x, weight.shape, weight, config.layer_norm_epsilon)
 
     def feed_forward(module: Any) -> Function:
-        activation, output = module.act.forward, fused_linear(module.wo)
+        activation, output = _activation(config.dense_act_fn), fused_linear(module.wo)
         if not hasattr(module, "wi_0"):
             widen = fused_linear(module.wi)
             return lambda x: output(activation(widen(x)))
@@ -70,11 +88,25 @@ def _t5(model: Any, kernel: Kernel) -> Network:
 
 
 def _relative_bias(attention: Any) -> Callable[[int], Tensor]:
-    """T5's bias for a length, cut from a table that is computed for each power of two."""
+    """T5's bias for a length, cut from a table that is computed for each power of two.
+
+    Half of the buckets hold one distance each, and the others grow by a constant factor. An encoder
+    has such a set for each direction.
+    """
+    weight, is_causal = attention.relative_attention_bias.weight, attention.is_decoder
+    buckets = attention.relative_attention_num_buckets // (1 if is_causal else 2)
+    exact, farthest = buckets // 2, attention.relative_attention_max_distance
 
     @functools.cache
     def table(size: int) -> Tensor:
-        return attention.compute_bias(size, size).detach().contiguous()
+        ahead = torch.arange(size) - torch.arange(size)[:, None]
+        distance = (-ahead).clamp(min=0) if is_causal else ahead.abs()
+        share = (distance.clamp(min=exact).float() / exact).log() / math.log(farthest / exact)
+        wide = (exact + (share * (buckets - exact)).long()).clamp(max=buckets - 1)
+        bucket = distance.where(distance < exact, wide) + (
+            0 if is_causal else buckets * (ahead > 0)
+        )
+        return F.embedding(bucket.to(weight.device), weight).permute(2, 0, 1)[None].contiguous()
 
     return lambda length: table(max(64, 1 << (length - 1).bit_length()))[:, :, :length, :length]
 
@@ -96,7 +128,7 @@ def _bart_like(model: Any, kernel: Kernel, norm_first: bool, position_offset: in
             output=fused_linear(own.out_proj),
         )
         widen, narrow = fused_linear(module.fc1), fused_linear(module.fc2)
-        activation = module.activation_fn
+        activation = _activation(model.config.activation_function)
         result = Layer(
             attention, norm(module.final_layer_norm), lambda x: narrow(activation(widen(x)))
         )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from paec_control.errors import PaecError
 from paec_control.languages import base_language, match_language
+from paec_control.models.tokenizer import TokenizerData
 from paec_control.progress import log
 from paec_control.types import ModelSpec
 
@@ -46,49 +47,39 @@ def as_built(load: Callable[[ModelSpec], Loaded], spec: ModelSpec) -> Loaded:
         return as_built(load, dataclasses.replace(spec, **changes))
 
 
-def prompt_for(config: Any, tokenizer: Any, spec: ModelSpec) -> Prompt:
+def prompt_for(config: Any, tokenizer: TokenizerData, spec: ModelSpec) -> Prompt:
     """Raises if the model lacks a language."""
-    prefix = spec.options.get("prefix")
+    prefix, eos = spec.options.get("prefix"), tokenizer.source_ids([tokenizer.eos])
     if config.model_type in ("t5", "mt5"):
         text = _t5_prefix(config, spec) if prefix is None else prefix
-        before = tokenizer.encode(text.strip(), add_special_tokens=False)
-        return Prompt(before, [tokenizer.eos_token_id], [config.decoder_start_token_id])
+        before = tokenizer.source_ids(tokenizer.split[0](text.strip()))
+        return Prompt(before, eos, [config.decoder_start_token_id])
     if prefix is not None:
         raise PaecError(
             f"--prefix is for T5 and chat models, and {spec.name} is a {config.model_type} model"
         )
     if config.model_type == "marian":
-        before = tokenizer.convert_tokens_to_ids(_marian_tags(tokenizer, spec))
-        return Prompt(before, [tokenizer.eos_token_id], [config.decoder_start_token_id])
+        before = tokenizer.source_ids(_marian_tags(tokenizer, spec))
+        return Prompt(before, eos, [config.decoder_start_token_id])
 
-    tags = _language_tags(tokenizer)
-    tokenizer.src_lang = _choose(spec, spec.source_language, tags, "from")
+    tags = tokenizer.tags
+    before, after = tokenizer.frames[_choose(spec, spec.source_language, tokenizer.frames, "from")]
     target = tags[_choose(spec, spec.target_language, tags, "into")]
-    before, after = list(tokenizer.prefix_tokens), list(tokenizer.suffix_tokens)
     # The first mBART puts a language tag after the source, and starts decoding from one.
     starts_from_tag = config.model_type == "mbart" and not before
-    return Prompt(before, after, [target] if starts_from_tag else [tokenizer.eos_token_id, target])
+    return Prompt(before, after, [target] if starts_from_tag else [*eos, target])
 
 
-def with_forced_start(prompt: Prompt, generation: Any, tokenizer: Any) -> Prompt:
+def with_forced_start(prompt: Prompt, generation: Any, tokenizer: TokenizerData) -> Prompt:
     """With the first tokens that the model's `generation_config` names. A language tag that
     follows from `--to` stays: the config can name only one of the model's languages."""
     first, forced = generation.decoder_start_token_id, generation.forced_bos_token_id
-    start, tags = list(prompt.before_target), _language_tags(tokenizer).values()
+    start, tags = list(prompt.before_target), tokenizer.tags.values()
     if start[0] not in tags and isinstance(first, int) and first not in tags:
         start[0] = first
     if forced is not None and forced not in tags and len(start) == 1:
         start.append(forced)
     return prompt._replace(before_target=start)
-
-
-def _language_tags(tokenizer: Any) -> dict[str, int]:
-    return getattr(tokenizer, "lang_code_to_id", None) or {
-        piece: tokenizer.convert_tokens_to_ids(piece)
-        for piece in tokenizer.all_special_tokens
-        # Such as de_DE or deu_Latn.
-        if re.fullmatch(r"[a-z]{2,3}_[A-Za-z]{2,4}", piece)
-    }
 
 
 def _t5_prefix(config: Any, spec: ModelSpec) -> str:
@@ -114,12 +105,12 @@ def _t5_prefix(config: Any, spec: ModelSpec) -> str:
     return prefixes[source, target]
 
 
-def _marian_tags(tokenizer: Any, spec: ModelSpec) -> list[str]:
+def _marian_tags(tokenizer: TokenizerData, spec: ModelSpec) -> list[str]:
     """A model with several targets takes a tag such as >>de<<."""
-    tags = {tag.strip("<>"): tag for tag in tokenizer.supported_language_codes}
-    sides = [(tokenizer.source_lang, spec.source_language, "from")]
+    tags = {tag.strip("<>"): tag for tag in tokenizer.target_tags}
+    sides = [(tokenizer.languages[0], spec.source_language, "from")]
     if not tags:
-        sides.append((tokenizer.target_lang, spec.target_language, "into"))
+        sides.append((tokenizer.languages[1], spec.target_language, "into"))
     for declared, wanted, direction in sides:
         if declared and len(base_language(declared)) == 2:  # longer codes may name whole families
             _choose(spec, wanted, [declared], direction)

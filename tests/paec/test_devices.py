@@ -15,7 +15,8 @@ from paec.cli import main
 from paec_control.controllers import trained
 from paec_control.controllers.paper.trainer import distil, learn_dynamics
 from paec_control.devices import device_named
-from paec_control.models import huggingface
+from paec_control.models import conversion
+from paec_control.models.cache import CacheEntry
 from paec_control.store import derived, exact, tensor_files
 from paec_control.store.searcher import Searcher
 from paec_control.store.store import Store
@@ -47,7 +48,8 @@ def device(monkeypatch):
 
         return call
 
-    for module, name in ((huggingface, "load_weights"), (trained, "load"), (derived, "load")):
+    readers = (conversion, "convert"), (CacheEntry, "read"), (trained, "load"), (derived, "load")
+    for module, name in readers:
         monkeypatch.setattr(module, name, plainly(getattr(module, name)))
     # A wrapper subclass cannot be made or viewed in inference mode.
     monkeypatch.setattr(torch._C, "_InferenceMode", lambda mode: torch.set_grad_enabled(not mode))

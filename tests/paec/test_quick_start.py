@@ -40,6 +40,15 @@ def test_commands_that_need_no_model_import_no_pytorch(tiny_store, tmp_path):
     assert result.stdout.splitlines()[-1] == pairs[0][1]
 
 
+def test_a_model_that_was_loaded_before_needs_no_transformers(tiny_store):
+    paec.Translator(tiny_store).translate("The otter swims.")
+    program = (
+        "import sys, paec; paec.Translator(sys.argv[1]).translate('The otter swims.');"
+        "print(*{'torch', 'transformers'} & set(sys.modules))"
+    )
+    assert run(sys.executable, "-c", program, tiny_store, cwd=ROOT).stdout == "torch\n"
+
+
 def test_a_look_up_gives_what_the_whole_pipeline_does(tiny_store, monkeypatch):
     texts = [
         f" {source}\t" if n % 3 else source for n, (source, _) in enumerate(demo_pairs()[:300])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tiny_models import train_sentencepiece
 
 from paec_control.models.loader import load_config_and_tokenizer
-from paec_control.models.tokenizer import HuggingFaceTokenizer
+from paec_control.models.tokenizer import HuggingFaceTokenizer, TokenizerData
 from paec_control.text.normal_forms import normalise
 from paec_control.text.oov.restoration import restore
 from paec_control.text.oov.spellings import Spellings
@@ -19,7 +19,7 @@ from paec_control.text.vocabulary import join_sentencepiece
 @pytest.fixture(scope="module")
 def tokenizer():
     config, loaded = load_config_and_tokenizer(T5)
-    return HuggingFaceTokenizer(loaded, config.vocab_size, config.vocab_size)
+    return HuggingFaceTokenizer(TokenizerData.of(loaded), config.vocab_size, config.vocab_size)
 
 
 def restored(tokenizer, source, output, memory="", language="de"):
