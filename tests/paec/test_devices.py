@@ -17,7 +17,7 @@ from paec_control.controllers.paper.trainer import distil, learn_dynamics
 from paec_control.devices import device_named
 from paec_control.models import conversion
 from paec_control.models.cache import CacheEntry
-from paec_control.store import derived, exact, tensor_files
+from paec_control.store import exact, tensor_files
 from paec_control.store.searcher import Searcher
 from paec_control.store.store import Store
 
@@ -48,7 +48,7 @@ def device(monkeypatch):
 
         return call
 
-    readers = (conversion, "convert"), (CacheEntry, "read"), (trained, "load"), (derived, "load")
+    readers = (conversion, "convert"), (CacheEntry, "read"), (trained, "load")
     for module, name in readers:
         monkeypatch.setattr(module, name, plainly(getattr(module, name)))
     # A wrapper subclass cannot be made or viewed in inference mode.
