@@ -9,6 +9,7 @@ from paec_control.formats import po, xliff
 from paec_control.formats.blocks import read_blocks, suffix_of
 from paec_control.formats.document import Document
 from paec_control.formats.ledger import Ledger
+from paec_control.formats.limits import nesting_named
 from paec_control.formats.resources.files import SYNTAXES
 from paec_control.formats.resources.memory import names_language
 from paec_control.languages import is_language
@@ -108,7 +109,8 @@ def open_document(
 ) -> Document:
     """`earlier` is the output that is there already, and `ledger` what is known of it."""
     opener = pkgutil.resolve_name(f"{__package__}.{kind}")
-    return opener(path, languages, encoding, earlier, ledger)
+    with nesting_named(path):
+        return opener(path, languages, encoding, earlier, ledger)
 
 
 def holds_text(path: Path, folder: Path, language: str) -> bool:

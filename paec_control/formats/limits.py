@@ -1,5 +1,8 @@
 """How much a file may hold. Each limit lies far above real use, and stops a file made to harm."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from paec_control.errors import PaecError
 
 LINE_CHARACTERS = 1_000_000
@@ -27,6 +30,15 @@ def require_holdable(place: str, what: str, characters: int, tags: int) -> None:
 def require_segment(name: object, line: int, text: str) -> None:
     if len(text) > SEGMENT_CHARACTERS:
         require_length(f"{name}, line {line}", "a segment", len(text), SEGMENT_CHARACTERS)
+
+
+@contextmanager
+def nesting_named(name: object) -> Iterator[None]:
+    """Around a reader that descends into a file's markup by recursion."""
+    try:
+        yield
+    except RecursionError:
+        raise PaecError(f"{name}: its markup is nested too deep") from None
 
 
 def require_plausible_size(name: object, packed: int, unpacked: int) -> None:

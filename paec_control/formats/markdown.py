@@ -27,6 +27,7 @@ from paec_control.formats.positions import LINE_BREAK, Lines
 from paec_control.formats.prose import Prose
 from paec_control.text.boundaries import STOPS
 from paec_control.text.edits import Edit, replaced
+from paec_control.text.markup.marked import MOST_NESTING
 from paec_control.types import Translation, Unit
 
 # The YAML or TOML that site generators read at a page's top.
@@ -269,17 +270,17 @@ def _lines_apart(parts: list[Part]) -> Iterator[Span]:
         first = place + 1
 
 
-def _prose(parts: list[Part], first: int, last: int) -> Iterator[Span]:
+def _prose(parts: list[Part], first: int, last: int, depth: int = 0) -> Iterator[Span]:
     """Elements with no words between them, as in a row of links, are translated one by one."""
     first, last = trimmed(parts, first, last)
     elements = list(children(parts, first, last))
-    if has_words(parts[a] for a, _ in elements):
+    if depth > MOST_NESTING or has_words(parts[a] for a, _ in elements):
         yield first, last
         return
     for a, b in elements:
         if b - a > 2 and has_words(parts[a:b]):
             is_reference = parts[b - 1].native.label
-            yield from [(a, b)] if is_reference else _prose(parts, a + 1, b - 1)
+            yield from [(a, b)] if is_reference else _prose(parts, a + 1, b - 1, depth + 1)
 
 
 def _tidied(parts: list[Part]) -> list[Part]:

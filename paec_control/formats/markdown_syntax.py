@@ -29,6 +29,7 @@ _FENCES = [
         (r"\{\{[<%]\s*(?:highlight|mermaid)\b", r"\{\{[<%]\s*/(?:highlight|mermaid)\b"),
     )
 ]
+_LONGEST_FENCE = 300  # lines, so that many that are never closed cost little
 # A line for a generator: the fence of a container, a tab, an inclusion, an abbreviation or [TOC].
 _DIRECTIVE = re.compile(r""":::|///|===\+? "|-+8<-+|\*\[[^\]]+\]:|\[\[?_?(?:TOC|toc)_?\]\]?\s*$""")
 _INLINE = re.compile(
@@ -132,7 +133,8 @@ def _directive(state: StateBlock, first: int, stop: int, silent: bool) -> bool:
             if closing.search(text, found.end()):
                 last = first
             elif found[0] not in text[found.end() :]:
-                last = next((n for n in range(first + 1, stop) if closing.search(line(n))), None)
+                later = range(first + 1, min(stop, first + _LONGEST_FENCE))
+                last = next((n for n in later if closing.search(line(n))), None)
     last = first if _DIRECTIVE.match(text) else last
     if last is not None and not silent:
         state.line = last + 1

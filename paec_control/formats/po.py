@@ -145,6 +145,8 @@ class _Statements(str):
 def _parsed(lines: list[str], statements: list[str], line: int, name: str) -> Entry:
     if not statements:
         return Entry(lines, line)
+    if message := _plain_message(statements):
+        return Entry(lines, line, message)
     try:
         catalog = polib.pofile(_Statements("\n".join(statements) + "\n"), encoding="utf-8")
     except OSError:
@@ -153,6 +155,24 @@ def _parsed(lines: list[str], statements: list[str], line: int, name: str) -> En
     if catalog:
         return Entry(lines, line, catalog[0])
     return Entry(lines, line, None, catalog.metadata)
+
+
+def _plain_message(statements: list[str]) -> polib.POEntry | None:
+    """An entry without plurals, as most are. Setting up polib's parser takes longer than this."""
+    flags, texts = list[str](), dict[str, str]()
+    for statement in statements:
+        if statement[0] == "#":
+            flags += [flag.strip() for flag in statement[3:].split(",")]
+        elif statement[0] != '"' and (keyword := statement.removesuffix(' ""')) not in texts:
+            texts[keyword] = ""
+        elif statement[0] == '"' and texts:
+            texts[keyword] += (
+                polib.unescape(statement[1:-1]) if "\\" in statement else statement[1:-1]
+            )
+        else:
+            return None
+    is_plain = list(texts) in (["msgid", "msgstr"], ["msgctxt", "msgid", "msgstr"])
+    return polib.POEntry(flags=flags, **texts) if is_plain and texts["msgid"] else None
 
 
 def _with_plain_escapes(string: str, encoding: str) -> str:

@@ -107,7 +107,8 @@ class PoDocument:
             else:
                 results += forms.values()
                 lines[index] = self._rewritten(entry, forms)
-            if self._ledger:
+            # The rest of a plural that is partly a person's is no draft of ours.
+            if self._ledger and (reasons or len(own) == len(self._units_of(entry.message))):
                 targets = [] if reasons else [each.text for each in forms.values()]
                 self._ledger.wrote([self.units[n] for n in own], targets)
         try:

@@ -75,7 +75,7 @@ class _File:
         for item in content(self.text, tag) if tag else ():
             if not isinstance(item, Tag):
                 texts.append(item.shown)
-            elif item.name == "lengthvariant":
+            elif item.name == "lengthvariant" and tag and tag.name != item.name:
                 return self.plain(item)
             elif code := re.fullmatch(
                 r"x([0-9a-fA-F]{1,2})|(\d{1,3})", item.attributes.get("value", "")

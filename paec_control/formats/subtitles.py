@@ -22,6 +22,7 @@ from paec_control.formats.positions import Lines
 from paec_control.formats.prose import Prose
 from paec_control.text.boundaries import STOPS, unspaced_breaks
 from paec_control.text.edits import Edit
+from paec_control.text.markup.marked import MOST_NESTING
 from paec_control.text.sentences import split_sentences
 from paec_control.types import Translation
 
@@ -119,7 +120,7 @@ class SubtitleDocument:
     def _fragments(self, turn: _Turn) -> Iterator[_Fragment]:
         """Narrows the turn to its words, without the signs and the tags around all of them."""
         start, end = turn.span
-        while True:
+        for _ in range(MOST_NESTING):
             before = _BEFORE_WORDS.match(self._text, start, end)
             start = before.end() if before else start
             after = _AFTER_WORDS.search(self._text, start, end)
@@ -128,6 +129,7 @@ class SubtitleDocument:
             if len(parts) < 2 or list(children(parts, 0, len(parts))) != [(0, len(parts))]:
                 break
             start, end = start + len(parts[0].native), end - len(parts[-1].native)
+            parts = parts[1:-1]
         turn.span, fragment = (start, end), list[Part]()
         ends = set(self._sentence_ends(parts))
         for first, last in [*children(parts, 0, len(parts)), (len(parts), len(parts))]:

@@ -35,6 +35,7 @@ from paec_control.formats.xml_files import (
     tag_like,
 )
 from paec_control.languages import language_tag
+from paec_control.text.markup.plural_branches import with_repeated_codes
 from paec_control.types import Translation, Unit
 
 _OUR_STATE = f"{notes.AUTHOR}:needs-review"
@@ -82,7 +83,10 @@ class XliffDocument:
                     continue
                 source = pair.renderer(annotations=True).render(pair.source)
                 require_segment(path, unit.sourceline, source.text)
-                own = Unit(source.text, context, plural, source.codes)
+                own, origins = with_repeated_codes(
+                    Unit(source.text, context, plural, source.codes), languages
+                )
+                source = Rendered(own.text, own.codes, tuple(source.elements[n] for n in origins))
                 targets = [] if is_open else _target_texts(pair)
                 if source.text.strip() and (
                     not ledger or ledger.is_due([own], targets, unit.sourceline, not is_open)

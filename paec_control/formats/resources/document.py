@@ -128,7 +128,8 @@ class ResourceDocument:
         wanted = {path_of(path, child): child for child in template.children or ()}
         for place, child in reversed(list(enumerate(parent.children or ()))):
             own = path_of(path, child)
-            if own not in wanted and not child.language and self._is_dropped(child, own):
+            is_gone = own not in wanted or wanted[own].is_shared
+            if is_gone and not child.language and self._is_dropped(child, own):
                 parent.remove(place)
         if not parent.children and any(node.text for _, node in template.walk()):
             if template.key or template.has_commas or parent.head.endswith("/>"):
@@ -148,7 +149,8 @@ class ResourceDocument:
             indentations = (ours, theirs) if ours is not None and theirs is not None else ("", "")
             if node:
                 anchor = node
-                self._merge_node(source, node, own, indentations)
+                if not source.is_shared:
+                    self._merge_node(source, node, own, indentations)
             elif any(each.text for _, each in source.walk()) or (
                 (template.is_list or is_new) and not source.is_shared
             ):

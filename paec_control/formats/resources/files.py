@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from paec_control.formats.blocks import suffix_of
 from paec_control.formats.charsets import Text, Undecodable
-from paec_control.formats.limits import require_segment
+from paec_control.formats.limits import nesting_named, require_segment
 from paec_control.formats.resources.forms import give_forms
 from paec_control.formats.resources.tree import Cutter, Node, Syntax
 from paec_control.languages import is_language, language_tag
@@ -57,7 +57,8 @@ def read_resources(
 
 
 def parsed(text: str, path: Path, syntax: Syntax, languages: tuple[str, str]) -> Node:
-    root = syntax.parse(Cutter(text, str(path)))
+    with nesting_named(path):
+        root = syntax.parse(Cutter(text, str(path)))
     # As in Rails, all may stand under the name of the language.
     if syntax.is_nested and root.children and len(root.children) == 1:
         (only,) = root.children

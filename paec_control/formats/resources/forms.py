@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from paec_control.formats.parts import placed, untranslated
 from paec_control.formats.resources.layout import later_gap
 from paec_control.formats.resources.tree import Node
+from paec_control.text.markup.plural_branches import with_repeated_codes
 from paec_control.text.plurals import CATEGORIES, target_forms, usual_forms
 
 # i18next's key of one form: files_one, place_ordinal_few.
@@ -32,6 +34,12 @@ def give_forms(parent: Node, languages: tuple[str, str], is_nested: bool) -> Non
             group = {"one": singular, "other": plural}
             if singular.text and singular not in taken:
                 taken |= _in_place(group, _numbered(group, languages[1]), children[0])
+    for child in children:
+        if child.message and any(part.kind != "text" for part in child.message.parts):
+            unit, origins = with_repeated_codes(child.unit, languages)
+            markup = [part for part in child.message.parts if part.kind != "text"]
+            parts = placed((markup[n] for n in origins), untranslated(unit))
+            child.message = child.message._replace(parts=parts)
     if taken:
         parent.children = [new for child in children for new in taken.get(child, [child])]
 

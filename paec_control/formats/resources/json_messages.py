@@ -68,7 +68,7 @@ def _node(cutter: Cutter, key: str, start: int, at: int, depth: int, is_wrapped:
         if not is_note and isinstance(value, str | None):
             message = _message(with_surrogates_joined(value or ""), is_wrapped)
         node = cutter.leaf(key, (start, end), (at, end), message)
-        node.is_shared = key.startswith("@")
+        node.is_shared = is_note and key.startswith("@")
         return node
     cutter.require_depth(at, depth)
     children, position = list[Node](), _skip(cutter, at + 1)

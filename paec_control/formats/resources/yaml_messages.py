@@ -9,6 +9,7 @@ import yaml
 from paec_control.formats.parts import Part
 from paec_control.formats.resources import placeholders
 from paec_control.formats.resources.tree import (
+    DEEPEST,
     Cutter,
     Message,
     Node,
@@ -30,6 +31,12 @@ _RESOLVER = yaml.resolver.Resolver()
 
 class _Loader(yaml.SafeLoader):
     """Also takes [:day, :month], as YAML 1.2 and Ruby do."""
+
+    def fetch_flow_collection_start(self, kind: type) -> None:
+        if self.flow_level > DEEPEST:  # the scanner's time grows with the square of the depth
+            problem = f"brackets are nested deeper than the limit of {DEEPEST}"
+            raise yaml.scanner.ScannerError(problem=problem, problem_mark=self.get_mark())
+        super().fetch_flow_collection_start(kind)
 
     def check_value(self) -> bool:
         return not self._is_symbol() and super().check_value()

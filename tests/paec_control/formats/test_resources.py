@@ -382,6 +382,8 @@ def test_every_format_pairs_by_key_and_by_its_folders(tmp_path, name):
         ("a.json", "[1]", "expected a JSON object"),
         ("a.json", '{"a":' * 99 + "1" + "}" * 99, "nested deeper"),
         ("a.yml", "a: b\n c: d: e", "line 2: not YAML"),
+        ("a.yml", "a: " + "[" * 3000, "nested deeper"),
+        ("a.xml", f"<resources><string>{'<b>' * 1500}{'</b>' * 1500}</string></resources>", "deep"),
         ("a.yml", "a: b\n---\nc: d", "one mapping"),
         ("a.strings", '"a" = "b";\n"c" = "d"\n', 'line 2: expected "key"'),
         ("a.properties", "a=b\nc=\\users", "line 2"),
@@ -492,3 +494,33 @@ def test_a_string_catalog_s_draft_follows_its_source_but_an_edit_does_not(tmp_pa
 def test_a_failed_message_keeps_its_source(tmp_path):
     pair = Pair(tmp_path, "a.json")
     assert pair.translate('{"a": "fail", "b": "pass"}', shouted) == '{"a": "fail", "b": "PASS"}'
+
+
+def test_a_new_branch_repeats_the_file_s_own_tags(tmp_path):
+    message = "{n, plural, one {<b>a</b> day} other {%s <b>days</b>}}"
+    count = '<xliff:g xmlns:xliff="x">#</xliff:g>'
+    result = Pair(tmp_path, "a.xml", "ro").translate(written("strings.xml", a=message % count))
+    assert f"one {{<b>A</b> DAY}} few {{{count} <b>DAYS</b>}} other {{{count} <b>DAYS" in result
+    source = '<source>{N, plural, =1 {a day} other {<x id="I"/> <g id="b">days</g>}}</source>'
+    xliff = f'<xliff><file><body><trans-unit id="1">{source}</trans-unit></body></file></xliff>'
+    target = etree.fromstring(Pair(tmp_path, "a.xlf", "ro").translate(xliff)).find(".//target")
+    assert (
+        "".join(target.itertext())
+        == "{N, plural, =1 {A DAY} one {A DAY} few { DAYS} other { DAYS}}"
+    )
+    assert [tag.get("id") for tag in target] == ["I", "b"] * 2
+
+
+def test_a_draft_goes_once_its_source_is_not_for_translation(tmp_path):
+    pair, source = Pair(tmp_path, "a.xml"), written("strings.xml", a="one", b="two")
+    pair.update(source)
+    result = pair.update(source.replace('"b"', '"b" translatable="false"'))
+    assert result == written("strings.xml", a="ONE")
+
+
+def test_a_plural_that_is_partly_a_person_s_is_completed_once(tmp_path):
+    pair = Pair(tmp_path, "a.po")
+    result = pair.update('msgid "day"\nmsgid_plural "days"\nmsgstr[0] "Tag"\nmsgstr[1] ""\n')
+    entries = pair.entries
+    assert pair.update(refill=["drafts"]) == result and '"DAYS"' in result
+    assert pair.entries == entries and not pair.asked
