@@ -25,7 +25,7 @@ from paec_control.formats.po import (
     source_of,
     targets_of,
 )
-from paec_control.formats.po_merge import OUR_COMMENT, emptied, merge, previous_of
+from paec_control.formats.po_merge import OUR_COMMENT, emptied, merge, previous_of, with_ending
 from paec_control.languages import is_language, language_tag
 from paec_control.text.plurals import declared_forms, usual_forms
 from paec_control.types import Translation, Unit
@@ -53,12 +53,14 @@ class PoDocument:
         if not self._entries:
             raise PaecError(f"{path} is empty")
         self._language, self.merged = languages[1], Merged()
-        first = self._entries[0].lines[0]
-        self._ending = first[len(first.rstrip("\r\n")) :] or "\n"
+        self._ending = _ending_of(self._entries)
         if earlier:
             old, old_encoding = _read(earlier, languages, encoding)
             if any(entry.header is not None for entry in old):  # its header names the charset
                 self._encoding = old_encoding
+            if ledger and old and _ending_of(old) != self._ending:
+                self._ending = _ending_of(old)
+                self._entries = [with_ending(entry, self._ending) for entry in self._entries]
             self._entries, self.merged = merge(self._entries, old, self._ending, bool(ledger))
         self._header = next((e for e in self._entries if e.header is not None), None)
         self._fields = (self._header and self._header.header) or {}
@@ -213,6 +215,11 @@ def _read(path: Path, languages: tuple[str, str], encoding: str) -> tuple[list[E
             require_language(path, (language_of(fields, "x-source-language"), target), languages)
         entries.append(entry)
     return entries, text.encoding
+
+
+def _ending_of(entries: list[Entry]) -> str:
+    first = entries[0].lines[0]
+    return first[len(first.rstrip("\r\n")) :] or "\n"
 
 
 def _completed(lines: list[str], old: dict[str, str], new: dict[str, str], ending: str) -> str:

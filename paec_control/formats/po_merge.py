@@ -26,7 +26,7 @@ def merge(
     only `with_drafts`. As with msgmerge, what has no entry any more is kept as obsolete."""
     header, old, tail = None, defaultdict[object, deque[Entry]](deque), list[str]()
     for entry in earlier:
-        entry = entry._replace(lines=[line.rstrip("\r\n") + ending for line in entry.lines])
+        entry = with_ending(entry, ending)
         if entry.header is not None:
             header = header or entry
         elif entry.line:
@@ -58,6 +58,10 @@ def merge(
     if left and not merged[-1].lines[-1].endswith(ending):
         left.insert(0, Entry([ending], line=0))
     return merged + left, Merged(kept, conflicts)
+
+
+def with_ending(entry: Entry, ending: str) -> Entry:
+    return entry._replace(lines=[line.rstrip("\r\n") + ending for line in entry.lines])
 
 
 def previous_of(lines: Sequence[str]) -> str | None:
@@ -114,8 +118,11 @@ def _has_work(entry: Entry) -> bool:
 
 def _with_work_of(before: Entry, entry: Entry, ending: str, with_drafts: bool) -> Entry:
     assert before.message and entry.message
-    blank = next(n for n, line in enumerate(entry.lines) if line.lstrip().startswith(("#", "msg")))
+    blank = _start(entry.lines, "#", "msg")
     gap, lines = entry.lines[:blank], entry.lines[blank:]
+    if with_drafts and _is_current(before, entry):
+        own = before.lines[_start(before.lines, "#", "msg") :]
+        return before._replace(lines=gap + own, line=entry.line)
     known = {line.strip() for line in lines}
     comments = [line for line in before.lines if _is_comment(line) and line.strip() not in known]
     is_alike = before.message.msgid_plural == entry.message.msgid_plural
@@ -139,8 +146,23 @@ def _with_work_of(before: Entry, entry: Entry, ending: str, with_drafts: bool) -
     return _parsed([*gap, *comments, *lines], entry.line)
 
 
-def _start(lines: Sequence[str], keyword: str) -> int:
-    return next(n for n, line in enumerate(lines) if line.lstrip().startswith(keyword))
+def _is_current(before: Entry, entry: Entry) -> bool:
+    """Whether the template has nothing new for it, so that it can stay as its editor wrapped it."""
+
+    def given(each: Entry) -> object:
+        assert each.message
+        comments = (line.lstrip() for line in each.lines)
+        words = [word for line in comments if line[:2] in ("#.", "#:") for word in line[2:].split()]
+        flags = set(each.message.flags) - {"fuzzy"}
+        return words, flags, each.message.msgid_plural
+
+    assert entry.message
+    is_template = not any(targets_of(entry.message)) and not any(map(_is_comment, entry.lines))
+    return is_template and given(before) == given(entry)
+
+
+def _start(lines: Sequence[str], *keywords: str) -> int:
+    return next(n for n, line in enumerate(lines) if line.lstrip().startswith(keywords))
 
 
 def _revived(entry: Entry) -> Entry:

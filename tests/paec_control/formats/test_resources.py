@@ -524,3 +524,15 @@ def test_a_plural_that_is_partly_a_person_s_is_completed_once(tmp_path):
     entries = pair.entries
     assert pair.update(refill=["drafts"]) == result and '"DAYS"' in result
     assert pair.entries == entries and not pair.asked
+
+
+def test_a_catalog_stays_as_its_editor_saved_it(tmp_path):
+    pair = Pair(tmp_path, "a.pot")
+    template = (
+        '#: a.c:1 a.c:2\nmsgid "One two"\nmsgstr ""\n\n#: a.c:3\nmsgid "Three four"\nmsgstr ""\n'
+    )
+    saved = pair.update(template).replace('"Three four"', '""\n"Three "\n"four"')
+    saved = saved.replace(" a.c:2", "\n#: a.c:2").replace("\n", "\r\n")
+    pair.target.write_bytes(saved.encode())
+    assert pair.update() == saved
+    assert "#: a.c:4\r\n" in pair.update(template.replace("a.c:3", "a.c:4")) and not pair.asked
