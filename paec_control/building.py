@@ -8,8 +8,6 @@ import numpy as np
 
 from paec_control.controllers.registry import make_controller
 from paec_control.controllers.training import ship_controllers, train_auto, train_vanilla
-from paec_control.controllers.vanilla import save_settings
-from paec_control.controllers.vanilla_fit import fit_vanilla, gather_evidence
 from paec_control.errors import PaecError
 from paec_control.models.host import Host
 from paec_control.pipeline.lookup import shapes_of
@@ -19,14 +17,11 @@ from paec_control.pipeline.word_index import WordIndex
 from paec_control.progress import counted, log
 from paec_control.store import shard
 from paec_control.store.backfill import Keyer, fill_keys, length_limit
-from paec_control.store.keys import key_chunk
 from paec_control.store.manifest import Manifest, ShardInfo
 from paec_control.store.schema import TABLES
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.store import Store
 from paec_control.types import ModelSpec
-
-_SCALE_SEGMENTS = 8
 
 
 def begin_store(
@@ -93,15 +88,7 @@ def finish_store(
 
 def ready_controllers(database: SegmentDatabase, host: Host, fixed: Mapping[str, float]) -> None:
     """For a lazy store, which has no keys to fit on."""
-    store = Store(database)
-    ship_controllers(store, host)
-    # Vanilla's temperature follows the keys' scale, which a few segments show.
-    bits = key_chunk(host, database.sample(_SCALE_SEGMENTS)).key_bits
-    evidence = gather_evidence(store, host, [])
-    if bits:
-        variance = shard.floats_of(np.concatenate(bits)).var(0).sum()
-        evidence = evidence._replace(key_variance=float(variance))
-    save_settings(store.path, *fit_vanilla(evidence, fixed))
+    ship_controllers(Store(database), host, fixed)
 
 
 def index_text(database: SegmentDatabase) -> None:

@@ -4,17 +4,15 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from filelock import FileLock, Timeout
 
 from paec_control.controllers import adaptive, vanilla_fit
-from paec_control.controllers.auto.fit import fit_auto
-from paec_control.controllers.auto.networks import Networks
-from paec_control.controllers.examples import Example, examples_from, first_tokens
+from paec_control.controllers.auto.networks import Networks, unit_of
+from paec_control.controllers.examples import Example, examples_from, first_tokens, teacher_forced
 from paec_control.controllers.paper.recipe import Recipe
-from paec_control.controllers.paper.stages import Training
 from paec_control.controllers.prompt_trial import try_retrieval
 from paec_control.controllers.trained import controller_file
 from paec_control.controllers.vanilla import load_settings, save_settings
@@ -27,6 +25,11 @@ from paec_control.store.tensor_files import save
 from paec_control.text.sentences import PARAGRAPH_PIECES
 from paec_control.types import Segment
 
+if TYPE_CHECKING:
+    from paec_control.controllers.paper.stages import Training
+
+_FORMAT_VERSION = 2
+_SCALE_SEGMENTS = 12
 _MOST_EXAMPLES = 20_000
 _FEWEST_EXAMPLES = 20
 
@@ -56,21 +59,24 @@ def train_vanilla(store: Store, host: Host, fixed: Mapping[str, float]) -> None:
 
 
 def train_auto(store: Store, host: Host, dev: Sequence[Segment] | None = None) -> None:
+    from paec_control.controllers.auto.fit import fit_auto  # Numba is slow to load
+
     Templates(store)  # made now, so that the first translation need not wait for it
     networks, record = fit_auto(store, host, dev)
     if not record["tokens"]:
         log.info("There is too little text to fit auto on, so it trusts only close matches")
-    facts = {"key_space": store.manifest.key_space, "fit": record, "dev": dev is not None}
-    save(controller_file(store.path, "auto"), networks.state_dict(), facts)
+    _save(store, "auto", networks, {"fit": record, "dev": dev is not None})
     try_retrieval(store, host)
 
 
-def ship_controllers(store: Store, host: Host) -> None:
-    """Give a store `vanilla` and `auto` at once, with nothing fitted. It needs no keys."""
-    settings, record = vanilla_fit.fit_vanilla(vanilla_fit.gather_evidence(store, host, []), {})
-    save_settings(store.path, settings, record)
-    facts = {"key_space": store.manifest.key_space, "fit": {"tokens": 0}, "dev": False}
-    save(controller_file(store.path, "auto"), Networks().state_dict(), facts)
+def ship_controllers(store: Store, host: Host, fixed: Mapping[str, float]) -> None:
+    """Give a store `vanilla` and `auto` at once, with nothing fitted. It needs no stored keys: a
+    few segments show their scale."""
+    examples = list(examples_from(store, host, None, _SCALE_SEGMENTS))
+    keys = [batch.keys for batch in teacher_forced(host, examples)]
+    unit = unit_of(torch.cat(keys)) if keys else 1.0
+    save_settings(store.path, vanilla_fit.defaults(unit, fixed), {"tokens": 0})
+    _save(store, "auto", Networks.shipped(unit), {"fit": {"tokens": 0}, "dev": False})
 
 
 def train_adaptive(store: Store, host: Host, dev: Sequence[Segment] | None) -> None:
@@ -80,8 +86,7 @@ def train_adaptive(store: Store, host: Host, dev: Sequence[Segment] | None) -> N
     _require_enough(examples, dev)
     evidence = vanilla_fit.gather_evidence(store, host, examples, adaptive.K)
     network = adaptive.fit_meta_k(evidence, load_settings(store.path).temperature)
-    facts = {"key_space": store.manifest.key_space, "tokens": len(evidence.truth)}
-    save(controller_file(store.path, "adaptive"), network.state_dict(), facts)
+    _save(store, "adaptive", network, {"tokens": len(evidence.truth)})
 
 
 TRAINERS = {"auto": train_auto, "adaptive": train_adaptive}
@@ -90,16 +95,21 @@ TRAINERS = {"auto": train_auto, "adaptive": train_adaptive}
 
 def prepare_paec(
     store: Store, host: Host, dev: Sequence[Segment] | None, recipe: Recipe, preset: str
-) -> Training:
+) -> "Training":
+    # These bring Numba, SciPy and sacreBLEU.
+    from paec_control.controllers.auto.memory_model import fold_size, has_memory_model
+    from paec_control.controllers.paper.stages import Training
+
     if not recipe.temperature:
         recipe = dataclasses.replace(recipe, temperature=load_settings(store.path).temperature)
     wanted = recipe.strategy_tokens + recipe.probing_tokens + recipe.certificate_tokens
     wanted += recipe.dagger_rounds * recipe.dagger_tokens
+    # Only the fold is new to `auto`'s memory model.
+    is_learned = dev is None and recipe.over_auto and has_memory_model(store)
+    most = fold_size(store) if is_learned else _MOST_EXAMPLES
     # The true sensors cost the square of a sentence's length, and longer lines are mostly split.
     short = (
-        x
-        for x in examples_from(store, host, dev, _MOST_EXAMPLES)
-        if 0 < len(x.source) <= PARAGRAPH_PIECES
+        x for x in examples_from(store, host, dev, most) if 0 < len(x.source) <= PARAGRAPH_PIECES
     )
     least = max(5 * recipe.certificate_tokens, 4 * vanilla_fit.ENOUGH_TOKENS)
     examples = first_tokens(short, max(wanted, least))
@@ -113,13 +123,14 @@ def train_paec(
     """Returns the certificate, which is saved with the controller."""
     training = prepare_paec(store, host, dev, recipe, preset)
     certificate = training.run()
-    facts = {"key_space": store.manifest.key_space, "preset": preset, "certificate": certificate}
-    save(
-        controller_file(store.path, "paec"),
-        training.parts.state_dict(),
-        facts | training.parts.facts(),
-    )
+    facts = {"preset": preset, "certificate": certificate} | training.parts.facts()
+    _save(store, "paec", training.parts, facts)
     return certificate
+
+
+def _save(store: Store, name: str, networks: torch.nn.Module, facts: dict[str, Any]) -> None:
+    common = {"format_version": _FORMAT_VERSION, "key_space": store.manifest.key_space}
+    save(controller_file(store.path, name), networks.state_dict(), common | facts)
 
 
 def _require_enough(examples: Sequence[Example], dev: Sequence[Segment] | None) -> None:

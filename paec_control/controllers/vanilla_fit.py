@@ -60,16 +60,19 @@ def gather_evidence(store: Store, host: Host, examples: Sequence[Example], k: in
     return Evidence(distances, candidates, probs, truth, statistics.mean(variances))
 
 
+def defaults(temperature: float, fixed: Mapping[str, float]) -> RetrievalSettings:
+    """For too little text to fit on. They lie amid the values fitted on larger memories."""
+    constants: dict = {"k": 8, "mix_weight": 0.45, "temperature": _rounded(temperature), **fixed}
+    return RetrievalSettings(**constants)
+
+
 def fit_vanilla(
     evidence: Evidence, fixed: Mapping[str, float]
 ) -> tuple[RetrievalSettings, dict[str, float]]:
     """The best constants, but for those in `fixed`, and a record of the fit."""
     usable = evidence.distances[:, 0].isfinite()
     if usable.sum() < ENOUGH_TOKENS:
-        # Too little to fit on. These lie amid the values fitted on larger memories.
-        temperature = _rounded(max(evidence.key_variance, 1e-6) / 10)
-        defaults: dict = {"k": 8, "mix_weight": 0.45, "temperature": temperature, **fixed}
-        return RetrievalSettings(**defaults), {"tokens": 0}
+        return defaults(max(evidence.key_variance, 1e-6) / 10, fixed), {"tokens": 0}
 
     distances, candidates, model_probs, truth = (column[usable] for column in evidence[:4])
     same = candidates[:, :, None] == candidates[:, None, :]

@@ -11,6 +11,7 @@ from paec_control.errors import PaecError
 from paec_control.files import share
 from paec_control.progress import counted, log
 from paec_control.store.changes import forget_keys, tombstone
+from paec_control.store.fitted import share_fitted
 from paec_control.store.manifest import MODEL_FILES, ShardInfo
 from paec_control.store.segments import SegmentDatabase
 from paec_control.store.shard import append
@@ -44,6 +45,7 @@ def held_out(store: Store, count: int | None) -> Iterator[tuple[Path, list[Segme
                     manifest = dataclasses.replace(manifest, shard=_no_keys(database, store))
                 database.revise(manifest, segments=left, lazy=is_lazy)
         _share_files(store.path.resolve(), view, with_keys=not is_lazy)
+        share_fitted(store.path.resolve(), view, hidden)
         log.info(
             "Holding out %s, and %s with the same source or translation",
             counted(len(test), "segment"),

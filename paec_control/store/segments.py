@@ -1,7 +1,6 @@
 """Reading a store's segments, which are the truth that its keys follow from."""
 
 import hashlib
-import random
 from collections.abc import Iterator
 from typing import Any
 
@@ -49,10 +48,10 @@ class SegmentDatabase(Database):
             after = chunk[-1][0]
 
     def sample(self, size: int) -> list[Numbered]:
-        """Up to `size` segments in a random order that is the same every time."""
+        """Up to `size` segments in a random order that is the same every time, for any size."""
         ids = np.fromiter(self.column("SELECT id FROM segments"), int)
         ids.sort()
-        chosen = random.Random(0).sample(range(len(ids)), min(size, len(ids)))
+        chosen = np.random.default_rng(0).permutation(len(ids))[:size]
         return [found for i in chosen for found in self.select("id = ?", int(ids[i]))]
 
     def find(self, number: int) -> Segment | None:

@@ -18,7 +18,8 @@ from paec_control.store.manifest import check_version
 if TYPE_CHECKING:
     from torch import Tensor
 
-FORMAT_VERSION = 1
+NEWEST_VERSION = 2
+"""Trained controllers have it, and other files 1. The next change to any of them takes 3."""
 Tensors = dict[str, "Tensor"]
 
 
@@ -41,7 +42,7 @@ def load(path: Path) -> Saved:
 def save_arrays(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str, Any]) -> None:
     """One file, so that a crash cannot leave the two mismatched. It is laid out here, since the
     library would first make two copies of arrays that may be most of the process's memory."""
-    facts = {"format_version": FORMAT_VERSION, "crc32": _checksum(arrays), **facts}
+    facts = {"format_version": 1, "crc32": _checksum(arrays), **facts}
     header: dict[str, Any] = {"__metadata__": {"paec": json.dumps(facts)}}
     names, end = sorted(arrays, key=lambda name: -arrays[name].itemsize), 0  # so all are aligned
     for name in names:
@@ -60,7 +61,7 @@ def save_arrays(path: Path, arrays: Mapping[str, np.ndarray], facts: Mapping[str
 def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     with safetensors.safe_open(path, "np") as file:
         facts = json.loads(file.metadata()["paec"])
-        check_version(path, facts["format_version"], FORMAT_VERSION)
+        check_version(path, facts["format_version"], NEWEST_VERSION)
         names = file.keys()
         arrays = {name: file.get_tensor(name) for name in names}
     if facts["crc32"] != _checksum(arrays):

@@ -180,7 +180,7 @@ def test_a_dev_set_refines_it(cli, t5_store, tmp_path):
 
 def test_a_lost_or_damaged_lexicon_is_made_again(t5_store, tmp_path):
     store = shutil.copytree(t5_store, tmp_path / "store")
-    (path,) = store.glob("indexes/*.lexicon.safetensors")
+    (path,) = store.glob("indexes/*.lexicon*.safetensors")
     whole = path.read_bytes()
     path.write_bytes(whole[:-4] + b"\xff" * 4)
     assert "Schaltzentrale" in Translator(store).translate("The dashboard is not empty.")

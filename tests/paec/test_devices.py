@@ -1,12 +1,11 @@
 """Everything that `--device` moves, on a second device. It downloads nothing."""
 
-import shutil
 from importlib.util import find_spec
 
 import faiss
 import pytest
 import torch
-from helpers import BRIEF_TRAINING, demo_pairs
+from helpers import BRIEF_TRAINING, demo_pairs, short_sentences
 from second_device import DEVICE, IS_SIMULATED, Device
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -25,11 +24,13 @@ SOURCES = ["Save all", "Delete this page now"]
 
 
 @pytest.fixture(scope="module")
-def trained_store(made_once, tiny_store, tiny_model):
+def trained_store(made_once, tiny_model):
     """Every controller, on random weights. The model's encoder is the sensors' too."""
 
     def make(folder):
-        command = ["train", str(shutil.copytree(tiny_store, folder / "store")), "--controller"]
+        languages = {"source_language": "en", "target_language": "de"}
+        build_store(folder / "store", short_sentences()[:30], model=tiny_model, **languages)
+        command = ["train", str(folder / "store"), "--controller"]
         assert main([*command, "paec", *BRIEF_TRAINING, f"--set=encoder={tiny_model}"]) == 0
         assert main([*command, "adaptive"]) == 0
 

@@ -1,4 +1,4 @@
-"""A second device: a GPU with PAEC_TEST_DEVICE=cuda, or a simulation that refuses what CUDA does."""
+"""A second device: a GPU with PAEC_TEST_DEVICE=cuda, or a simulation that is as strict."""
 
 import functools
 import os

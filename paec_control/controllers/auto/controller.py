@@ -15,6 +15,7 @@ from paec_control.controllers.trained import TrainedController
 from paec_control.decoding.controller import Decision, Observation, RetrievalSettings
 from paec_control.models.host import ModelView
 from paec_control.store.neighbours import Neighbours
+from paec_control.store.searcher import Hidden
 from paec_control.store.store import Store
 from paec_control.store.tensor_files import Saved
 
@@ -23,6 +24,9 @@ from paec_control.store.tensor_files import Saved
 _STEPS_DOWN = ((0.0, 0.015, 1.0), (0.6, 0.06, 0.5), (0.72, 0.15, 0.25), (0.82, 0.15, 0.0))
 _FUZZY_MATCH = 0.6  # the similarity of two sources
 _CONTINUATIONS = "continuations", "similarities"
+_CERTAIN = 4.0
+Search = tuple[str | None, float]
+"""An index, and the share of its usual effort."""
 
 
 class Auto(TrainedController):
@@ -37,9 +41,7 @@ class Auto(TrainedController):
 
     @classmethod
     def from_saved(cls, settings: RetrievalSettings, saved: Saved) -> Self:
-        networks = Networks()
-        networks.load_state_dict(saved.tensors)
-        return cls(settings, networks)
+        return cls(settings, Networks.of(saved.tensors))
 
     def attach_store(self, store: Store, model: ModelView) -> None:
         from paec_control.controllers.auto import (  # Numba is slow to load
@@ -52,7 +54,7 @@ class Auto(TrainedController):
         self._store, self._kernels = store, kernels
         self._hypotheses, self._position = features.Hypotheses, features.Position
         self._extractor = features.FeatureExtractor(
-            store, model.tokenizer, float(self._networks.unit)
+            store, model.tokenizer, float(self._networks.unit), self._networks.weigher.reads_model
         )
         vocabulary = model.tokenizer.target_vocabulary
         self._drafter = self._drafter or speculation.Drafter(vocabulary.eos)  # it keeps its record
@@ -83,38 +85,44 @@ class Auto(TrainedController):
         return {name: torch.from_numpy(array) for name, array in hypotheses._asdict().items()}
 
     def decide(self, observation: Observation) -> Decision:
-        hypotheses = self._hypotheses(*(tensor.numpy() for tensor in observation.state.values()))
+        pressure = max(observation.pressure)
+        _, least, self._effort = next(step for step in _STEPS_DOWN[::-1] if pressure >= step[0])
+        wanted = self.odds_of_change(observation) > math.log(least / (1 - least))
+        if not self._effort:
+            wanted &= observation.state["continuations"].numpy()[:, 0] >= 0
+        return Decision(torch.from_numpy(wanted * K))
+
+    def odds_of_change(self, observation: Observation) -> np.ndarray:
+        """Once at every step: for each row, the log-odds that a search would change its token."""
+        state = (observation.state[name].numpy() for name in self._hypotheses._fields)
+        hypotheses = self._hypotheses(*state)
         written = np.ascontiguousarray(observation.tokens.cpu().numpy())
         log_probs = np.ascontiguousarray(observation.log_probs.float().cpu().numpy())
         position = self._position(written, log_probs, log_probs.argmax(1))
         odds = self._kernels.gate(self._extractor.advance(hypotheses, position), *self._gate)
         if self._words:
             self._words.advance(hypotheses.carried, written, position.choices)
-
-        pressure = max(observation.pressure)
-        _, chance, effort = next(step for step in _STEPS_DOWN[::-1] if pressure >= step[0])
-        # Only the memory knows what an <unk> stands for.
-        wanted = (odds > math.log(chance / (1 - chance))) | (
-            position.choices == self._store.manifest.unk
-        )
-        if not effort:
-            wanted &= hypotheses.continuations[:, 0] >= 0
-        elif not written.shape[1]:  # the first search tells how near the memory is
-            wanted[:] = True
-        self._now = hypotheses, position, effort
-        return Decision(torch.from_numpy(wanted * K))
+        self._now = hypotheses, position
+        # The first search tells how near the memory is, and only it knows what an <unk> stands for.
+        odds[(position.choices == self._store.manifest.unk) | (not written.shape[1])] = _CERTAIN
+        return odds
 
     def search_and_weigh(
-        self, observation: Observation, rows: list[int], hidden: Sequence[np.ndarray] | None
+        self, observation: Observation, rows: list[int], hidden: Hidden
     ) -> tuple[Neighbours, Tensor]:
-        (hypotheses, position, effort), chosen = self._now, np.array(rows)
+        searches = [(self.settings.index, self._effort)] * len(rows)
+        return self.weighed(observation, rows, hidden, searches)
+
+    def weighed(
+        self, observation: Observation, rows: list[int], hidden: Hidden, searches: Sequence[Search]
+    ) -> tuple[Neighbours, Tensor]:
+        """`search_and_weigh`, with the search of each of `rows` given."""
+        (hypotheses, position), chosen = self._now, np.array(rows)
         queries = observation.keys.cpu().numpy()[chosen]
-        if effort:
-            searcher = self._store.searcher(self.settings.index)
-            candidates = searcher.candidates(queries, K, hidden, effort)
-        else:
-            candidates = np.empty((len(rows), 0), np.int64)
-        extracted = self._extractor.extract(hypotheses, position, chosen, queries, candidates)
+        candidates = self._candidates(queries, hidden, searches)
+        extracted = self._extractor.extract(
+            hypotheses, position, chosen, queries, candidates, hidden=hidden
+        )
         shape = len(observation.keys), K
         shares, entries = np.zeros(shape, np.float32), np.full(shape, -1)
         distances = np.full(shape, np.inf, np.float32)
@@ -141,3 +149,17 @@ class Auto(TrainedController):
         continuations, similarities = (state[name].numpy()[0] for name in _CONTINUATIONS)
         source = self._copies[int(state["carried"].numpy()[0, SENTENCE])]
         return self._drafter.draft(continuations, similarities, tokens.numpy()[0], source)
+
+    def _candidates(
+        self, queries: np.ndarray, hidden: Hidden, searches: Sequence[Search]
+    ) -> np.ndarray:
+        found = []
+        for index, effort in dict.fromkeys(search for search in searches if search[1]):
+            own = [place for place, search in enumerate(searches) if search == (index, effort)]
+            searcher, unseen = self._store.searcher(index), hidden and [hidden[i] for i in own]
+            found.append((own, searcher.candidates(queries[own], K, unseen, effort)))
+        width = max((part.shape[1] for _, part in found), default=0)
+        candidates = np.full((len(queries), width), -1)
+        for own, part in found:
+            candidates[own, : part.shape[1]] = part
+        return candidates

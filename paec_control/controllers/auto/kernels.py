@@ -98,17 +98,27 @@ def _describe_sentence(own: Array, out: Array) -> None:
 
 
 @compiled
+def distance_to(stored: Array, query: Array, bits: Array) -> float:
+    """Squared, from a key's bfloat16 bits. `bits` is room to widen them in."""
+    key, distance = bits.view(np.float32), np.float32(0)
+    for i in range(len(bits)):
+        bits[i] = np.uint32(stored[i]) << np.uint32(16)
+    for i in range(len(bits)):
+        distance += (key[i] - query[i]) * (key[i] - query[i])
+    return distance  # type: ignore[return-value]
+
+
+@compiled
 def rank(
     keys: Array, queries: Array, candidates: Array, continuations: Array
 ) -> tuple[Array, Array]:
     """The K nearest among each row's candidates and continuations, and their squared distances.
 
-    `keys` are bfloat16 bits. Equal distances rank by entry, whatever order they came in.
+    Equal distances rank by entry, whatever order they came in.
     """
     found = np.full((len(queries), K), -1, np.int64)
     distances = np.full((len(queries), K), np.inf, np.float32)
     bits = np.empty(keys.shape[1], np.uint32)
-    key = bits.view(np.float32)
     for row in range(len(queries)):
         query, best, nearest = queries[row], found[row], distances[row]
         for place in range(candidates.shape[1] + K):
@@ -118,11 +128,7 @@ def rank(
                 repeated |= continuations[row, j] == entry
             if entry < 0 or repeated:
                 continue
-            stored, distance = keys[entry], np.float32(0)
-            for i in range(len(bits)):
-                bits[i] = np.uint32(stored[i]) << np.uint32(16)
-            for i in range(len(bits)):
-                distance += (key[i] - query[i]) * (key[i] - query[i])
+            distance = distance_to(keys[entry], query, bits)
             j = K
             while j and (
                 distance < nearest[j - 1] or (distance == nearest[j - 1] and entry < best[j - 1])

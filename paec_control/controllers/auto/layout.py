@@ -5,6 +5,30 @@ A stored controller's weights follow these lists, so they belong to its format.
 
 K = 16
 
+MODEL_FEATURES = (
+    "adapter_log_probability",
+    "adapter_probability",
+    "rare",
+    "proposed",
+    "unlearned",
+    "link",
+    "open_link",
+    "stale_link",
+    "usual_link",
+    "open_link_ahead",
+    "stale_link_ahead",
+    "has_model",
+    "adapter_confidence",
+    "choice_adapter_log_probability",
+    "choice_adapter_probability",
+    "choice_rare",
+    "choice_link",
+    "choice_open_link",
+    "choice_usual_link",
+    "left_to_translate",
+    "share_left",
+)
+"""From the memory model, and 0 without one. Weights of format 1 have no columns for them."""
 NEIGHBOUR_FEATURES = (
     "distance",
     "beyond_nearest",
@@ -40,6 +64,7 @@ NEIGHBOUR_FEATURES = (
     "usual_distance",
     "usual_similarity",
     "best_similarity",
+    *MODEL_FEATURES,
 )
 SIMILARITY = NEIGHBOUR_FEATURES.index("similarity")
 GATE_FEATURES = (

@@ -1,11 +1,22 @@
 """The two small networks of `auto`. They are trained here, and run by `kernels`."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from paec_control.controllers.auto.layout import GATE_FEATURES, NEIGHBOUR_FEATURES, K
+from paec_control.controllers.auto.layout import (
+    GATE_FEATURES,
+    MODEL_FEATURES,
+    NEIGHBOUR_FEATURES,
+    K,
+)
+from paec_control.store.tensor_files import load
 
+SHIPPED = Path(__file__).with_name("shipped.safetensors")
+"""Trained across domains, by benchmarks/paec_shipped_auto.py."""
 _WIDTH = 32
 # Untrained, a neighbour counts only if its source is much like ours, and never for a stale copy.
 # The distance weighs heavily, as it leaps at the word in which a fuzzy match differs.
@@ -39,6 +50,10 @@ class Weigher(nn.Module):
     def is_fitted(self) -> bool:
         return bool(self.last.weight.any())
 
+    @property
+    def reads_model(self) -> bool:
+        return self.is_fitted and bool(self.first.weight[:, -len(MODEL_FEATURES) :].any())
+
     def forward(self, features: Tensor, allowed: Tensor) -> Tensor:
         hidden = self.first(features).relu() * allowed[:, :, None]
         inner = self.second(hidden) + self.pooling(hidden.sum(1, keepdim=True) / K)
@@ -66,6 +81,25 @@ class Networks(nn.Module):
             torch.manual_seed(0)
             self.weigher, self.gate = Weigher(), Gate()
         self.register_buffer("unit", torch.tensor(float(unit)))
+
+    @classmethod
+    def of(cls, tensors: Mapping[str, Tensor]) -> "Networks":
+        """From a `state_dict`. Features that it has no columns for get no weight."""
+        networks, tensors = cls(), dict(tensors)
+        for name in ("weigher.first.weight", "weigher.rule.weight"):
+            missing = len(NEIGHBOUR_FEATURES) - tensors[name].shape[1]
+            tensors[name] = nn.functional.pad(tensors[name], (0, max(missing, 0)))
+        networks.load_state_dict(tensors)
+        return networks
+
+    @classmethod
+    def shipped(cls, unit: float) -> "Networks":
+        return cls.of(load(SHIPPED).tensors | {"unit": torch.tensor(unit)})
+
+
+def unit_of(keys: Tensor) -> float:
+    """Distances in this unit are alike for models of any width and scale."""
+    return max(float(keys.var(0, correction=0).sum()), 1e-6) / 10
 
 
 def arrays_of(network: nn.Module) -> tuple[np.ndarray, ...]:

@@ -19,18 +19,19 @@ from paec_control.store.store import Store
 from paec_control.text.boundaries import is_alphabetic, join_words, split_words
 from paec_control.types import Segment
 
-_MOST_TOKENS, _MOST_SEGMENTS = 16_000, 8000
+_MOST_SEGMENTS = 8000
 _FEWEST_WORDS, _MOST_WORDS = 3, 24
 _LOST_NATS = 2.0
 _TURN_SHARE, _MOST_REPEATS = 0.016, 8  # of all steps
 
 
 def augmented_steps(
-    store: Store, host: Host, collector: StepCollector, others: int
+    store: Store, host: Host, collector: StepCollector, tokens: int, others: int, bare_share: float
 ) -> list[TrainingSteps]:
-    """Each ends with its turn, repeated so as to count among so many `others`."""
+    """Of sentences with so many `tokens`. Each ends with its turn, repeated so as to count among so
+    many `others`."""
     plain = [s for _, s in store.segments.sample(_MOST_SEGMENTS) if s.source_pieces is None]
-    originals, examples, tokens = {}, [], min(_MOST_TOKENS, store.manifest.entries // 2)
+    originals, examples = {}, []
     for pair in _reworded(plain):
         original, example = (example_of(segment, host, np.empty(0, np.int64)) for segment in pair)
         if original and example:
@@ -42,7 +43,8 @@ def augmented_steps(
     for batch in teacher_forced(host, examples):
         sources = [originals[tuple(example.source)] for example in batch.examples]
         if (turned := _up_to_turns(host, batch, sources)).examples:
-            found += collector.in_domain(turned)
+            found += collector.in_domain(turned, bare_share)
+    found = [each._replace(credit=torch.zeros_like(each.credit)) for each in found]  # no reference
     repeats = min(int(_TURN_SHARE * others / max(len(found), 1)), _MOST_REPEATS)
     return [each.take(torch.tensor([*range(len(each.truth)), *[-1] * repeats])) for each in found]
 
