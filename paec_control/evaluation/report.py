@@ -22,7 +22,7 @@ _EXAMPLES = 2  # at each extreme
 
 
 class Report:
-    """Making one adds V, the failure rate and V's correlation with chrF to each result's scores.
+    """Making one adds V, the failure rate and the correlations with chrF to each result's scores.
 
     `results` must have been traced. Lines with an empty source are left out.
     """
@@ -48,6 +48,8 @@ class Report:
             result.scores["mean_energy"] = float(energies.mean())
             result.scores["failure_rate"] = 100 * float((energies > FAILURE).mean())
             result.scores["energy_chrf_correlation"] = correlation(energies, scores)
+            risks = self._kept(result.risks.tolist())
+            result.scores["risk_chrf_correlation"] = correlation(risks, scores)
         self._start = self._meter.at_start(sources, self._kept(next(iter(results.values())).traces))
 
     def html(self, title: str, settings: str, certificate: dict[str, Any] | None) -> str:

@@ -13,6 +13,7 @@ from helpers import BRIEF_TRAINING, fairseq_texts, new_sentences, short_sentence
 
 from paec import PaecError, Translator, build_store
 from paec._hosts import host_of
+from paec_control.controllers.auto.controller import Auto
 from paec_control.controllers.paper.collector import Collector
 from paec_control.controllers.paper.controller import Paec
 from paec_control.decoding import signals
@@ -99,15 +100,16 @@ def test_a_finished_run_is_reused_and_a_stopped_one_resumes(cli, copy, monkeypat
 
 def test_no_training_sentence_retrieves_itself(cli, copy, monkeypatch):
     shutil.rmtree(copy / "training")
-    nearest, search = [], Store.search
+    nearest, weighed = [], Auto.weighed
 
-    def spy(store, queries, k, exclude=None, index=None):
-        assert all(len(hidden) for hidden in exclude)
-        found = search(store, queries, k, exclude, index)
-        nearest.append(found.distances[:, 0].min())
-        return found
+    def spy(auto, observation, rows, hidden, searches):
+        found, shares = weighed(auto, observation, rows, hidden, searches)
+        if observation.keys.any():  # not the idle step that loads the kernels
+            assert all(map(len, hidden))
+            nearest.append(found.distances.min())
+        return found, shares
 
-    monkeypatch.setattr(Store, "search", spy)
+    monkeypatch.setattr(Auto, "weighed", spy)
     assert train(cli, copy, "--set", "epochs=1").status == 0
     assert min(nearest) > 1  # a key is within 0.1 of its own stored copy
 
@@ -217,8 +219,15 @@ def test_the_report(cli, trained_store, tmp_path):
     page = Page(report)
     assert hostile in page.text and not page.tags & {"script", "b", "i", "link"}
     assert len(page.addresses) >= 4 and all(a.startswith("data:image/svg") for a in page.addresses)
-    for words in ("McNemar", "High risk", "NOT CERTIFIED", "paec and paec-online"):
+    for words in (
+        "McNemar",
+        "High risk",
+        "NOT CERTIFIED",
+        "Last risk against",
+        "paec and paec-online",
+    ):
         assert words in page.text
     for score in scores.values():
+        assert f"{score['risk_chrf_correlation']:.2f}" in page.text
         assert 0 < score["mean_energy"] < 2 and f"{score['mean_energy']:.3f}" in page.text
     cli("evaluate", trained_store, *files, "--report", files[0]).assert_refused(files[0])

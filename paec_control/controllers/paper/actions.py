@@ -62,9 +62,23 @@ def local_candidates(actions: Tensor) -> Tensor:
     return torch.cat([actions[:, None, INDEX].expand(-1, len(steps), -1), amounts], 2)
 
 
-def grid_candidates(with_skip: bool) -> Tensor:
+def searches_of(actions: Tensor, index: str | None = None) -> list[tuple[str | None, float]]:
+    """Over `auto`, k as a share of 16 is the share of the index's usual effort. It is rounded to a
+    power of two, since each effort is a search of its own."""
+    efforts = actions[:, 4].clamp(min=KS[0] / MOST_NEIGHBOURS).log2().round().exp2().tolist()
+    names = (index or CHOICES[place] for place in actions[:, INDEX].argmax(1).tolist())
+    return list(zip(names, efforts, strict=True))
+
+
+def with_full_weight(actions: Tensor) -> Tensor:
+    """Over `auto`, which sets λ itself, every search has the same one."""
+    return torch.cat([actions[:, :-1], (1 - actions[:, :1]) * LARGEST_MIX_WEIGHT], 1)
+
+
+def grid_candidates(with_skip: bool, over_auto: bool = False) -> Tensor:
     """[candidates, 6], over every index."""
-    searches = itertools.starmap(Action, itertools.product(CHOICES[1:], KS, MIX_WEIGHTS))
+    weights = (LARGEST_MIX_WEIGHT,) if over_auto else MIX_WEIGHTS
+    searches = itertools.starmap(Action, itertools.product(CHOICES[1:], KS, weights))
     return encode([SKIP] * with_skip + list(searches))
 
 
@@ -74,5 +88,7 @@ def index_costs(entries: int) -> Tensor:
     return torch.tensor([0.0, 0.3 + entries / 5000, 2.0, 1.0])
 
 
-def cost_of(actions: Tensor, costs: Tensor) -> Tensor:
-    return (actions[..., INDEX] @ costs) * (0.8 + 0.2 * actions[..., 4])
+def cost_of(actions: Tensor, costs: Tensor, over_auto: bool = False) -> Tensor:
+    """Less effort saves more than fewer neighbours do."""
+    saving = (0.6 if over_auto else 0.2) * (1 - actions[..., 4])
+    return (actions[..., INDEX] @ costs) * (1 - saving)

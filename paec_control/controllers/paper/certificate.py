@@ -76,6 +76,7 @@ def certify(
         and any(not b["vacuous"] and b["inside"] >= REQUIRED_RATE for b in bounds.values()),
         "sentences": int((steered.position == 0).sum()),
         "steps": len(steered),
+        "over_auto": recipe.over_auto,
         "rate": rate,
         "weights": weights.tolist(),
         "largest_energy": largest,
@@ -95,6 +96,7 @@ def certify(
         "energy_chrf_correlation": correlation(
             values[~steered.continues], steered.chrf[~steered.continues]
         ),
+        "risk_chrf_correlation": _risk_correlation(parts, steered.take(~steered.continues)),
     }
 
 
@@ -157,6 +159,7 @@ def _distillation(parts: Parts, data: Trajectories) -> tuple[dict[str, float], T
     planner = Planner(parts)
     situations = data.situations(data.seen_state(parts.recipe), parts.scaler, parts.recipe.window)
     student, teacher = parts.student.act(situations), planner.plan(situations, data.clues)
+    student = actions.with_full_weight(student) if parts.recipe.over_auto else student
     context = parts.dynamics.encoder(situations)
     chosen, lowest = (
         planner.predicted_energy(context, situations.state, options).amin(1)
@@ -170,6 +173,13 @@ def _distillation(parts: Parts, data: Trajectories) -> tuple[dict[str, float], T
         "mix_weight_error": float(errors[1]),
         "largest_gap": float(gaps.max()),
     }, gaps
+
+
+def _risk_correlation(parts: Parts, ends: Trajectories) -> float | None:
+    if parts.risk is None:
+        return None
+    states = parts.scaler(ends.seen_state(parts.recipe))[:, None]
+    return correlation(parts.risk.of(states, ends.clues)[:, 0], ends.chrf)
 
 
 def _estimates(data: Trajectories) -> dict[str, float | None]:
@@ -188,6 +198,7 @@ def _actions(data: Trajectories) -> dict[str, Any]:
     inputs |= {"neighbour_distance": data.clues[:, 3], "model_confidence": data.clues[:, -3]}
     return {
         "index_shares": dict(zip(actions.CHOICES, shares, strict=True)),
+        "effort_mean": float(data.action[:, 4].sum() / (1 - data.action[:, 0]).sum().clamp(min=1)),
         "k_mean": float(data.action[:, 4].mean()) * actions.MOST_NEIGHBOURS,
         "mix_weight_mean": float(mix_weights.mean()),
         "mix_weight_deviation": float(mix_weights.std(correction=0)),

@@ -71,17 +71,7 @@ class Collector(Paec):
         return actions.encode(self._strategy(State(*state), self._random) for state in states)
 
     def observe(self, observation: Observation, sensed: Sensed, chosen: Tensor) -> None:
-        examples = [self._examples[sentence] for sentence in observation.sentences.tolist()]
-        hidden = [example.hidden for example in examples]
-        unk, size = self._vocabulary.unk, len(self._vocabulary)
-        gains = observed_gains(
-            observation.tokens.where(observation.tokens < size, unk).tolist(),
-            [[*example.target, self._vocabulary.eos] for example in examples],
-            observation.log_probs.cpu(),
-            self._store.search(observation.keys, actions.MOST_NEIGHBOURS, hidden),
-            temperature=self.recipe.temperature,
-            unk=unk,
-        )
+        gains = chosen[:, :0] if self.recipe.over_auto else self._gains(observation)
         self._sentences.append(observation.sentences)
         self._steps.append(
             Trajectories(
@@ -95,4 +85,17 @@ class Collector(Paec):
                 gains=gains,
                 chrf=torch.zeros(len(chosen)),
             )
+        )
+
+    def _gains(self, observation: Observation) -> Tensor:
+        examples = [self._examples[sentence] for sentence in observation.sentences.tolist()]
+        hidden = [example.hidden for example in examples]
+        unk, size = self._vocabulary.unk, len(self._vocabulary)
+        return observed_gains(
+            observation.tokens.where(observation.tokens < size, unk).tolist(),
+            [[*example.target, self._vocabulary.eos] for example in examples],
+            observation.log_probs.cpu(),
+            self._store.search(observation.keys, actions.MOST_NEIGHBOURS, hidden),
+            temperature=self.recipe.temperature,
+            unk=unk,
         )

@@ -11,10 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from paec_control.controllers.paper.actions import KS, MIX_WEIGHTS, MOST_NEIGHBOURS
-from paec_control.controllers.paper.sensors.clues import CLUES
+from paec_control.controllers.paper.sensors.clues import ODDS, ODDS_SCALE
 from paec_control.store.neighbours import Neighbours
 
 _ORDERS = 4
+_GAIN_OF_A_CHANGE, _RECALL_POWER = 1 / _ORDERS, 0.1
 _GRID = torch.tensor([(k / MOST_NEIGHBOURS, w) for k, w in itertools.product(KS, MIX_WEIGHTS)])
 _POWERS = torch.tensor([1.0, 2.0, 3.0, 4.0])
 
@@ -63,13 +64,20 @@ def observed_gains(
     return gains
 
 
+def gain_over_auto(clues: Tensor, amounts: Tensor) -> Tensor:
+    """As `GainModel` gives it, where `auto` weighs: its gate knows the chance of a change, and a
+    search with less effort finds a little less."""
+    chance = (ODDS_SCALE * clues[:, ODDS, None]).sigmoid()
+    return _GAIN_OF_A_CHANGE * chance * amounts[..., 0].clamp(min=1e-3) ** _RECALL_POWER
+
+
 class GainModel(nn.Module):
     """From the clues to a polynomial in k and λ that is 0 at λ = 0."""
 
-    def __init__(self) -> None:
+    def __init__(self, clues: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            nn.Linear(CLUES, 32),
+            nn.Linear(clues, 32),
             nn.SiLU(),
             nn.Linear(32, 32),
             nn.SiLU(),

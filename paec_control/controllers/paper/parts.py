@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from paec_control.controllers.paper.gain import GainModel
 from paec_control.controllers.paper.networks import Dynamics, Student
 from paec_control.controllers.paper.recipe import Recipe
+from paec_control.controllers.paper.risk import RiskEnergy
+from paec_control.controllers.paper.sensors.clues import CLUES, MORE_CLUES
 from paec_control.controllers.paper.sensors.estimator import Estimator
 from paec_control.controllers.paper.sensors.scaler import Scaler
 from paec_control.store.tensor_files import Saved
@@ -26,7 +28,10 @@ class Parts(nn.Module):
         self.recipe, self.auxiliary_width = recipe, auxiliary_width
         self.indexes: list[str] = []
         """Those that the student chose on held-out text, and which are loaded in advance."""
-        self.scaler, self.estimator, self.gain = Scaler(), Estimator(), GainModel()
+        self.scaler, self.estimator = Scaler(), Estimator()
+        self.clues = CLUES + MORE_CLUES * recipe.has_more_clues
+        self.gain = None if recipe.over_auto else GainModel(self.clues)
+        self.risk = RiskEnergy(self.clues) if recipe.risk_energy else None
         self.dynamics = Dynamics(recipe, auxiliary_width)
         self.student = Student(recipe, auxiliary_width)
         self.register_buffer("costs", torch.zeros(4))
@@ -38,8 +43,9 @@ class Parts(nn.Module):
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "Parts":
+        recipe = {"over_auto": False, "risk_energy": False} | saved.facts["recipe"]  # format 1
         with torch.random.fork_rng():  # a caller's random numbers are not ours to use up
-            parts = cls(Recipe(**saved.facts["recipe"]), saved.facts["auxiliary_width"])
+            parts = cls(Recipe(**recipe), saved.facts["auxiliary_width"])
         parts.indexes = list(saved.facts["indexes"])
         parts.load_state_dict(saved.tensors)
         return parts.eval().requires_grad_(False)

@@ -5,21 +5,24 @@ from torch import Tensor
 
 from paec_control.controllers.paper import actions
 from paec_control.controllers.paper.actions import AMOUNTS, INDEX
+from paec_control.controllers.paper.gain import gain_over_auto
 from paec_control.controllers.paper.networks import Situation
 from paec_control.controllers.paper.parts import Parts
 from paec_control.controllers.paper.sensors.state import ERRORS, PRESSURES, energy
 
 _REFINEMENT_STEP = 0.05
+_IDLE_PRICE = 0.4  # at which a search needs about the chance that `auto` asks of one
 _ROWS = 1024
 
 
 class Planner:
-    """Minimises the predicted V, plus the search's cost at the price that the pressure sets, less
-    the expected gain. The published preset gives the last two no weight."""
+    """Minimises the predicted energy, plus the search's cost at the price that the pressure sets,
+    less the expected gain. The published preset's energy is V, and the other two have no weight."""
 
     def __init__(self, parts: Parts) -> None:
-        self._parts, self._recipe = parts, parts.recipe
-        self._grid = actions.grid_candidates(with_skip=not parts.recipe.forced_retrieval)[None]
+        self._parts = parts
+        self._recipe = recipe = parts.recipe
+        self._grid = actions.grid_candidates(not recipe.forced_retrieval, recipe.over_auto)[None]
         self._first = actions.encode([actions.FIRST])
 
     @torch.no_grad()
@@ -45,16 +48,20 @@ class Planner:
     ) -> Tensor:
         """[rows, candidates]"""
         parts, recipe = self._parts, self._recipe
-        total = self.predicted_energy(context, state, candidates)
+        if parts.risk is None:
+            total = self.predicted_energy(context, state, candidates)
+        else:
+            total = parts.risk.of(parts.dynamics.outcomes(context, state, candidates), clues)
         if recipe.gain_weight:
-            gain = parts.gain(clues, candidates[..., AMOUNTS])
+            gain = (parts.gain or gain_over_auto)(clues, candidates[..., AMOUNTS])
             total = total - recipe.gain_weight * gain * (candidates[..., INDEX] @ parts.recalls)
         if recipe.cost_weight:
             pressure = (
                 parts.scaler.inverse(state)[:, PRESSURES].amax(1, keepdim=True).clamp(0, 0.99)
             )
-            price = recipe.cost_weight * (pressure / (1 - pressure)).square()
-            total = total + price * actions.cost_of(candidates, parts.costs)
+            price = (pressure / (1 - pressure)).square() + _IDLE_PRICE * recipe.over_auto
+            costs = actions.cost_of(candidates, parts.costs, recipe.over_auto)
+            total = total + recipe.cost_weight * price * costs
         return total
 
     def _plan(self, situation: Situation, clues: Tensor) -> Tensor:

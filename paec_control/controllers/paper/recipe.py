@@ -13,6 +13,8 @@ from paec_control.errors import PaecError
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
+    over_auto: bool = True
+    risk_energy: bool = True
 
     # Sensing
     encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -26,8 +28,8 @@ class Recipe:
     # Data, in target tokens
     strategy_tokens: int = 8000
     probing_tokens: int = 6000
-    dagger_rounds: int = 3
-    dagger_tokens: int = 14_000
+    dagger_rounds: int = 2
+    dagger_tokens: int = 8000
     certificate_tokens: int = 3000
 
     # The dynamics model
@@ -97,6 +99,10 @@ class Recipe:
         if self.text_inputs and not self.true_sensors:
             raise PaecError("text_inputs=true needs true_sensors=true, which embeds the text")
 
+    @property
+    def has_more_clues(self) -> bool:
+        return self.over_auto or self.risk_energy
+
     def changed(self, assignments: Iterable[str]) -> "Recipe":
         """A copy with each NAME=VALUE applied."""
         kinds = {field.name: field.type for field in dataclasses.fields(self)}
@@ -156,6 +162,8 @@ def _parsed(name: str, text: str, kind: Any) -> Any:
 PRESETS = {
     "default": Recipe(),
     "published": Recipe(
+        over_auto=False,
+        risk_energy=False,
         true_sensors=True,
         mixed_surprisal=False,
         published_pressure=True,

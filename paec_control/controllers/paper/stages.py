@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from paec_control.controllers.auto.controller import Auto
 from paec_control.controllers.examples import Example, first_tokens
 from paec_control.controllers.paper import actions, strategies
 from paec_control.controllers.paper.certificate import certify
@@ -18,10 +19,12 @@ from paec_control.controllers.paper.gain import GainModel
 from paec_control.controllers.paper.networks import Dynamics
 from paec_control.controllers.paper.parts import Parts
 from paec_control.controllers.paper.recipe import Recipe
-from paec_control.controllers.paper.sensors.clues import CLUES
+from paec_control.controllers.paper.risk import RiskEnergy
+from paec_control.controllers.paper.sensors.clues import CLUES, MORE_CLUES
 from paec_control.controllers.paper.sensors.meaning import MeaningSensors
 from paec_control.controllers.paper.trainer import distil, learn_dynamics
 from paec_control.controllers.paper.trajectories import Trajectories
+from paec_control.controllers.vanilla import load_settings
 from paec_control.decoding.gauges import Gauge, SimulatedGauge
 from paec_control.models.batches import length_sorted_batches
 from paec_control.models.host import Host
@@ -32,6 +35,8 @@ from paec_control.store.tensor_files import cached, digest
 _BATCH = 48
 _SENSING = (
     "seed",
+    "over_auto",
+    "risk_energy",
     "encoder",
     "mixed_surprisal",
     "published_pressure",
@@ -84,6 +89,8 @@ class Training:
         self.parts.recalls[1:3] = torch.tensor([1.0, store.index("hnsw").recall])
         self.parts.recalls[3] = store.index("ivfpq").recall
         self._inputs: list[Any] = [store.manifest.key_space, store.shard.info.keys_crc32]
+        if recipe.over_auto:
+            self._inputs.append(Auto.load(store.path, load_settings(store.path)).weights_id)
 
     def run(self) -> dict[str, Any]:
         """Train `parts`, and return their certificate."""
@@ -96,8 +103,12 @@ class Training:
                 stage = self._decode(f"dagger-{round_}", self._next(recipe.dagger_tokens), None)
                 data = Trajectories.join([data, stage])
             torch.manual_seed(recipe.seed + round_)
-            if recipe.gain_weight:
-                parts.gain = GainModel()
+            if recipe.risk_energy:
+                parts.risk = RiskEnergy(parts.clues)
+                parts.risk.fit(parts.scaler(data.seen_state(recipe)), data.clues, data.chrf)
+                parts.risk.requires_grad_(False)
+            if recipe.gain_weight and not recipe.over_auto:
+                parts.gain = GainModel(parts.clues)
                 parts.gain.fit(data.clues, data.gains)
                 parts.gain.requires_grad_(False)
             parts.student = distil(parts, data, self._host.device)
@@ -188,7 +199,7 @@ class Training:
 
     def _auxiliary_width(self) -> int:
         recipe, manifest = self._recipe, self._store.manifest
-        width = CLUES * recipe.clues
+        width = (CLUES + MORE_CLUES * recipe.has_more_clues) * recipe.clues
         if recipe.text_inputs:
             meaning = MeaningSensors(*manifest.model.languages, recipe.encoder, self._host.device)
             embedding = meaning.embed([""])

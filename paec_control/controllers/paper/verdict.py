@@ -35,10 +35,10 @@ def findings(certificate: dict[str, Any]) -> dict[str, str]:
         "{} {rmse:.3f} (p = {p_value:.2g})".format(name.replace("_", " "), **prediction[name])
         for name in ("no_change", "shuffled_actions")
     )
-    chosen = (f"{name} {share:.0%}" for name, share in acted["index_shares"].items())
+    chosen = [f"{name} {share:.0%}" for name, share in acted["index_shares"].items()]
     known = {n: r for n, r in acted["mix_weight_correlations"].items() if r is not None}
     strongest = sorted(known, key=lambda name: -abs(known[name]))[:4]
-    return lines | {
+    lines |= {
         "Lipschitz": "mean {mean:.2f}, p99 {p99:.2f}, largest {max:.2f}; the scaler's "
         "{scaler:.0f}".format(**lipschitz),
         "Prediction RMSE": f"{prediction['model']['rmse']:.3f}; {', '.join(rivals)}",
@@ -53,6 +53,12 @@ def findings(certificate: dict[str, Any]) -> dict[str, str]:
         or "nothing: it is constant",
         "Last V against chrF": f"Spearman {_number(certificate['energy_chrf_correlation'])}",
     }
+    if (risk := certificate.get("risk_chrf_correlation")) is not None:
+        lines["Last risk against chrF"] = f"Spearman {_number(risk)}"
+    if certificate.get("over_auto"):  # λ is then `auto`'s
+        lines["Actions"] = f"{', '.join(chosen)}; a search's mean effort {acted['effort_mean']:.0%}"
+        del lines["λ follows"]
+    return lines
 
 
 def _number(value: float | None) -> str:

@@ -15,12 +15,14 @@ from paec_control.controllers.paper.networks import Situation
 from paec_control.controllers.paper.parts import Parts
 from paec_control.controllers.paper.planner import Planner
 from paec_control.controllers.paper.recipe import Recipe
-from paec_control.controllers.paper.sensors.clues import CLUES
+from paec_control.controllers.paper.risk import RiskEnergy
+from paec_control.controllers.paper.sensors.clues import CLUES, ODDS, ODDS_SCALE
 from paec_control.controllers.paper.sensors.state import State
 from paec_control.store.neighbours import Neighbours
 
 # Its effective confidence is 0.7 × 0.5 + 0.3 × 0.5, which halves λ.
 CALM = State(0.1, 0, 0.1, 0.1, 0.5, 0.5, 0.3, 0, 0.5, 0.5, 0.5)
+ALONE = Recipe(layers=1, over_auto=False, risk_energy=False)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,7 @@ def test_one_search_shows_the_gain_of_every_action():
 def planner_with(**changes):
     """V does not depend on the action, and the gain peaks at λ = 0.5 where clue 0 is 1."""
     torch.manual_seed(0)
-    parts = Parts(Recipe(layers=1, **changes), 0).eval().requires_grad_(False)
+    parts = Parts(dataclasses.replace(ALONE, **changes), 0).eval().requires_grad_(False)
     parts.costs.copy_(actions.index_costs(300_000))
     parts.dynamics.embed_action.weight.zero_()
     parts.gain.forward = lambda clues, amounts: (
@@ -133,10 +135,34 @@ def test_refinement_finds_what_lies_between_the_candidates():
 
 def test_the_published_planner_picks_the_lowest_predicted_v():
     torch.manual_seed(0)
-    recipe = Recipe(layers=1, local_candidates=True, gain_weight=0, cost_weight=0)
+    recipe = dataclasses.replace(ALONE, local_candidates=True, gain_weight=0, cost_weight=0)
     parts = Parts(recipe, 0).eval()
     situation = Situation(torch.rand(8, 11), torch.zeros(8, 4, 17), torch.zeros(8, 0))
     candidates = actions.local_candidates(actions.encode([actions.FIRST]))[0]
     outcomes = [parts.dynamics(situation, action.expand(8, -1)) for action in candidates]
     best = torch.stack(outcomes, 1)[..., :4].square().sum(2).argmin(1)
     assert torch.equal(Planner(parts).plan(situation, torch.zeros(8, CLUES)), candidates[best])
+
+
+def test_over_auto_the_planner_spends_less_as_pressure_rises_and_a_change_gets_unlikely():
+    parts = Parts(Recipe(layers=1), 0).eval().requires_grad_(False)
+    parts.costs.copy_(actions.index_costs(300_000))
+    chances = torch.tensor([0.002, 0.05, 0.3, 0.9])
+    state, clues = torch.full((4, 11), 0.1), torch.zeros(4, parts.clues)
+    clues[:, ODDS] = chances.logit() / ODDS_SCALE
+    efforts = []
+    for pressure in (0.1, 0.7, 0.88):
+        state[:, 4] = pressure
+        situation = Situation(state, torch.zeros(4, 4, 17), torch.zeros(4, 0))
+        efforts.append(Planner(parts).plan(situation, clues)[:, 4].tolist())
+    assert efforts == [[0, 0.5, 1, 1], [0, 0, 0.25, 1], [0, 0, 0, 0]]
+
+
+def test_the_risk_energy_learns_what_goes_with_a_low_chrf():
+    torch.manual_seed(0)
+    states, clues = torch.randn(400, 11), torch.randn(400, 3)
+    chrf = 50 + 20 * clues[:, 1] - 10 * states[:, 2] + 5 * torch.randn(400)
+    risk = RiskEnergy(3)
+    risk.fit(states[:200], clues[:200], chrf[:200])
+    found = risk.of(states[200:, None], clues[200:])[:, 0]
+    assert torch.corrcoef(torch.stack([found, chrf[200:]]))[0, 1] < -0.9

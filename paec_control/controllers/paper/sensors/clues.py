@@ -12,6 +12,11 @@ of their vote the model agreed with."""
 REMEMBERED = 2 * FINDINGS + 2
 """The last findings, their running sum, its weight, and whether the last step searched."""
 CLUES = REMEMBERED + 4
+MORE_CLUES = 3
+"""With `over_auto` or `risk_energy`, these follow the remembered ones: the log-odds that a search
+changes the token, and the mean and the lowest log-probability of the best tokens so far."""
+ODDS = REMEMBERED
+ODDS_SCALE = 4
 _FADING = 0.9
 
 
@@ -34,3 +39,9 @@ def clues(memory: Tensor, surprisal: Tensor, best: Tensor, cues: Tensor) -> Tens
     means = memory[:, FINDINGS:-2] / weight.clamp(min=1)
     now = [5 * surprisal[:, None], best[:, :2].exp(), cues[:, :1]]
     return torch.cat([memory[:, :FINDINGS], means, weight / 5, memory[:, -1:], *now], 1)
+
+
+def with_more(clues: Tensor, odds: Tensor, sureness: Tensor, position: int) -> Tensor:
+    """`sureness` is [rows, 2]: the sum and the least of the log-probabilities so far."""
+    more = torch.stack([odds / ODDS_SCALE, sureness[:, 0] / max(position, 1), sureness[:, 1]], 1)
+    return torch.cat([clues[:, :REMEMBERED], more, clues[:, REMEMBERED:]], 1)

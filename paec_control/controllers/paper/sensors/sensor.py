@@ -78,6 +78,8 @@ class StateSensor:
             "queries": torch.zeros(count, 1),
             "confidences": torch.zeros(count, 2),
             "findings": torch.zeros(count, clues.REMEMBERED),
+            "sureness": torch.zeros(count, 2),
+            "best": torch.zeros(count),  # the last step's highest log-probability, after mixing
         }
 
     def sense(self, observation: Observation) -> Sensed:
@@ -93,6 +95,9 @@ class StateSensor:
         if self._mixed_surprisal and position:
             last = signals.surprisal(own["entropy"], size)
         own["entropy"] = nats
+        total, least = own["sureness"].unbind(1)
+        own["sureness"] = torch.stack([total + own["best"], least.minimum(own["best"])], 1)
+        own["best"] = best[:, 0]
 
         if position:
             own["awaited"] = own["awaited"].masked_fill(own["awaited"] == tokens[:, -1:].cpu(), -1)
@@ -123,15 +128,19 @@ class StateSensor:
 
     def note_search(self, observation: Observation, neighbours: Neighbours, shares: Tensor) -> None:
         own, size = observation.state, len(self._target)
-        tokens = neighbours.tokens
+        tokens = neighbours.tokens.to(observation.log_probs.device)
         probs = observation.log_probs.gather(1, tokens.clamp(max=size - 1)).exp() * (tokens < size)
         probs, neighbours = probs.float().cpu(), neighbours.to(own["entropy"].device)
         same = (neighbours.tokens[:, :, None] == neighbours.tokens[:, None, :]).float()
         own["findings"] = clues.remember(
             own["findings"], neighbours, probs, same, self._temperature
         )
+        shares = shares.cpu() * neighbours.found
+        kept = (1 - shares.sum(1)).clamp(min=1e-6)
+        voted = (kept[:, None] * probs + (same @ shares[:, :, None])[:, :, 0]).amax(1)
+        own["best"] = voted.maximum(kept * own["best"].exp()).log()
         if self._mixed_surprisal:
-            own["entropy"] = signals.mixed_entropy(own["entropy"], probs, same, shares.cpu())
+            own["entropy"] = signals.mixed_entropy(own["entropy"], probs, same, shares)
 
     def _measure(
         self, meaning: MeaningSensors, observation: Observation, attention: Tensor
