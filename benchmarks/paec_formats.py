@@ -60,7 +60,8 @@ public class Read { public static void main(String[] none) throws Exception {
     var bundle = new PropertyResourceBundle(Files.newInputStream(Path.of(name)));
     for (String key : bundle.keySet()) {
       String text = bundle.getString(key);
-      if (text.matches("(?s).*(\\\\{\\\\d|'').*") && !text.replace("''", "").contains("'"))
+      boolean hasLoneQuote = text.replaceAll("'[#<|]*'", "").contains("'");
+      if (text.matches("(?s).*(\\\\{\\\\d|'').*") && !hasLoneQuote)
         text = new MessageFormat(text, Locale.ROOT)
           .format(new Object[] {7000, 7001, 7002, 7003, 7004}).replace("7,00", "700");
       System.out.println(HexFormat.of().formatHex((key + "\\0" + text).getBytes("UTF-8")));
@@ -132,6 +133,8 @@ class Java:
         print(path, file=self._process.stdin, flush=True)
         texts = {}
         while (line := self._process.stdout.readline()) != "\n":
+            if not line:
+                raise ValueError(f"java ended with status {self._process.wait()}")
             key, texts[key] = bytes.fromhex(line).decode().split("\0")
         return keyed(texts)
 

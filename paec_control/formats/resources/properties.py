@@ -2,12 +2,13 @@
 
 import codecs
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 import javaproperties
 
-from paec_control.formats.parts import Part
+from paec_control.formats.parts import Part, shown
 from paec_control.formats.resources.tree import (
     Cutter,
     Message,
@@ -21,9 +22,13 @@ _SPACE = r"(?:[ \t\f]|\\(?:\r\n|[\r\n]))*+"
 _HEAD = re.compile(rf"(?:\\(?:\r\n|[\r\n])\s*|\\.|[^\s=:\\])*+{_SPACE}[=:]?{_SPACE}")
 _WRITTEN = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t", "\f": "\\f"})
 _ARGUMENT = re.compile(r"\{\s*\d+\s*[,}]")
-# Quoted braces, the opening of a choice with its first limit, a later limit, or a brace.
+# What divides a choice, and so is quoted in its branches.
+_DIVIDERS = "[#<≤|]+"
+# Quoted signs, the opening of a choice with its first limit, a later limit, or a brace.
 _LIMIT = r"\s*-?[\d.∞]+\s*[#<≤]"
-_SIGN = re.compile(rf"''|'[{{}}][^']*+'|\{{\s*\d+\s*,\s*choice\s*,{_LIMIT}|\|{_LIMIT}|[{{}}]")
+_SIGN = re.compile(
+    rf"''|'[{{}}][^']*+'|'{_DIVIDERS}'|\{{\s*\d+\s*,\s*choice\s*,{_LIMIT}|\|{_LIMIT}|[{{}}]"
+)
 _FRAME = "<hr/>"  # a block tag, so that the branches of a choice are translated one by one
 
 
@@ -67,15 +72,22 @@ def _pattern_parts(text: str) -> Iterator[Part]:
             is_frame = opened.pop() if sign == "}" else opened[-1]
         yield Part("text", text[position : found.start()])
         position = found.end()
-        if is_frame or (sign[0] == "'" and sign != "''"):
+        if is_frame or sign[:2] in ("'{", "'}"):
             yield Part("word", _FRAME if is_frame else sign, sign)
         else:
-            yield Part("text", "'" if sign == "''" else sign)
+            yield Part("text", "'" if sign == "''" else sign.strip("'"))
     yield Part("text", text[position:])
 
 
 def _written(parts: Sequence[Part], apostrophe: str) -> str:
-    text = "".join(part.native or part.shown.replace("'", apostrophe) for part in parts)
+    text, depth = "", 0
+    for is_native, group in itertools.groupby(parts, lambda part: bool(part.native)):
+        for part in group if is_native else ():
+            text += part.native
+            depth += (part.shown == _FRAME) * {"{": 1, "}": -1}.get(part.native[0], 0)
+        if not is_native:
+            words = shown(group).replace("'", apostrophe)
+            text += re.sub(_DIVIDERS, r"'\g<0>'", words) if depth else words
     return re.sub(r"\A[ =:]", r"\\\g<0>", text.translate(_WRITTEN))
 
 

@@ -176,6 +176,20 @@ def test_an_apostrophe_does_not_quote_a_placeholder(tmp_path):
     ]
 
 
+def test_signs_that_divide_a_choice_are_quoted_in_its_branches(tmp_path):
+    pair = Pair(tmp_path, "a.properties")
+    result = pair.update(
+        "a=all {0,choice,0#none|1<many}\n",
+        lambda u: rewritten(u, lambda t: t.replace("none", "Nr. #| <")),
+    )
+    assert "0#Nr. '#|' '<'|1<" in result
+    pair.target.unlink()
+    assert (
+        pair.translate("a={0,choice,0#no '#'|1<many} l''a\n")
+        == "a={0,choice,0#NO '#'|1<MANY} L\\u2019A\n"
+    )
+
+
 def test_properties_keep_their_charset(tmp_path):
     pair = Pair(tmp_path, "a.properties")
     assert pair.translate("a=café\n".encode(), saying("ș é")) == "a=ș é\n"
