@@ -5,15 +5,21 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from paec_control.errors import PaecError
 from paec_control.formats import limits
 from paec_control.formats.blocks import display_name, read_blocks
+from paec_control.progress import log
 
 MARKED_CHARSETS = "utf-8-sig", "utf-16", "utf-32"
 """Python's codecs that take a byte-order mark off when they read, and put it on when they write."""
+_NAME_IT = (
+    "save the file as UTF-8, or name its encoding, as in --encoding cp1252 for Western Europe, "
+    "cp1250 for Central Europe or cp1251 for Cyrillic"
+)
+# What the words of other scripts look like in a Western charset.
+_ACCENTS = re.compile("[À-ÿ]{3,}")
 
 
 class Undecodable(PaecError):
@@ -31,6 +37,7 @@ class Text:
         self, path: Path, encoding: str = "utf-8", declaration: re.Pattern[bytes] | None = None
     ) -> None:
         self.name, blocks = display_name(path), read_blocks(path, eager=declaration is None)
+        self._line = 1
         self._head = head = next(blocks, b"")
         self._blocks = itertools.chain([head], blocks)
         found = declaration.search(head) if declaration else None
@@ -38,54 +45,88 @@ class Text:
         marked = json.detect_encoding(head)  # Unicode's rule for marks, and not JSON's alone
         self.encoding = marked if marked in MARKED_CHARSETS else self._declared or encoding
         """The codec in which to write the file back."""
-        self._is_confirmed = self._declared is None or _is_same(self._declared, encoding)
+        self._is_confirmed = bool(self._declared and _is_same(self._declared, encoding))
         try:
             b"\n".decode(self.encoding, "ignore")  # refuses codecs that are not for text, as hex
         except (LookupError, ValueError):
             raise PaecError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
 
     def __iter__(self) -> Iterator[str]:
-        # As in browsers, Latin-1 is read as its superset, whose dashes such files often hold.
-        is_latin = self._declared and codecs.lookup(self._declared).name == "iso8859-1"
-        codec = "cp1252" if self.encoding == self._declared and is_latin else self.encoding
-        line, label = 1, self.encoding.upper().removesuffix("-SIG")
         try:
-            for text in codecs.iterdecode(self._checked_blocks(), codec):
-                before, nul, _ = text.partition("\0")
-                line += before.count("\n")
-                if nul:
+            for text in self._decoded():
+                if (nul := text.find("\0")) >= 0:
                     raise PaecError(
-                        f"{self.name}, line {line}: a NUL byte, so this is not {label} text; "
-                        "if it is UTF-16, pass --encoding utf-16-le"
+                        f"{self._place(text[:nul])}: a NUL byte, so this is not {self._label} "
+                        "text; if it is UTF-16, pass --encoding utf-16-le"
                     )
+                self._require_own_script(text)
+                self._line += text.count("\n")
                 yield text
         except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                line += error.object[: error.start].count(b"\n")
-            fix = (
-                "the file declares that encoding, so save it that way or declare the right one"
-                if self.encoding == self._declared
-                else "save the file as UTF-8, or name its encoding, as in --encoding cp1252"
-            )
-            raise Undecodable(f"{self.name}, line {line}: not valid {label}; {fix}") from None
+            before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            place = self._place(before.decode("latin-1"))
+            raise Undecodable(f"{place}: not valid {self._label}; {self._advice}") from None
 
-    def _checked_blocks(self) -> Iterator[bytes]:
-        """An editor that saves as UTF-8 leaves the old declaration, which most charsets would obey
-        without an error. Text in those is all but never valid UTF-8 as well."""
-        is_open, line = not self._is_confirmed and self.encoding == self._declared, 1
-        is_open = is_open and not _is_same(self.encoding, "utf-8")
-        for block in self._blocks:
-            if is_open and (first := re.search(rb"[\x80-\xff]", block)):
-                is_open, line = False, line + block.count(b"\n", 0, first.start())
-                with suppress(UnicodeDecodeError):
-                    if not codecs.getincrementaldecoder("utf-8")().decode(block).isascii():
-                        raise PaecError(
-                            f"{self.name}, line {line}: the text looks like UTF-8, but the file "
-                            f"declares {self.encoding}; correct the declaration, or confirm it "
-                            f"with --encoding {self.encoding}"
-                        )
-            line += block.count(b"\n") if is_open else 0
-            yield block
+    def _decoded(self) -> Iterator[str]:
+        is_open = _extends_ascii(self.encoding) and not self._is_confirmed
+        is_open = is_open and not codecs.lookup(self.encoding).name.startswith(("utf", "iso2022"))
+        blocks, rest = self._blocks, b""
+        # Up to its first other character, the file reads the same in UTF-8.
+        while is_open and (block := next(blocks, b"")):
+            rest += block
+            if rest.isascii():
+                yield rest.decode(self.encoding)
+                rest = b""
+                continue
+            try:
+                start = codecs.getincrementaldecoder("utf-8")().decode(rest)
+            except UnicodeDecodeError:
+                break
+            if is_open := start.isascii():  # that character is cut off
+                continue
+            self._take_as_utf8(re.split(r"[^\0-\x7f]", start, maxsplit=1)[0])
+        # As in browsers, Latin-1 is read as its superset, whose dashes such files often hold.
+        is_latin = self.encoding == self._declared and _is_same(self.encoding, "latin-1")
+        codec = "cp1252" if is_latin else self.encoding
+        yield from codecs.iterdecode(itertools.chain([rest], blocks), codec)
+
+    def _take_as_utf8(self, before: str) -> None:
+        """Text in other charsets is all but never valid UTF-8 as well, though most of them would
+        read UTF-8 without an error. An editor that saves as UTF-8 leaves the old declaration."""
+        if self._declared:
+            raise PaecError(
+                f"{self._place(before)}: the text looks like UTF-8, but the file declares "
+                f"{self.encoding}; correct the declaration, or confirm it with "
+                f"--encoding {self.encoding}"
+            )
+        log.warning("%s is UTF-8, so it was not read as %s", self.name, self.encoding)
+        self.encoding = "utf-8"
+
+    def _require_own_script(self, text: str) -> None:
+        """A Western charset reads nearly any bytes, but no Western language is mostly accents."""
+        if text.isascii() or not any(_is_same(self.encoding, c) for c in ("latin-1", "cp1252")):
+            return
+        words = list(_ACCENTS.finditer(text))
+        others = len(text) - len(text.encode("ascii", "ignore"))
+        if 2 * sum(len(word[0]) for word in words) > others:
+            raise PaecError(
+                f"{self._place(text[: words[0].start()])}: {words[0][0]!r:.30} looks like another "
+                f"script read as {self._label}; {self._advice}"
+            )
+
+    def _place(self, before: str) -> str:
+        line = self._line + before.count("\n")
+        return f"{self.name}, line {line}"
+
+    @property
+    def _label(self) -> str:
+        return self.encoding.upper().removesuffix("-SIG")
+
+    @property
+    def _advice(self) -> str:
+        if self.encoding == self._declared:
+            return "the file declares that encoding, so save it that way or declare the right one"
+        return _NAME_IT
 
     def encoded(self, text: str, errors: str = "strict") -> bytes:
         """As this file is, with the same order of bytes; or as UTF-8, if it must be."""

@@ -103,7 +103,7 @@ class _Table:
     ) -> None:
         """The rows of a sheet may be of any length; in a text file, that is a sign of a fault."""
         self._languages, self._place, self._is_sheet = languages, place, is_sheet
-        self._rows = _unfenced((line, cells) for line, cells in rows if any(map(str.strip, cells)))
+        self._rows = self._unfenced(row for row in rows if any(map(str.strip, row[1])))
         self.top = list(itertools.islice(self._rows, _HEADER_ROWS))
         found = ((n, find_columns(cells, languages)) for n, (_, cells) in enumerate(self.top))
         self._header_index, self.columns = next((f for f in found if f[1]), (0, None))
@@ -125,6 +125,24 @@ class _Table:
         if not loose and pairs and all(_is_key_and_text(*filter(str.strip, row)) for row in pairs):
             raise self._only_keys(line, cells[_filled(cells)[0]])
         return self._bare(expected, loose)
+
+    def _unfenced(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """A table that was copied from a chat or a page stands between Markdown's fences."""
+        top = list(itertools.islice(rows, _HEADER_ROWS))
+        above = list(itertools.takewhile(lambda row: not _is_fence(row[1]), top))
+        has_begun = any(find_columns(cells, self._languages) for _, cells in above)
+        is_fenced = len(above) < len(top) and not has_begun and not self._is_sheet
+        is_inside, outside = not is_fenced, []
+        for line, cells in itertools.chain(top, rows):
+            if is_fenced and _is_fence(cells):
+                is_inside = not is_inside
+            elif is_inside:
+                yield line, cells
+            elif len(_filled(cells)) > 1:
+                outside.append(line)
+        if outside:
+            skipped = counted(len(outside), "row")
+            log.warning("%s %d: skipped %s outside the fences", self._place, outside[0], skipped)
 
     def _only_keys(self, line: int, key: str) -> PaecError:
         return PaecError(
@@ -180,20 +198,9 @@ class _Table:
             yield line, dict(zip(("source", "target"), cells[first:], strict=False))
 
 
-def _unfenced(rows: Iterator[Row]) -> Iterator[Row]:
-    """A table that was copied from a chat or a page is what stands between Markdown's fences."""
-
-    def is_fence(row: Row) -> bool:
-        return bool(_FENCE.fullmatch("".join(row[1]).strip()))
-
-    top = list(itertools.islice(rows, _HEADER_ROWS))
-    is_fenced = any(map(is_fence, top))
-    is_inside = not is_fenced
-    for row in itertools.chain(top, rows):
-        if is_fenced and is_fence(row):
-            is_inside = not is_inside
-        elif is_inside:
-            yield row
+def _is_fence(cells: list[str]) -> bool:
+    """In a row that has a separator, such signs are a cell's text."""
+    return len(cells) == 1 and bool(_FENCE.fullmatch(cells[0].strip()))
 
 
 def _is_bare_word(cell: str) -> bool:

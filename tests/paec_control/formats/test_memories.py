@@ -17,6 +17,7 @@ from paec import PaecError
 from paec_control.formats.export import write_memory
 from paec_control.formats.glossary import read_glossary
 from paec_control.formats.inputs import read_memories
+from paec_control.formats.lines import read_lines
 from paec_control.types import Segment
 
 EN_DE = "en", "de"
@@ -496,3 +497,37 @@ def test_a_table_is_what_stands_inside_its_fence(tmp_path, name, header):
     rows = f"{header}Open,Auf\nShut,Zu\n".replace(",", "\t" if name == "a.tsv" else ",")
     (path := tmp_path / name).write_text(f"Sure, here it is:\n\n```csv\n{rows}```\nThanks, bye\n")
     assert [s[:2] for s in read_memories([path], EN_DE)[0]] == [("Open", "Auf"), ("Shut", "Zu")]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize("header", ["", "en,de\n"])
+@pytest.mark.parametrize("row", ["```,```", "~~~,", ",```", '"a\n```\nb\n```","c\n```\nb\n```"'])
+def test_a_fence_in_a_cell_costs_no_other_row(tmp_path, name, header, row):
+    rows = f"{header}Open,Auf\n{row}\nShut,Zu\n".replace(",", "\t" if name == "a.tsv" else ",")
+    (path := tmp_path / name).write_text(rows)
+    first, *_, last = (s[:2] for s in read_memories([path], EN_DE)[0])
+    assert (first, last) == (("Open", "Auf"), ("Shut", "Zu"))
+
+
+@pytest.mark.parametrize(("word", "charset"), [("Открыть файл", "cp1251"), ("Άνοιγμα", "cp1253")])
+def test_another_script_is_not_read_as_western_accents(tmp_path, word, charset):
+    declared = 'msgid ""\nmsgstr "Content-Type: text/plain; charset=ISO-8859-1\\n"\n\n'
+    (source := tmp_path / "en.properties").write_text("a=Open\n")
+    for name, text, encoding in [
+        ("a.tsv", f"Shut\tZu\nOpen\t{word}\n", "cp1252"),
+        ("a.po", f'{declared}msgid "Open"\nmsgstr "{word}"\n', "utf-8"),
+        ("a.properties", f"a={word}\n", "utf-8"),
+    ]:
+        (path := tmp_path / name).write_bytes(text.encode(charset))
+        paths = [source, path] if name == "a.properties" else [path]
+        with pytest.raises(PaecError, match=f"line {text.count(chr(10))}: .* another script"):
+            list(read_memories(paths, EN_DE, encoding)[0])
+        if name != "a.po":
+            assert list(read_memories(paths, EN_DE, charset)[0])[-1].target == word
+
+
+@pytest.mark.parametrize("padding", [0, *range(8_184, 8_190), 300_000])
+def test_utf8_is_not_read_in_the_charset_of_other_files(tmp_path, padding):
+    for charset in ("utf-8", "cp1251"):
+        (path := tmp_path / "a.txt").write_bytes(("\n" * padding + "Open Файл\n").encode(charset))
+        assert list(read_lines(path, "cp1251"))[-1] == "Open Файл"
