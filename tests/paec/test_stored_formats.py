@@ -152,9 +152,10 @@ def mix_weights(name):
 
 
 @pytest.mark.parametrize("name", ["auto", "adaptive", "paec", "paec-online"])
-def test_a_version_1_controller_acts_as_it_did(cli, memory, name, first_pass_only):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_controller_acts_as_it_did(cli, memory, name, version, first_pass_only):
     cli("translate", "t5-store", "--controller", name).assert_refused("paec train")
-    folder = ROOT / "tests/fixtures/paec_controllers_v1"
+    folder = ROOT / f"tests/fixtures/paec_controllers_v{version}"
     for file in folder.glob("*.safetensors"):
         shutil.copy(file, "t5-store/controllers")
     expected = json.loads((folder / "mix_weights.json").read_text())[name]

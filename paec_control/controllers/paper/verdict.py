@@ -54,7 +54,7 @@ def findings(certificate: dict[str, Any]) -> dict[str, str]:
         "Last V against chrF": f"Spearman {_number(certificate['energy_chrf_correlation'])}",
     }
     if (risk := certificate.get("risk_chrf_correlation")) is not None:
-        lines["Last risk against chrF"] = f"Spearman {_number(risk)}"
+        lines["Risk against chrF"] = f"Spearman {_number(risk)}"
     if certificate.get("over_auto"):  # λ is then `auto`'s
         lines["Actions"] = f"{', '.join(chosen)}; a search's mean effort {acted['effort_mean']:.0%}"
         del lines["λ follows"]
