@@ -2,10 +2,12 @@
 
     python benchmarks/paec_startup.py STORE [--repeats 3]
 
-Times are processor seconds, and the programs take turns.
+Times are processor seconds, and the programs take turns. They find what an installation and an
+earlier run leave: Python's bytecode, Numba's kernels and the model's cache.
 """
 
 import argparse
+import compileall
 import statistics
 import sys
 import tempfile
@@ -14,6 +16,8 @@ from pathlib import Path
 
 from paec_stores import MODEL, cost_of
 
+import paec
+import paec_control
 from paec_control.store.segments import SegmentDatabase
 
 LOADING = (
@@ -42,6 +46,9 @@ def main() -> None:
             "info": ["-m", "paec", "info", arguments.store],
             "history": ["-m", "paec", "history", arguments.store],
         }
+        for package in (paec, paec_control):
+            compileall.compile_dir(package.__path__[0], quiet=1)
+        cost_of(sys.executable, *commands["a first translation"])
         rounds = [
             [cost_of(sys.executable, *command).seconds for command in commands.values()]
             for _ in range(arguments.repeats)

@@ -14,5 +14,8 @@ def loading() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # this makes them all old, without a look at any
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()

@@ -1,6 +1,8 @@
 """The `paec` command. Results go to stdout; messages and progress bars go to stderr."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -64,6 +66,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # Python would spend a second on collecting what its exit frees anyway
+        atexit.register(gc.freeze)
     arguments = _parse(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

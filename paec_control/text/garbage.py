@@ -15,7 +15,7 @@ from paec_control.text.boundaries import (
     is_wide,
 )
 from paec_control.text.lexicon import has_lexicon, is_word
-from paec_control.text.verbatim import is_in_language
+from paec_control.text.verbatim import is_in_language, is_mostly_listed
 from paec_control.types import Finding
 
 _STUTTER = re.compile(r"(\S{1,12}?)\1{4,}")  # a piece five times over, inside a word
@@ -55,7 +55,8 @@ def _signs(source: str, output: str, languages: tuple[str, str]) -> Iterator[Fin
         yield Finding(
             "unrelated", "the translation is in capitals, and its source is not", fatal=True
         )
-    if is_in_language(" ".join(new), languages[0], rather_than=languages[1]):
+    added = " ".join(new)
+    if is_mostly_listed(added, languages[0]) and is_in_language(added, *languages):
         yield Finding("unrelated", "the output is other text in the source's language", fatal=True)
     if _is_gibberish(new, output, languages[1]):
         yield Finding("unrelated", "the output has no word of the target language", fatal=True)

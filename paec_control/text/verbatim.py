@@ -64,6 +64,12 @@ def other_script_spans(text: str, language: str) -> list[tuple[int, int]]:
     return [run.span() for run in found]
 
 
+def is_mostly_listed(text: str, language: str) -> bool:
+    """Whether nearly all its words are that language's. It loads no other language's list."""
+    words = [word for word in LETTERS.findall(text) if len(word) > 1]
+    return sum(not is_word(word, language) for word in words) <= (1 - _KNOWN_SHARE) * len(words)
+
+
 def is_in_language(text: str, language: str, rather_than: str) -> bool:
     """Whether nearly all its words are that language's, and it is those that tell the two apart."""
     words = [word for word in LETTERS.findall(text) if len(word) > 1]
@@ -74,8 +80,8 @@ def is_in_language(text: str, language: str, rather_than: str) -> bool:
     for_it, against = set(foreign) - set(unknown), set(unknown) - set(foreign)
     if not any(map(str.islower, for_it)):  # names are in every list
         return False
-    is_known = len(unknown) <= (1 - _KNOWN_SHARE) * len(words)
-    return is_known and len(for_it) >= max(_FEWEST_WORDS, len(set(words)) / 4, 4 * len(against))
+    fewest = max(_FEWEST_WORDS, len(set(words)) / 4, 4 * len(against))
+    return len(for_it) >= fewest and is_mostly_listed(text, language)
 
 
 def _is_name(word: str, language: str) -> bool:

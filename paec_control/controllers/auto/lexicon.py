@@ -103,7 +103,7 @@ def _tables(store: Store, tokenizer: Tokenizer) -> tuple[np.ndarray, np.ndarray,
     numbers = {"": -1}
 
     def forms_of(pieces: list[str]) -> np.ndarray:
-        spellings = (canonical(_MARKS.sub("", html.unescape(piece))).casefold() for piece in pieces)
+        spellings = map(_spelling, pieces)
         return np.array([numbers.setdefault(s, len(numbers) - 1) for s in spellings], np.int32)
 
     target = tokenizer.target_vocabulary
@@ -113,7 +113,15 @@ def _tables(store: Store, tokenizer: Tokenizer) -> tuple[np.ndarray, np.ndarray,
     return forms_of(tokenizer.source_vocabulary.printable()), forms_of(pieces), flags
 
 
+def _spelling(piece: str) -> str:
+    if (word := piece.removeprefix("▁")).isascii() and word.isalpha():  # most are
+        return word.lower()
+    return canonical(_MARKS.sub("", html.unescape(piece))).casefold()
+
+
 def _flags(piece: str) -> int:
+    if (word := piece.removeprefix("▁")).isascii() and word.isalpha():
+        return LETTER if word.islower() else LETTER | CAPITAL
     tests = {DIGIT: str.isdigit, CAPITAL: str.isupper, LETTER: lambda c: c.isalpha() or is_mark(c)}
     return functools.reduce(
         int.__or__, (f for f, test in tests.items() if any(map(test, piece))), 0
