@@ -343,7 +343,9 @@ class _Plan:
         load = functools.partial(load_host, spec, database.folder.resolve())
         with ExitStack() as stack:
             if self.ray_address is None:
-                if self.precision == "auto" and spec.host != "fairseq":
+                # Jobs on a lazy store use these keys at once, and must write the same without them.
+                is_free = self.precision == "auto" and not database.manifest().lazy
+                if is_free and spec.host != "fairseq":
                     host = quickest_host(database, host, functools.partial(load, device="cpu"))
                 keyer = local_keyer(host)
             else:

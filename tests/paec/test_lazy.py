@@ -17,6 +17,7 @@ from paec_control.pipeline.word_index import WordIndex
 from paec_control.store import backfill, indexes, job_store, precision
 from paec_control.store.job_store import JobStore
 from paec_control.store.keys import key_chunk
+from paec_control.store.shard import floats_of
 from paec_control.store.store import Store
 
 PAIRS = [
@@ -203,6 +204,24 @@ def test_a_build_keys_the_rest_beside_a_translator(store, cli, info, tiny_model,
         translator.translate(JOB)
         assert translator.stats["sentences"] == 4 and "chosen_segments" not in translator.stats
     assert cli("build", store).status == 0 and info(store)["entries"] == facts["entries"]
+
+
+def test_a_stopped_build_leaves_the_keys_that_a_job_would_compute(store, tmp_path, monkeypatch):
+    def stop(database, host, keyer, fixed):
+        backfill.fill_keys(database, host, keyer)
+        raise KeyboardInterrupt
+
+    def keys_of_job(path):
+        with paec.Translator(path) as translator:
+            translator.translate(JOB)
+            return floats_of(translator._engine.pipeline.job_store.shard.key_bits)
+
+    expected = keys_of_job(shutil.copytree(store, tmp_path / "untouched"))
+    monkeypatch.setattr("paec._building.quickest_host", lambda database, host, load: load("int8"))
+    monkeypatch.setattr("paec._building.finish_store", stop)
+    with pytest.raises(KeyboardInterrupt):
+        paec.build_store(store)
+    np.testing.assert_allclose(keys_of_job(store), expected, rtol=2e-3, atol=1e-4)
 
 
 def test_a_long_build_names_the_flag(cli, tmp_path, tiny_model, monkeypatch):
