@@ -1,6 +1,6 @@
 """A server for three languages against one for German: its memory, and its language detection.
 
-    python benchmarks/paec_languages.py SHARED WORK [--segments N] [--stores DE FR RO]
+    python benchmarks/paec_languages.py SHARED WORK [--segments N] [--lazy] [--stores DE FR RO]
 
 The stores are built in WORK, on t5-small, from the first N segments of Godot's German catalog, of
 the French Python manual and of the Romanian medical corpus. It reads /proc, so it needs Linux.
@@ -79,17 +79,19 @@ def main() -> None:
     parser.add_argument("shared", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--segments", type=int, default=1000)
+    parser.add_argument("--lazy", action="store_true", help="build lazy stores")
     parser.add_argument("--stores", type=Path, nargs=3, help="use these instead")
     arguments = parser.parse_args()
     data, stores = memories_and_tests(arguments.shared), arguments.stores or []
     tests = {language: test for language, (_, test) in data.items()}
     for language, (memory, _) in data.items() if not stores else ():
-        stores.append(store := arguments.work / f"{language}-{arguments.segments}")
+        name = f"{language}-{arguments.segments}" + "-lazy" * arguments.lazy
+        stores.append(store := arguments.work / name)
         if not store.exists():
             from paec import build_store
 
-            pairs = memory[: arguments.segments]
-            build_store(store, pairs, model=MODEL, source_language="en", target_language=language)
+            options = {"source_language": "en", "target_language": language, "lazy": arguments.lazy}
+            build_store(store, memory[: arguments.segments], model=MODEL, **options)
 
     with serving(stores[:1], []) as client:
         one = measured(client, {"de": tests["de"]})

@@ -37,10 +37,10 @@ def test_the_command_loads_one_model_for_all_its_stores(cli, team_stores, monkey
         visits.append(pool.submit(visit, url_of(listener)))
         return listener
 
-    visits, loads, load, usual = [], [], huggingface.load_weights, signal.getsignal(signal.SIGTERM)
+    visits, loads, load, usual = [], [], huggingface.network_of, signal.getsignal(signal.SIGTERM)
     monkeypatch.delenv("PAEC_API_KEY", raising=False)
     monkeypatch.setattr(command, "listen", listen_and_visit)
-    monkeypatch.setattr(huggingface, "load_weights", lambda *a: loads.append(a) or load(*a))
+    monkeypatch.setattr(huggingface, "network_of", lambda *a: loads.append(a) or load(*a))
     with ThreadPoolExecutor() as pool:
         assert cli("serve", *team_stores, "--port", 0).status == 0
     translations, languages = visits[0].result()
@@ -177,6 +177,15 @@ def test_auto_sends_each_text_to_the_store_of_its_language(team):
         languages = [each["language"] for each in answer["detectedLanguage"]]
         assert languages == ["fr", "en", "en", "de", "es"]
         assert answer["status"] == ["ok"] * 4 + ["failed"] and "Spanish" in answer["reasons"][4][0]
+
+
+def test_weblate_can_install_a_server_without_german(engines, serve):
+    french, weblate = serve(engines[1]), {"User-Agent": "Weblate/2026.10.1"}
+    answer = french.translate(["test"], weblate).json
+    assert (answer["translatedText"], answer["status"]) == (["test"], ["failed"])
+    probe = {"text": ["test"], "source_lang": "en", "target_lang": "de", "tag_handling": "xml"}
+    assert french.ask("POST", "/v2/translate", probe, weblate).status == 200
+    assert french.translate(["test"]).status == french.translate(["Save"], weblate).status == 400
 
 
 def test_a_line_in_a_source_language_is_not_passed_over(team, shouting):
