@@ -91,7 +91,7 @@ class Summary:
         yield from _some([_described(each) for each in risky])
         yield from _some(
             [
-                f"outdated   {o['file']}:{o['line']}  its source has changed or gone"
+                f"outdated   {o['file']}:{o['line']}  its source is new, changed or gone"
                 for o in self.outdated
             ]
         )

@@ -2,6 +2,8 @@
 the ledger, which has an entry for each piece as the last run left it."""
 
 import bisect
+import math
+import statistics
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +17,8 @@ from paec_control.text.edits import replaced
 from paec_control.types import Segment, Translation
 
 _AND = "+"  # between the digests of several pieces that translate one
+_MOST_STRETCH = 1.5  # of a translation's length, beside those of its document
+_SLACK = 20  # characters, by which short texts vary more
 
 
 @dataclass(eq=False)
@@ -120,6 +124,7 @@ class Merge:
         """A translation that no run has seen is a person's, but for lines equal to the source's."""
         rows = [_Row(source=piece) for piece in pieces]
         result = self._with_held(rows, rows, [(piece.words, piece.shape) for piece in pieces])
+        _doubt_odd_lengths(rows)
         for row in rows:
             piece, target = row.source, row.target
             assert piece
@@ -279,6 +284,19 @@ class Merge:
                 if any(results[unit].status == "failed" for unit in source.units):
                     entry = entry._replace(state="failed")
             self._ledger.entries.append(entry._replace(target=_AND.join(held[place])))
+
+
+def _doubt_odd_lengths(rows: list[_Row]) -> None:
+    """A translation that is much longer or shorter than usual was made for an earlier source."""
+    lengths = {
+        row: (row.source.shape.length, sum(piece.shape.length for piece in row.held))
+        for row in rows
+        if row.source and row.source.units and row.held
+    }
+    usual = statistics.median([b / max(a, 1) for a, b in lengths.values()] or [1]) or 1
+    for row, (source, target) in lengths.items():
+        stretch = (target / usual + _SLACK) / (source + _SLACK)
+        row.is_doubtful |= abs(math.log(stretch)) > math.log(_MOST_STRETCH)
 
 
 def _addition(piece: Piece) -> _Row:

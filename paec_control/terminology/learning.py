@@ -60,7 +60,9 @@ def _new_segments(intake: Intake, options: Options) -> list[Segment]:
     count = intake.database.value(f"SELECT count(*) {new}")
     most = _MOST_ROWS if intake.received[0].is_file else _MOST_CORRECTIONS
     if count > most and not options.learn:
-        log.info("No terms are learned from %s without --learn", counted(count, "new segment"))
+        log.info(
+            "No terms are learned from %s without paec add --learn", counted(count, "new segment")
+        )
         return []
     rows = intake.database.rows(f"SELECT {FIELDS} {new} ORDER BY rowid")
     return [segment for segment in map(Segment._make, rows) if not fault_of(segment)]

@@ -408,3 +408,19 @@ def test_a_word_document_that_a_person_has_saved_stays(tmp_path):
     assert pair.learned == [("Two", "Zwei")] and not pair.asked
     pair.update(docx(run("Other"), run("Two")))
     assert outline(pair.target) == ["FIRST", "Zwei"] and pair.ledger.outdated
+
+
+def test_a_found_translation_of_an_earlier_source_is_not_learned(tmp_path):
+    pair = Pair(tmp_path, "a.md")
+    texts = ["Open the window", "Shut the door", "Write the manual", "Pick a folder"]
+    pair.target.write_text(before := "".join(f"- {text.upper()}\n" for text in texts))
+    grown = [*texts[:2], f"{texts[2]}, and keep it current as the program grows", texts[3]]
+    assert pair.update("".join(f"- {text}\n" for text in grown)) == before
+    assert [source for source, _ in pair.learned] == [*texts[:2], texts[3]]
+
+
+def test_a_paragraph_that_people_left_out_is_translated_on_request(tmp_path):
+    pair = Pair(tmp_path, "a.md")
+    pair.target.write_text("# Titel\n")
+    assert pair.update("# Title\n\nNew words.\n") == "# Titel\n" and pair.ledger.outdated
+    assert pair.update(refill=["outdated"]) == "# Titel\n\nNEW WORDS.\n"
