@@ -27,7 +27,6 @@ from paec_control.types import ModelSpec
 
 ARCHITECTURE = "paec_huggingface"
 FORMAT_VERSION = 1
-_CAPACITY = 64
 _UNSUPPORTED = ("print_alignment", "replace_unk", "retain_dropout", "score_reference")
 
 
@@ -66,11 +65,10 @@ class _Encoder(FairseqEncoder):
         return [to_model[row[(row != marks[0]) & (row != marks[1])]].tolist() for row in rows]
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None) -> dict[str, Any]:
-        return {"run": self.host.start(self.content(src_tokens), _CAPACITY, self.watch_attention)}
+        return {"run": self.host.start(self.content(src_tokens), self.watch_attention)}
 
     def reorder_encoder_out(self, encoder_out: dict[str, Any], new_order: Tensor) -> dict[str, Any]:
-        if encoder_out["run"].position:  # the call before the first step only repeats each source
-            encoder_out["run"].reorder(new_order.cpu())
+        encoder_out["run"].reorder(new_order.cpu())
         return encoder_out
 
     def max_positions(self) -> int:

@@ -248,7 +248,8 @@ class Engine:
         with self._lock:
             if self._closed:
                 raise PaecError("this Translator is closed")
-            self._stale |= self.store.refresh()
+            if not (self._pipeline and self._pipeline.decoder.scheduler.is_busy):  # in mid-batch
+                self._stale |= self.store.refresh()
             if self._stale:
                 vars(self).pop("_lookup", None)
                 if self._pipeline and self._is_lazy != self.store.manifest.lazy:

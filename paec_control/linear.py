@@ -4,11 +4,14 @@ Decoding a few sentences is bound by reading the weights. Many models were train
 in 16 bits, so float16 holds their weights without loss, and FBGEMM then reads half the bytes while
 still computing in float32. Other weights are packed for oneDNN. PyTorch offers both only through
 private operators, so each is tried once, and `F.linear` stands in where it is missing or wrong.
+On a processor whose best is AVX2, the float16 and int8 layers of `kernels` are quicker.
 """
 
 import functools
+import importlib
 import warnings
 from collections.abc import Callable
+from types import ModuleType
 
 import torch
 import torch.nn.functional as F
@@ -41,6 +44,8 @@ def kernel_of(precision: str, device: torch.device = CPU) -> Kernel:
         raise PaecError(f"unknown precision {precision!r}; choose {', '.join(PRECISIONS)}")
     if device != CPU:
         return plain_bfloat16 if precision == "bfloat16" else plain
+    if precision == "int8" and not has_vnni() and _products().is_supported():
+        return _products().int8_linear
     if precision == "int8" and not works(quantised, tolerance=0.2):
         raise PaecError("this build of PyTorch has no int8 kernels; leave out --precision int8")
     if precision == "bfloat16" and has_bfloat16():  # elsewhere it would be the slowest
@@ -49,8 +54,9 @@ def kernel_of(precision: str, device: torch.device = CPU) -> Kernel:
 
 
 def kernel_for(weight: Tensor) -> Kernel:
-    if works(half_stored) and _fits_half(weight):
-        return half_stored
+    has_own = torch.backends.cpu.get_cpu_capability() == "AVX2" and _products().is_supported()
+    if (has_own or works(half_stored)) and _fits_half(weight):
+        return _products().half_linear if has_own else half_stored
     return packed if works(packed) else plain
 
 
@@ -76,7 +82,7 @@ def quantised(weight: Tensor, bias: Tensor | None) -> Function:
     stored = torch.ops.quantized.linear_prepack(rounded, None)
     multiply = torch.ops.quantized.linear_dynamic.default
     # Without VNNI, x86 adds the products in 16 bits, which only 7-bit inputs cannot overflow.
-    narrow = not getattr(torch.cpu, "_is_vnni_supported", lambda: False)()
+    narrow = not has_vnni()
 
     def function(inputs: Tensor) -> Tensor:
         if inputs.numel() == inputs.shape[-1]:
@@ -93,6 +99,10 @@ def bfloat16(weight: Tensor, bias: Tensor | None) -> Function:
     """Rounds inputs and weights to bfloat16. Twice as quick where `has_bfloat16`."""
     multiply = packed(weight.bfloat16(), bias)
     return lambda inputs: multiply(inputs.bfloat16()).float()
+
+
+def has_vnni() -> bool:
+    return getattr(torch.cpu, "_is_vnni_supported", lambda: False)()
 
 
 def has_bfloat16() -> bool:
@@ -121,6 +131,10 @@ def works(kernel: Kernel, tolerance: float = 2e-5) -> bool:
         return torch.allclose(result, F.linear(inputs, weight, bias), atol=tolerance)
     except (AttributeError, RuntimeError, TypeError):
         return False
+
+
+def _products() -> ModuleType:
+    return importlib.import_module("paec_control.kernels.products")  # Numba is slow to load
 
 
 def _fits_half(weight: Tensor) -> bool:

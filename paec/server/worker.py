@@ -1,6 +1,7 @@
 """The queue, and the threads that use the engines: one translates, one changes the stores, one
 searches them, and a few read and write uploaded files."""
 
+import functools
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -11,13 +12,14 @@ from typing import Any, TypeVar
 from paec.server.batches import Job, Share, next_batch
 from paec.server.limits import Refusal
 from paec.server.methods import Method
+from paec_control.pipeline.scheduler import Outcome
 from paec_control.progress import log
 from paec_control.types import Translation, Unit
 
 T = TypeVar("T")
-# Clients that were just answered tend to ask again at once. Unless the next batch waits for them,
-# they fall into two groups that take turns. It waits this share of the last one's time, up to so
-# many seconds.
+# Clients that were just answered tend to ask again at once. Unless a batch that none can join waits
+# for them, they fall into two groups that take turns. It waits this share of the last one's time,
+# up to so many seconds.
 _LINGER_SHARE, _LINGER_SECONDS = 0.1, 0.05
 _YIELD_SECONDS = 1.0
 _FILES_AT_ONCE = 4
@@ -33,7 +35,7 @@ class Worker:
     Args:
         capacity: how many requests may be waiting or in progress. So may as many changes,
             as many reads, and as many files.
-        observe: hears how many requests each batch serves.
+        observe: hears how many requests a batch serves, when it begins and when more join it.
         when_idle: does a little work that can wait, and returns whether there is more.
     """
 
@@ -47,6 +49,7 @@ class Worker:
         self._batch_size, self._observe = batch_size, observe
         self.capacity, self._when_idle = capacity, when_idle
         self._jobs: dict[Future[Any], tuple[Method, Job]] = {}  # in the order of their turns
+        self._running: dict[Outcome, Share] = {}
         self._calls: dict[Future[Any], Callable[[], object]] = {}
         self._changes: dict[Future[Any], None] = {}
         self._reads: dict[Future[Any], None] = {}
@@ -198,23 +201,74 @@ class Worker:
             if not self._jobs:
                 return
             method, _ = next(iter(self._jobs.values()))
-            method.engine.gauge.hear_queue(len(self._jobs) / self.capacity)
-            jobs = [job for own, job in self._jobs.values() if own == method]
-            shares = next_batch(jobs if method.shares_batches else jobs[:1], self._batch_size)
-        self._observe(len(shares))
-        start = time.monotonic()
+            shares = self._next_shares(method, may_trace=True)
+        start, self._linger_until = time.monotonic(), 0
+        if method.is_continuous and not any(job.trace for job, _ in shares):
+            for share in self._translate_continuously(method, shares):
+                self._answer([share], self._translate(method, [share]))
+            return
         errors = self._translate(method, shares)
+        now, self._expected = time.monotonic(), len(self._jobs)
+        self._linger_until = now + min(_LINGER_SHARE * (now - start), _LINGER_SECONDS)
+        self._answer(shares, errors)
+
+    def _next_shares(self, method: Method, may_trace: bool) -> list[Share]:
+        """Take them from the queue. There are none if it is the turn of another kind of job."""
         with self._changed:
-            now, self._expected = time.monotonic(), len(self._jobs)
-            self._linger_until = now + min(_LINGER_SHARE * (now - start), _LINGER_SECONDS)
+            waiting = [(own, job) for own, job in self._jobs.values() if job.left]
+            if not waiting or waiting[0][0] != method or waiting[0][1].trace > may_trace:
+                return []
+            method.engine.gauge.hear_queue(len(self._jobs) / self.capacity)
+            jobs = [job for own, job in waiting if own == method and job.trace <= may_trace]
+            shares = next_batch(jobs if method.shares_batches else jobs[:1], self._batch_size)
             for job, places in shares:
                 del job.left[-len(places) :]
-                if job in errors:
-                    _settle(job.future, errors[job])
-                elif not job.left:
-                    _settle(job.future, [job.done[place] for place in range(len(job.units))])
-                elif job.future in self._jobs:
-                    self._jobs[job.future] = self._jobs.pop(job.future)
+                self._jobs[job.future] = self._jobs.pop(job.future)
+            self._observe(len(self._running) + len(shares))
+        return shares
+
+    def _translate_continuously(self, method: Method, shares: list[Share]) -> list[Share]:
+        """Each share is a task, which is answered as soon as it ends. Other requests join while
+        nothing else needs the engine. Returns the shares that failed, perhaps by another's fault.
+        """
+        failed, running = list[Share](), self._running
+        try:
+            with method.turn() as pipeline, pipeline.decoder.scheduler as scheduler:
+                while shares or not all(job.future.done() for job, _ in running.values()):
+                    for job, places in shares:
+                        units = [job.units[place] for place in places]
+                        task = functools.partial(method.engine.translate, units, trace=False)
+                        running[scheduler.start(task)] = job, places
+                    shares = []
+                    scheduler.advance()
+                    for outcome in [each for each in running if each.is_settled]:
+                        job, places = share = running.pop(outcome)
+                        if outcome.error:
+                            failed.append(share)
+                        else:
+                            job.done |= zip(places, outcome.value, strict=True)
+                            self._answer([share], {})
+                    if running and not failed and pipeline.decoder.room > 0:
+                        shares = self._joining(method)
+        except Exception:  # the store cannot be read, which each request will be told
+            failed += [*shares, *running.values()]
+        running.clear()
+        return failed
+
+    def _joining(self, method: Method) -> list[Share]:
+        """A request must see every change to the store that came before it."""
+        with self._changed:
+            is_wanted = any(job.left for _, job in self._jobs.values())
+            if not is_wanted or self._calls or self._changes or method.engine.store.is_stale():
+                return []
+            return self._next_shares(method, may_trace=False)
+
+    def _answer(self, shares: list[Share], errors: dict[Job, Exception]) -> None:
+        for job, _ in shares:
+            if job in errors:
+                _settle(job.future, errors[job])
+            elif len(job.done) == len(job.units):
+                _settle(job.future, [job.done[place] for place in range(len(job.units))])
 
     def _translate(self, method: Method, shares: list[Share]) -> dict[Job, Exception]:
         """If a batch fails, each of its requests is tried alone."""

@@ -64,6 +64,7 @@ def fit_meta_k(evidence: Evidence, temperature: float) -> MetaK:
 
 class Adaptive(TrainedController):
     trained_as = "adaptive"
+    continuous_batching = True
 
     def __init__(self, settings: RetrievalSettings, network: MetaK) -> None:
         super().__init__(settings)

@@ -14,6 +14,8 @@ _FIELDS = ("k", "mix_weight", "temperature")
 
 
 class Vanilla(Controller):
+    continuous_batching = True
+
     def __init__(self, settings: RetrievalSettings) -> None:
         super().__init__(settings)
         self.uses_memory = settings.mix_weight > 0

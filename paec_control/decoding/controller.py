@@ -59,13 +59,14 @@ class Observation:
     """One output position of a batch. A row is a hypothesis."""
 
     tokens: Tensor
-    """[rows, position]: what each has written so far."""
+    """[rows, position]: what each has written so far. With `continuous_batching`, −1 precedes
+    the tokens of those that began later."""
     keys: Tensor
     """[rows, key width]: the queries."""
     log_probs: Tensor
     """[rows, vocabulary]: the model's own prediction. Do not change it."""
     sentences: Tensor
-    """[rows]: which of the sources given to `Controller.start` each translates."""
+    """[rows]: which of the sources given to `Controller.start` or `join` each translates."""
     state: dict[str, Tensor]
     """The controller's own tensors, [rows, ...]. Assign to it; the values follow the beams."""
     pressure: Pressure = _IDLE
@@ -108,6 +109,8 @@ class Controller:
     """Tells one version of its weights or rules from another. A calibration holds for one only."""
     published_pressure: bool = False
     """True computes `Observation.pressure` with the paper's weights."""
+    continuous_batching: bool = False
+    """True lets sentences `join` a batch at any step, so that its rows differ in position."""
 
     def __init__(self, settings: RetrievalSettings) -> None:
         self.settings = settings
@@ -115,6 +118,12 @@ class Controller:
     def start(self, sources: Sequence[Sequence[int]]) -> dict[str, Tensor]:
         """The first state of a batch, given its source tokens: tensors of [sources, ...]."""
         return {}
+
+    def join(self, sources: Sequence[Sequence[int]], numbers: Sequence[int]) -> dict[str, Tensor]:
+        """As `start`, for sources that join the batch. `numbers` are theirs in
+        `Observation.sentences`, and may be those of sentences that have ended. A state of
+        [sources, any] is padded with zeros to the widest."""
+        return self.start(sources)
 
     def decide(self, observation: Observation) -> Decision:
         """Before the search: whether and where to look."""
@@ -163,3 +172,4 @@ class NoRetrieval(Controller):
     """`none`: the model alone."""
 
     uses_memory = False
+    continuous_batching = True

@@ -25,8 +25,10 @@ def mix(log_probs: Tensor, tokens: Tensor, shares: Tensor, unk: int, extra_piece
         Log-probabilities [rows, vocabulary + extra_pieces].
     """
     size = log_probs.shape[1]
-    mixed = widen(log_probs, extra_pieces)
-    mixed += torch.log1p(-shares.sum(1, keepdim=True).clamp(max=1 - _SLIVER))
+    mixed = log_probs.new_empty(len(log_probs), size + extra_pieces)
+    kept = torch.log1p(-shares.sum(1, keepdim=True).clamp(max=1 - _SLIVER))
+    torch.add(log_probs, kept, out=mixed[:, :size])
+    mixed[:, size:] = -math.inf
     if extra_pieces and (extra := tokens >= size).any():
         extra_shares = shares * extra
         total = extra_shares.sum(1, keepdim=True)

@@ -1,10 +1,11 @@
 """The retrieval step, which both hosts call once for each output position."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from paec_control.decoding.confidence import TokenScores
@@ -13,7 +14,7 @@ from paec_control.decoding.gauges import Gauge
 from paec_control.decoding.mixture import mix, widen
 from paec_control.decoding.trace import Trace
 from paec_control.errors import PaecError
-from paec_control.models.host import Attended, Sequences
+from paec_control.models.host import Attended, Goal, Sequences
 from paec_control.store.neighbours import Neighbours
 from paec_control.store.searcher import Hidden
 from paec_control.store.store import Store
@@ -56,13 +57,32 @@ class RetrievalStep:
     ) -> None:
         self._store, self._controller, self._hidden = store, controller, hidden
         self._gauge, self._trace, self._scores = gauge or Gauge(), trace, scores
-        self._gauge.start_batch()
         self._searched = 0.0
         self._counts = counts or SearchCounts()
-        self._sentences = torch.arange(len(sources)).repeat_interleave(beam)
-        state = controller.start(sources)
+        self._sentences = torch.empty(0, dtype=torch.long)
+        self._state: dict[str, Tensor] = {}
+        self._alone = set[int]()
+        if sources:
+            self.join(sources, [Goal(number, beam, False) for number in range(len(sources))])
+
+    def join(
+        self, sources: Sequences, goals: Sequence[Goal], alone: Set[int] = frozenset()
+    ) -> None:
+        """Append a beam's worth of rows for each. The numbers in `alone` never search."""
+        self._gauge.start_batch()
+        numbers, is_first = [goal.number for goal in goals], not len(self._sentences)
+        controller = self._controller
+        state = controller.start(sources) if is_first else controller.join(sources, numbers)
         self._check_state(state, len(sources))
-        self._state = {name: value[self._sentences] for name, value in state.items()}
+        rows = torch.repeat_interleave(torch.tensor([goal.beam for goal in goals]))
+        self._state = {
+            name: value[rows] if is_first else _stacked(self._state[name], value[rows])
+            for name, value in state.items()
+        }
+        self._sentences = torch.cat([self._sentences, torch.tensor(numbers)[rows]])
+        self._alone = self._alone.difference(numbers) | alone
+        if self._scores:
+            self._scores.join(numbers, len(rows))
 
     @property
     def uses_memory(self) -> bool:
@@ -95,7 +115,8 @@ class RetrievalStep:
     def _mixed(
         self, tokens: Tensor, keys: Tensor, log_probs: Tensor, attended: Attended | None
     ) -> Tensor:
-        self._counts.steps += len(keys)
+        alone = [number in self._alone for number in self._sentences.tolist()]
+        self._counts.steps += (counted := alone.count(False))
         if not self._controller.uses_memory:
             self._record(tokens, log_probs, {}, None)
             return log_probs
@@ -112,9 +133,9 @@ class RetrievalStep:
             attention=attended.weights if attended else None,
             context=attended.context if attended else None,
         )
-        groups = self._groups(self._controller.decide(observation), len(keys))
+        groups = self._groups(self._controller.decide(observation), alone)
         if gauge.overloaded:
-            self._counts.overloaded += len(keys)
+            self._counts.overloaded += counted
             groups = {}
         searched = sum(map(len, groups.values()))
         self._counts.searched += searched
@@ -189,7 +210,8 @@ class RetrievalStep:
             found.append((rows, self._store.search(queries, ks, self._hidden_from(rows), index)))
         return Neighbours.merge(found, len(keys)).to(keys.device)
 
-    def _groups(self, decision: Decision, rows: int) -> Groups:
+    def _groups(self, decision: Decision, alone: list[bool]) -> Groups:
+        rows = len(alone)
         if not isinstance(decision, Decision):
             raise self._fault(f"decide must return a Decision, got {type(decision).__name__}")
         ks = torch.as_tensor(decision.k).tolist()
@@ -202,7 +224,7 @@ class RetrievalStep:
         for row, (name, k) in enumerate(zip(indexes, ks, strict=True)):
             if not isinstance(k, int) or not 0 <= k <= MAX_K:
                 raise self._fault(f"decide must give a whole k from 0 to {MAX_K}, got {k!r}")
-            if k:
+            if k and not alone[row]:
                 groups.setdefault((name or self._controller.settings.index, k), []).append(row)
         return groups
 
@@ -225,3 +247,9 @@ class RetrievalStep:
 
     def _fault(self, message: str) -> PaecError:
         return PaecError(f"controller {type(self._controller).__name__}: {message}")
+
+
+def _stacked(first: Tensor, second: Tensor) -> Tensor:
+    if first.ndim == 2 and (more := second.shape[1] - first.shape[1]):
+        first, second = F.pad(first, (0, max(more, 0))), F.pad(second, (0, max(-more, 0)))
+    return torch.cat([first, second])

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from paec_control.models.host import PADDING
+
 NEVER = -1e4
 """The logit of a token that is ruled out. It is finite, since controllers compute with it."""
 
@@ -39,14 +41,15 @@ class GenerationRules:
         """The model's own prediction after `tokens`, if those are known. `logits` may change."""
         if self._renormalises:
             logits[:, self._banned] = NEVER
-        return logits.log_softmax(1)
+        return torch.log_softmax(logits, 1, out=logits)
 
     def restrict(self, log_probs: Tensor, tokens: Tensor, never: float = -math.inf) -> Tensor:
         """Rule out, in place, what may not follow `tokens`, [rows, position]."""
         log_probs[:, self._banned] = never
         position = tokens.shape[1]
-        if self._banned_first and not position:
-            log_probs[:, self._banned_first] = never
+        if self._banned_first:
+            first = (tokens[:, -1:] == PADDING).all(1).nonzero().to(log_probs.device)
+            log_probs[first, self._banned_first] = never
         for *start, last in self._phrases:
             if len(start) <= position:
                 begun = (tokens[:, -len(start) :] == torch.tensor(start)).all(1)

@@ -1,6 +1,6 @@
 """What the rest of PAEC needs from a library that runs a model."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import torch
@@ -14,6 +14,21 @@ Sequences = Sequence[Sequence[int]]
 
 LENGTH_FACTOR, LENGTH_OFFSET = 3, 10
 """A translation ends after this multiple of the source's tokens, plus this many."""
+
+
+PADDING = -1
+"""Where the rows of a batch have written unlike numbers of tokens, it precedes the shorter ones."""
+
+
+class Goal(NamedTuple):
+    """How one sentence is to be searched."""
+
+    number: int
+    """By which its batch knows it."""
+    beam: int
+    is_patient: bool
+    """Whether a beam waits while an unfinished hypothesis is ahead. Retrieval can leave one sure
+    hypothesis among poor ones that end early, and cut it off."""
 
 
 class Forced(NamedTuple):
@@ -79,6 +94,24 @@ class Host(ModelView, Protocol):
         """The best translation of each source, without its end mark."""
 
 
+class Batch(Protocol):
+    """Sentences that are being decoded together. Once the last has ended, it is over."""
+
+    def add(self, sources: Sequences, goals: Sequence[Goal]) -> None:
+        """The step must have got their rows, after those that it had."""
+
+    def advance(self) -> dict[int, list[int]]:
+        """One step. Returns the translations that it finished, by their goals' numbers."""
+
+
+@runtime_checkable
+class ContinuousHost(Host, Protocol):
+    """A host whose batches take in new sentences at any step."""
+
+    def batch(self, step: Step) -> Batch:
+        """An empty one. The step must not need attention."""
+
+
 class Example(NamedTuple):
     """A translation for a prompt to show."""
 
@@ -117,7 +150,7 @@ class PromptedHost(Host, Protocol):
         """Of each source, when the model is asked to translate its translation back."""
 
 
-def length_limit(source: Sequence[int], max_target_length: int) -> int:
+def length_limit(source: Sized, max_target_length: int) -> int:
     """The most tokens before the end mark. It counts the source's end mark, as fairseq does."""
     return min(LENGTH_FACTOR * (len(source) + 1) + LENGTH_OFFSET, max_target_length)
 

@@ -1,9 +1,11 @@
 """The host for transformers' encoder-decoder models."""
 
 import copy
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,8 +16,10 @@ from paec_control.models.batches import padded
 from paec_control.models.cache import CacheEntry
 from paec_control.models.generation import GenerationRules
 from paec_control.models.host import (
+    PADDING,
     Attended,
     Forced,
+    Goal,
     Sequences,
     Step,
     length_limit,
@@ -26,7 +30,7 @@ from paec_control.models.layouts import network_of
 from paec_control.models.network import Network
 from paec_control.models.prompts import prompt_for, with_forced_start
 from paec_control.models.scorer import SpeculativeScorer
-from paec_control.models.search import search
+from paec_control.models.search import Search
 from paec_control.models.tokenizer import HuggingFaceTokenizer
 from paec_control.text.vocabulary import Tokenizer
 from paec_control.types import ModelSpec
@@ -79,18 +83,18 @@ class TransformersHost:
         self.max_source_length = self.network.max_positions - len(before) - len(after)
         self.max_target_length = self.network.max_positions - len(start)
 
-    def start(self, sources: Sequences, capacity: int, watch: bool = False) -> DecoderRun:
-        """Encode a batch. The run expects `prompt.before_target` first."""
+    def start(self, sources: Sequences, watch: bool = False) -> DecoderRun:
+        """Encode a batch, for `predict`."""
+        run = DecoderRun(self.network, self.device, self.key_layer, watch)
+        self.add(run, sources)
+        return run
+
+    def add(self, run: DecoderRun, sources: Sequences) -> None:
+        """Append a row for each, which has read all of `prompt.before_target` but its end."""
         before, after, start = self.prompt
-        tokens, present = padded([[*before, *source, *after] for source in sources], self.pad)
-        return DecoderRun(
-            self.network,
-            tokens.to(self.device),
-            present,
-            self.key_layer,
-            capacity + len(start),
-            watch,
-        )
+        run.add([[*before, *source, *after] for source in sources], self.pad)
+        if len(start) > 1:
+            run.advance(torch.tensor(start[:-1]).expand(len(sources), -1))
 
     def attended(self, run: DecoderRun) -> Attended:
         """Of a run that was started with `watch`."""
@@ -100,12 +104,10 @@ class TransformersHost:
     def predict(self, run: DecoderRun, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """Logits [rows, vocabulary] and keys [rows, width] for what follows `tokens`."""
         vocabulary = self.tokenizer.target_vocabulary
-        if tokens.shape[1]:
-            newest = tokens[:, -1:]
-            inputs = newest.where(newest < len(vocabulary), vocabulary.unk)
-        else:
-            inputs = torch.tensor(self.prompt.before_target).expand(len(tokens), -1)
-        states, keys = run.advance(inputs)
+        newest = tokens.numpy()[:, -1:] if tokens.shape[1] else np.full((len(tokens), 1), PADDING)
+        inputs = np.where(newest < len(vocabulary), newest, vocabulary.unk)
+        inputs[newest == PADDING] = self.prompt.before_target[-1]
+        states, keys = run.advance(torch.from_numpy(inputs))
         return self.network.logits(states[:, -1]), keys[:, -1]
 
     def predict_each(self, run: DecoderRun, tokens: list[int]) -> tuple[Tensor, Tensor]:
@@ -117,10 +119,12 @@ class TransformersHost:
 
     @torch.inference_mode()
     def teacher_force(self, sources: Sequences, targets: Sequences, score: bool = False) -> Forced:
-        start = self.prompt.before_target
+        before, after, start = self.prompt
         tokens, wanted = padded([[*start, *target] for target in targets], self.pad)
         wanted[:, : len(start) - 1] = False
-        states, keys = self.start(sources, tokens.shape[1]).advance(tokens, keys_only=not score)
+        run = DecoderRun(self.network, self.device, self.key_layer, is_stepwise=False)
+        run.add([[*before, *source, *after] for source in sources], self.pad, tokens.numel())
+        states, keys = run.advance(tokens, keys_only=not score)
         log_probs = (
             self.rules.log_probs(self.network.logits(states[wanted])).cpu() if score else None
         )
@@ -128,10 +132,12 @@ class TransformersHost:
 
     @torch.inference_mode()
     def decode(self, sources: Sequences, step: Step, beam: int) -> list[list[int]]:
-        limits = [length_limit(source, self.max_target_length) for source in sources]
-        run = self.start(sources, max(limits) * 2 // 3, step.needs_attention)
-        scorer, eos = SpeculativeScorer(self, run, step), self.tokenizer.target_vocabulary.eos
-        return search(scorer, limits, beam, eos, step.uses_memory, self.rules.length_penalty)
+        batch = self.batch(step)
+        batch.add(sources, [Goal(n, beam, step.uses_memory) for n in range(len(sources))])
+        return batch.search.finish()
+
+    def batch(self, step: Step) -> "TransformersBatch":
+        return TransformersBatch(self, step)
 
     @torch.inference_mode()
     def _check(self, network: Network, expected: Tensor, name: str) -> None:
@@ -144,3 +150,27 @@ class TransformersHost:
             raise PaecError(f"the weights of {name} are damaged: it gives NaN or infinity")
         if not torch.allclose(found, self.rules.log_probs(expected), rtol=1e-3, atol=1e-2):
             raise PaecError(f"PAEC cannot run {name}: its outputs differ from transformers' own")
+
+
+class TransformersBatch:
+    def __init__(self, host: TransformersHost, step: Step) -> None:
+        self._host, eos = host, host.tokenizer.target_vocabulary.eos
+        dtype = torch.float32 if host.precision == "float32" else torch.bfloat16
+        self._run = DecoderRun(
+            host.network, host.device, host.key_layer, watch=step.needs_attention, dtype=dtype
+        )
+        self._scorer = SpeculativeScorer(host, self._run, step)
+        self.search = Search(self._scorer, eos, host.rules.length_penalty)
+
+    @torch.inference_mode()
+    def add(self, sources: Sequences, goals: Sequence[Goal]) -> None:
+        self._scorer.drop_draft()
+        copies = [1] * len(self._run.position) + [goal.beam for goal in goals]
+        self._host.add(self._run, sources)
+        self._run.reorder(torch.repeat_interleave(torch.tensor(copies)))
+        limits = [length_limit(source, self._host.max_target_length) for source in sources]
+        self.search.add(goals, limits)
+
+    @torch.inference_mode()
+    def advance(self) -> dict[int, list[int]]:
+        return self.search.advance()

@@ -1,130 +1,154 @@
-"""The decoder's run over one batch, a position or several at a time."""
+"""The decoder's run over a batch, a position or several at a time."""
 
-import math
-
+import numpy as np
 import torch
 from torch import Tensor
 
-from paec_control.models.network import Attention, Network, Padding
+from paec_control.models.attention import Cache, CompiledAttention, GatheredAttention, View, stacked
+from paec_control.models.batches import padded
+from paec_control.models.host import Sequences
+from paec_control.models.network import Network, Padding
+
+_ENCODED_TOKENS = 384  # at once, so that their states stay in the processor's cache
+_FEW_POSITIONS = 16  # for more at once, matrix products are the quicker attention
 
 
 class DecoderRun:
-    """Holds the attention caches. The rows of a sentence are adjacent, and share its source.
+    """Holds the attention cache. Each row has a position of its own, so sentences may join.
 
     Args:
-        source: tokens [sentences, length], padded on the right, on the network's device.
-        present: [sentences, length], false on padding.
-        capacity: the positions to make room for at first.
-        watch: keep the last layer's attention to the source, for `attention`.
+        watch: keep the last layer's attention to the source, for `attention`. No sentence may
+            join then.
+        is_stepwise: false if whole sentences will be fed, which need no compiled kernel.
+        dtype: of the cache.
     """
 
     def __init__(
         self,
         network: Network,
-        source: Tensor,
-        present: Tensor,
+        device: torch.device,
         key_layer: int,
-        capacity: int,
         watch: bool = False,
+        is_stepwise: bool = True,
+        dtype: torch.dtype = torch.float32,
     ) -> None:
-        self._stack = stack = network.decoder
-        self._key_layer, self._capacity = key_layer, capacity
-        padding = Padding(present, source.device)
-        self._device, self._padding = source.device, padding.bias
-        encoded = network.encode(source, padding)
-        self._encoded = padding.unpack(encoded) if watch else None
-        self._queries = torch.empty(0)
-        # For each layer: [keys and values, sentences, heads, length, head width].
-        self._sources = []
-        for layer in stack.layers:
+        self._network, self._stack, self._device = network, network.decoder, device
+        self._key_layer, self._watch, self._dtype = key_layer, watch, dtype
+        self._is_compiled = is_stepwise and device.type == "cpu"
+        self._sources = self._past = np.zeros((0, 0), np.int64)  # each row's cells
+        self._source_lengths = np.zeros(0, np.int64)
+        self.position = np.zeros(0, np.int64)
+        """Of each row. Lowering it takes back the newest tokens."""
+        self._cache: Cache | None = None
+        self._bias: Tensor | None = None
+        self._queries = self._encoded = torch.empty(0)
+
+    def add(self, sources: Sequences, pad: int, room: int | None = None) -> None:
+        """Encode sentences, and append a row for each.
+
+        Args:
+            room: how many target tokens a new cache is to hold, if that is known.
+        """
+        tokens = sum(map(len, sources))
+        room = tokens + (2 * tokens if room is None else room)
+        is_cached = self._device.type == "cpu"
+        size = max(_ENCODED_TOKENS * len(sources) // tokens, 1) if is_cached else len(sources)
+        for start in range(0, len(sources), size):
+            self._encode(*padded(sources[start : start + size], pad), room)
+
+    def _encode(self, source: Tensor, present: Tensor, room: int) -> None:
+        encoded = self._network.encode(source.to(self._device), Padding(present, self._device))
+        encoded, cells = encoded.flatten(0, -2), np.zeros(present.shape, np.int64)
+        for number, layer in enumerate(self._stack.layers):
             assert layer.source_attention and layer.source_attention.project_source
-            projected = padding.unpack(layer.source_attention.project_source(encoded))
-            self._sources.append(stack.split_heads(projected, 2).contiguous())
-        self._past: list[Tensor] = []  # likewise, by row, with room for `capacity` positions
-        self._bias = self._make_bias()
-        self.position = 0
+            projected = layer.source_attention.project_source(encoded)
+            if not self._cache:
+                shape = len(self._stack.layers), room, projected.shape[1]
+                self._cache = Cache(*shape, self._dtype, self._device)
+            if not number:
+                cells[present.numpy()], places = self._take(len(encoded))
+            self._cache.write(number, places, projected)
+        if self._watch:  # in a new cache, a token's cell is its place, from 1
+            self._encoded = torch.cat([self._encoded.to(encoded), encoded])
+        self._sources = stacked(self._sources, cells)
+        self._past = stacked(self._past, cells[:, :0])
+        self._source_lengths = np.append(self._source_lengths, present.numpy().sum(1))
+        self.position = np.append(self.position, np.zeros(len(cells), np.int64))
 
     def advance(self, tokens: Tensor, keys_only: bool = False) -> tuple[Tensor, Tensor]:
-        """Feed tokens [rows, count]. Returns last states and retrieval keys, [rows, count, width].
+        """Feed tokens [rows, count] to the last so many rows. Returns their last states and
+        retrieval keys, [rows, count, width].
 
         With `keys_only` it stops at the key layer: the states are meaningless, and the run is over.
         """
-        stack = self._stack
-        start, stop = self.position, self.position + tokens.shape[1]
-        self._make_room(len(tokens), stop)
-        bias = self._bias[:, :, start:stop, :stop]
-        states = keys = stack.embed(tokens.to(self._device), start)
+        assert self._cache
+        stack, (rows, count) = self._stack, tokens.shape
+        positions = self.position[-rows:, None] + np.arange(count)
+        if (longest := int(positions.max()) + 1) > self._past.shape[1]:
+            self._past = stacked(self._past, np.zeros((0, max(2 * longest, 64)), np.int64))
+        cells, places = self._take(rows * count)
+        np.put_along_axis(self._past[-rows:], positions, cells.reshape(rows, count), 1)
+        width = self._cache.layers[0].shape[1] // 2
+        is_compiled = self._is_compiled and count <= _FEW_POSITIONS and not width // stack.heads % 8
+        kind = CompiledAttention if is_compiled else GatheredAttention
+        past = View(self._past[-rows:], positions + 1, self._position_bias(longest))
+        attend_past = kind(stack, self._cache, past)
+        attend_source = kind(stack, self._cache, self._source_view(rows, count))
+
+        states = keys = stack.embed(
+            tokens.to(self._device), torch.from_numpy(positions).to(self._device)
+        )
         for number, layer in enumerate(stack.layers):
-            attention, past = layer.attention, self._past[number]
-            heads = stack.split_heads(attention.project(stack.before(attention.norm, states)), 3)
-            past[:, :, :, start:stop] = heads[1:]
-            past_keys, past_values = past[:, :, :, :stop]
-            update = attention.output(stack.attend(heads[0], past_keys, past_values, bias))
+            attention = layer.attention
+            projected = attention.project(stack.before(attention.norm, states))
+            self._cache.write(number, places, projected.view(rows * count, -1)[:, width:])
+            update = attention.output(attend_past(projected[:, :, :width], number))
             states = stack.after(attention.norm, states, update)
+
             assert layer.source_attention
-            states = self._attend_source(layer.source_attention, self._sources[number], states)
+            attention = layer.source_attention
+            self._queries = attention.project(stack.before(attention.norm, states))
+            update = attention.output(attend_source(self._queries, number))
+            states = stack.after(attention.norm, states, update)
+
             inputs = stack.before(layer.feed_forward_norm, states)
             if number == self._key_layer:
                 keys = inputs
                 if keys_only:
                     break
             states = stack.after(layer.feed_forward_norm, states, layer.feed_forward(inputs))
-        self.position = stop
+        self.position[-rows:] += count
         return states, keys
 
     def attention(self) -> tuple[Tensor, Tensor]:
         """At the newest position: weights [rows, source length], and the source so weighted."""
-        assert self._encoded is not None
-        keys = self._sources[-1][0]
-        queries = self._queries[:, -1].reshape(len(keys), -1, self._queries.shape[2])
-        scores = self._stack.split_heads(queries, 1)[0] @ keys.transpose(2, 3) * self._stack.scale
-        weights = (scores if self._padding is None else scores + self._padding).softmax(3).mean(1)
-        return weights.flatten(0, 1), (weights @ self._encoded).flatten(0, 1)
+        assert self._cache and self._watch
+        stack, view = self._stack, self._source_view(len(self.position), 1)
+        source = GatheredAttention(stack, self._cache, view)
+        keys = stack.split_heads(source.gathered(self._cache.layers[-1]), 2)[0]
+        scores = stack.split_heads(self._queries[:, -1:], 1)[0] @ keys.transpose(2, 3)
+        weights = (scores * stack.scale + source.bias).softmax(3).mean(1)
+        encoded = source.gathered(torch.nn.functional.pad(self._encoded, (0, 0, 1, 0)))
+        return weights[:, 0], (weights @ encoded)[:, 0]
 
     def reorder(self, order: Tensor) -> None:
-        """New row i continues old row `order[i]`. Only the rows that move are copied."""
-        beam = self._past[0].shape[1] // self._sources[0].shape[1]
-        self._past = rearranged(self._past, order, self.position)
-        sentences = order[::beam] // beam
-        self._sources = rearranged(self._sources, sentences, None)
-        if self._padding is not None:
-            self._padding = self._padding[sentences]
-        if self._encoded is not None and len(sentences) < len(self._encoded):
-            self._encoded = self._encoded[sentences]
+        """New row i continues old row `order[i]`."""
+        rows = order.numpy()
+        self._sources, self._source_lengths = self._sources[rows], self._source_lengths[rows]
+        self._past, self.position = self._past[rows], self.position[rows]
 
-    def _attend_source(self, attention: Attention, source: Tensor, states: Tensor) -> Tensor:
-        stack = self._stack
-        self._queries = queries = attention.project(stack.before(attention.norm, states))
-        # A sentence's beams are so many more queries on one copy of its source.
-        grouped = stack.split_heads(queries.view(source.shape[1], -1, queries.shape[2]), 1)[0]
-        attended = stack.attend(grouped, source[0], source[1], self._padding)
-        return stack.after(attention.norm, states, attention.output(attended.view_as(queries)))
+    def _source_view(self, rows: int, count: int) -> View:
+        return View(self._sources[-rows:], self._source_lengths[-rows:, None].repeat(count, 1))
 
-    def _make_room(self, rows: int, positions: int) -> None:
-        if self._past and positions <= self._capacity:
-            return
-        if positions > self._capacity:
-            self._capacity = 2 * positions
-            self._bias = self._make_bias()
-        _, _, heads, _, width = self._sources[0].shape
-        larger = [each.new_empty(2, rows, heads, self._capacity, width) for each in self._sources]
-        for new, old in zip(larger, self._past, strict=False):
-            new[:, :, :, : self.position] = old[:, :, :, : self.position]
-        self._past = larger
+    def _take(self, count: int) -> tuple[np.ndarray, Tensor]:
+        """Free cells, also as an index on the device."""
+        assert self._cache
+        cells = self._cache.take(count, self._sources, self._past)
+        return cells, torch.from_numpy(cells).to(self._device)
 
-    def _make_bias(self) -> Tensor:
-        shape = 1, 1, self._capacity, self._capacity
-        causal = torch.full(shape, -math.inf, device=self._device).triu(1)
-        position_bias = self._stack.position_bias
-        return position_bias(self._capacity) + causal if position_bias else causal
-
-
-def rearranged(caches: list[Tensor], order: Tensor, used: int | None) -> list[Tensor]:
-    """Caches [keys and values, rows, heads, positions, width], with their rows moved in place."""
-    moved = (order != torch.arange(len(order))).nonzero()[:, 0]
-    if len(moved):
-        origins, moved = order[moved].to(caches[0].device), moved.to(caches[0].device)
-        for cache in caches:
-            filled = cache[:, :, :, :used]
-            filled.index_copy_(1, moved, filled.index_select(1, origins))
-    return [cache[:, : len(order)] for cache in caches]
+    def _position_bias(self, length: int) -> Tensor | None:
+        """By distance, [at least `length`, heads]."""
+        if self._stack.position_bias and (self._bias is None or len(self._bias) < length):
+            self._bias = self._stack.position_bias(max(length + length // 2, 64))[0, :, :, 0]
+            self._bias = self._bias.T.contiguous()
+        return self._bias

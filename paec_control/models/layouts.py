@@ -16,7 +16,7 @@ from paec_control.models.network import Attention, Layer, Network, Stack
 _T5_POSITIONS = 512
 _TANH_GELU = functools.partial(F.gelu, approximate="tanh")
 _ACTIVATIONS: dict[str, Function] = {
-    "relu": F.relu,
+    "relu": F.relu_,
     "gelu": F.gelu,
     "gelu_new": _TANH_GELU,
     "gelu_pytorch_tanh": _TANH_GELU,
@@ -38,6 +38,11 @@ def _t5(model: Any, kernel: Kernel) -> Network:
 
     def norm(module: Any) -> Function:
         weight = module.weight.detach()
+        if weight.is_cpu:
+            from paec_control.kernels.norms import rms_norm  # Numba is slow to load
+
+            array = weight.numpy()
+            return lambda x: rms_norm(x, array, config.layer_norm_epsilon)
         return lambda x: F.rms_norm(x, weight.shape, weight, config.layer_norm_epsilon)
 
     def feed_forward(module: Any) -> Function:
@@ -68,7 +73,7 @@ def _t5(model: Any, kernel: Kernel) -> Network:
     def stack(module: Any) -> Stack:
         embedding = module.embed_tokens.weight.detach()
         return Stack(
-            embed=lambda tokens, start: F.embedding(tokens, embedding),
+            embed=lambda tokens, places: F.embedding(tokens, embedding),
             layers=[layer(block) for block in module.block],
             final_norm=norm(module.final_layer_norm),
             heads=config.num_heads,
@@ -149,9 +154,8 @@ def _bart_like(model: Any, kernel: Kernel, norm_first: bool, position_offset: in
         positions = positions[position_offset:]
         embedding_norm = norm(getattr(module, "layernorm_embedding", None))
 
-        def embed(tokens: Tensor, start: int) -> Tensor:
-            places = positions[start : start + tokens.shape[1]]
-            return embedding_norm(F.embedding(tokens, embedding) * scale + places)
+        def embed(tokens: Tensor, places: Tensor) -> Tensor:
+            return embedding_norm(F.embedding(tokens, embedding) * scale + positions[places])
 
         attention = module.layers[0].self_attn
         return Stack(

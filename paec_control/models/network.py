@@ -36,8 +36,8 @@ class Layer:
 class Stack:
     """An encoder or a decoder."""
 
-    embed: Callable[[Tensor, int], Tensor]
-    """Tokens [batch, length] and the position of the first, to states [batch, length, width]."""
+    embed: Callable[[Tensor, Tensor], Tensor]
+    """Tokens [batch, length] and their positions, to states [batch, length, width]."""
     layers: list[Layer]
     final_norm: Function
     heads: int
@@ -81,8 +81,8 @@ class Network:
 
     def encode(self, tokens: Tensor, padding: "Padding") -> Tensor:
         """The states of a padded batch of sources, packed."""
-        stack = self.encoder
-        states, bias = padding.pack(stack.embed(tokens, 0)), padding.bias
+        stack, places = self.encoder, torch.arange(tokens.shape[1], device=tokens.device)
+        states, bias = padding.pack(stack.embed(tokens, places)), padding.bias
         if stack.position_bias:
             positions = stack.position_bias(tokens.shape[1])
             bias = positions if bias is None else positions + bias

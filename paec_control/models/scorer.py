@@ -12,8 +12,8 @@ from paec_control.models.host import Attended, Step
 class Run(Protocol):
     """The attention caches of a batch."""
 
-    position: int
-    """Lowering it takes back the newest tokens."""
+    position: Any
+    """Of all rows, or of each. Lowering it takes back the newest tokens."""
 
     def reorder(self, order: Tensor) -> None: ...
 
@@ -47,6 +47,11 @@ class SpeculativeScorer:
         self._run.reorder(order)
         self._step.reorder(order)
 
+    def drop_draft(self) -> None:
+        """Take back what the run has read ahead, as it must before other rows join."""
+        self._run.position -= len(self._ahead)
+        self._ahead.clear()
+
     def _draft(self, tokens: Tensor) -> list[int]:
         return self._step.draft(tokens)
 
@@ -55,8 +60,7 @@ class SpeculativeScorer:
         position. The step still sees one position at a time, so the output is the same."""
         if self._ahead and self._ahead[0][0] == int(tokens[0, -1]):
             return self._ahead.popleft()[1:]
-        self._run.position -= len(self._ahead)
-        self._ahead.clear()
+        self.drop_draft()
         # Attention is kept for the newest position only.
         may_draft = len(tokens) == 1 and tokens.shape[1] and not self._step.needs_attention
         draft = self._draft(tokens) if may_draft else []

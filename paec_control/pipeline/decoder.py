@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from paec_control.decoding.confidence import TokenScores
 from paec_control.decoding.controller import Controller, NoRetrieval
@@ -9,9 +10,18 @@ from paec_control.decoding.gauges import Gauge
 from paec_control.decoding.retrieval import Retrieval
 from paec_control.decoding.trace import Trace
 from paec_control.models.batches import length_sorted_batches
-from paec_control.models.host import Host, PromptedHost, Sequences, Step, length_limit
+from paec_control.models.host import (
+    ContinuousHost,
+    Host,
+    PromptedHost,
+    Sequences,
+    Step,
+    length_limit,
+)
+from paec_control.pipeline.continuous import ContinuousBatch, Entrant
 from paec_control.pipeline.hypotheses import Hypothesis
 from paec_control.pipeline.prompting import Prompter
+from paec_control.pipeline.scheduler import Outcome, Scheduler
 from paec_control.pipeline.statistics import Statistics
 from paec_control.pipeline.word_index import WordIndex
 from paec_control.store.store import Store
@@ -23,13 +33,23 @@ from paec_control.text.terms import Glossary
 from paec_control.text.vocabulary import speller
 
 _MOST_TWINS = 16
+_TASKS = 1024  # at once: each holds a stack
 Progress = Callable[[float], object]
 """Hears the share of the work that is done."""
 Steer = Callable[[Step, Sequences, int], Step]
 """From a batch's step, sources and beam, the step that the host is to call instead."""
 
 
+class _Request(NamedTuple):
+    hypothesis: Hypothesis
+    outcome: Outcome
+    on_done: Callable[[int], object]
+    """Hears how many source pieces it had."""
+
+
 class Decoder:
+    """The hypotheses of all its scheduler's tasks share batches, the longest first."""
+
     def __init__(
         self,
         store: Store,
@@ -48,6 +68,23 @@ class Decoder:
         self._store, self._host = store, host
         self._beam, self._batch_size = beam, batch_size
         self._prompter: Prompter | None = None
+        self.is_continuous = (
+            isinstance(host, ContinuousHost)
+            and controller.continuous_batching
+            and not controller.needs_attention
+        )
+        """Whether a sentence takes the place of one that has ended. If not, and while it traces or
+        is steered, a batch is decoded to its end."""
+        self.scheduler = Scheduler(self._work, self._abandon)
+        self._waiting: list[_Request] = []
+        self._batch: ContinuousBatch[_Request] | None = None
+
+    @property
+    def room(self) -> int:
+        """How many more sentences the next step could take."""
+        return (
+            self._batch_size - len(self._waiting) - len(self._batch.owners if self._batch else ())
+        )
 
     def load(self) -> None:
         """Before the first use, and whenever the store has changed."""
@@ -78,17 +115,79 @@ class Decoder:
             if hypothesis.budget:
                 hypothesis.budget.pieces -= len(hypothesis.pieces or ())
         done, total = 0, sum(len(each.pieces or ()) for each in hypotheses)
-        groups = defaultdict[tuple[bool, int], list[Hypothesis]](list)
-        for each in hypotheses:
-            if each.pieces:
-                groups[each.uses_memory, max(each.beam, self._beam)].append(each)
-        for (uses_memory, beam), group in groups.items():
-            lengths = [len(each.pieces or ()) for each in group]
-            for places in length_sorted_batches(lengths, max_size=self._batch_size):
-                self._decode_batch([group[place] for place in places], uses_memory, beam)
-                done += sum(lengths[place] for place in places)
-                if progress:
-                    progress(done / total)
+
+        def on_done(pieces: int) -> None:
+            nonlocal done
+            done += pieces
+            if progress:
+                progress(done / total)
+
+        requests = [_Request(each, Outcome(), on_done) for each in hypotheses if each.pieces]
+        self._waiting += requests
+        self.scheduler.wait([request.outcome for request in requests])
+
+    def together(self, functions: Sequence[Callable[[], object]]) -> None:
+        """Call functions that decode, so that they share batches. The longest should be first."""
+        self.scheduler.each(functions, max(_TASKS, 4 * self._batch_size))
+
+    def _work(self) -> None:
+        if not self.is_continuous or self.tracing or self.steer:
+            self._decode_all()
+        elif self._waiting or self._batch:
+            self._step()
+
+    def _abandon(self) -> None:
+        self._waiting, self._batch = [], None
+
+    def _step(self) -> None:
+        assert isinstance(self._host, ContinuousHost)
+        batch = self._batch = self._batch or ContinuousBatch(self._host, self.retrieval)
+        try:
+            if self._waiting and (room := self._batch_size - len(batch.owners)):
+                self._waiting.sort(key=_length, reverse=True)
+                joining, self._waiting = self._waiting[:room], self._waiting[room:]
+                batch.add([self._entrant(request) for request in joining])
+            for request, number, tokens in batch.advance():
+                hypothesis = request.hypothesis
+                self._note_length(hypothesis, tokens)
+                match = batch.step.fuzzy_matches().get(number)
+                self._adopt(hypothesis, tokens, match, batch.scores, number)
+                self._settle(request)
+        except Exception as error:
+            for request in batch.owners.values():
+                self.scheduler.settle(request.outcome, error=error)
+            batch.owners.clear()
+        if not batch.owners:
+            self._batch = None
+
+    def _entrant(self, request: _Request) -> Entrant[_Request]:
+        hypothesis = request.hypothesis
+        source = self._host.tokenizer.source_vocabulary.ids(hypothesis.pieces or ())
+        uses_memory = hypothesis.uses_memory or not self.uses_memory  # so that its steps count
+        return Entrant(request, source, max(hypothesis.beam, self._beam), uses_memory)
+
+    def _decode_all(self) -> None:
+        """In batches of like length and kind."""
+        waiting, self._waiting = self._waiting, []
+        groups = defaultdict[tuple[bool, int], list[_Request]](list)
+        for each in waiting:
+            groups[each.hypothesis.uses_memory, max(each.hypothesis.beam, self._beam)].append(each)
+        try:
+            for (uses_memory, beam), group in groups.items():
+                lengths = list(map(_length, group))
+                for places in length_sorted_batches(lengths, max_size=self._batch_size):
+                    batch = [group[place] for place in places]
+                    self._decode_batch([each.hypothesis for each in batch], uses_memory, beam)
+                    for request in batch:
+                        self._settle(request)
+        except Exception as error:
+            for request in waiting:
+                if not request.outcome.is_settled:
+                    self.scheduler.settle(request.outcome, error=error)
+
+    def _settle(self, request: _Request) -> None:
+        request.on_done(_length(request))
+        self.scheduler.settle(request.outcome)
 
     def _decode_batch(self, batch: list[Hypothesis], uses_memory: bool, beam: int) -> None:
         tokenizer = self._host.tokenizer
@@ -102,33 +201,49 @@ class Decoder:
             outputs = _prompted(self._prompter, batch, sources, steered, beam)
         else:
             outputs = self._host.decode(sources, steered, beam)
-            for hypothesis, source, tokens in zip(batch, sources, outputs, strict=True):
-                limit = length_limit(source, self._host.max_target_length)
-                hypothesis.is_cut_off = len(tokens) >= limit
+            for hypothesis, tokens in zip(batch, outputs, strict=True):
+                self._note_length(hypothesis, tokens)
         if trace:
             for hypothesis, traced in zip(batch, trace.sentences(outputs), strict=True):
                 shown = (each.segment for each in hypothesis.shown[::-1] if each.segment)
                 hypothesis.traced = traced._replace(examples=tuple(shown))
             self.statistics.decode_seconds -= trace.seconds
-        for place, number in step.fuzzy_matches().items():
-            if not batch[place].fuzzy_match and (segment := self._store.segments.find(number)):
-                batch[place].fuzzy_match = number, segment
+        matches = step.fuzzy_matches()
+        for place, (hypothesis, tokens) in enumerate(zip(batch, outputs, strict=True)):
+            self._adopt(hypothesis, tokens, matches.get(place), scores, place)
+
+    def _note_length(self, hypothesis: Hypothesis, tokens: list[int]) -> None:
+        limit = length_limit(hypothesis.pieces or (), self._host.max_target_length)
+        hypothesis.is_cut_off = len(tokens) >= limit
+
+    def _adopt(
+        self,
+        hypothesis: Hypothesis,
+        tokens: list[int],
+        match: int | None,
+        scores: TokenScores,
+        number: int,
+    ) -> None:
+        """Give it the text of `tokens`. `match` is a segment that retrieval met, and `number` is
+        the sentence's in `scores`."""
+        tokenizer, segments = self._host.tokenizer, self._store.segments
+        if match is not None and not hypothesis.fuzzy_match and (segment := segments.find(match)):
+            hypothesis.fuzzy_match = match, segment
         language = self._store.manifest.model.target_language
         spell = speller(tokenizer, self.output_pieces)
-        for place, (hypothesis, tokens) in enumerate(zip(batch, outputs, strict=True)):
-            hypothesis.confidence = scores.confidence(place, tokens, spell)
-            pieces = [piece for token in tokens if (piece := self.output_pieces[token])]
-            hypothesis.text = restore(
-                hypothesis.pieces or (), pieces, tokenizer, self._spellings, language
-            )
-            hypothesis.how = "model"
-            if self._prompter:
-                hypothesis.answer = hypothesis.text
-                self._note_copied_match(hypothesis)
-            if uses_memory:
-                twins = self._store.segments.with_target(hypothesis.text, _MOST_TWINS)
-                hypothesis.stored_sources = [segment.source for _, segment in twins]
-            self.statistics.tokens += len(tokens) + 1
+        hypothesis.confidence = scores.confidence(number, tokens, spell)
+        pieces = [piece for token in tokens if (piece := self.output_pieces[token])]
+        hypothesis.text = restore(
+            hypothesis.pieces or (), pieces, tokenizer, self._spellings, language
+        )
+        hypothesis.how = "model"
+        if self._prompter:
+            hypothesis.answer = hypothesis.text
+            self._note_copied_match(hypothesis)
+        if hypothesis.uses_memory:
+            twins = segments.with_target(hypothesis.text, _MOST_TWINS)
+            hypothesis.stored_sources = [segment.source for _, segment in twins]
+        self.statistics.tokens += len(tokens) + 1
 
     def _note_copied_match(self, hypothesis: Hypothesis) -> None:
         """The checks compare with the match that was copied, which need not be the nearest."""
@@ -140,6 +255,10 @@ class Decoder:
                 and (segment := self._store.segments.find(shown.segment))
             ):
                 hypothesis.fuzzy_match = shown.segment, segment
+
+
+def _length(request: _Request) -> int:
+    return len(request.hypothesis.pieces or ())
 
 
 def _prompted(

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import partial
 
 from paec_control.pipeline.checks import Job, findings_of
 from paec_control.pipeline.decoder import Decoder, Progress
@@ -27,6 +28,22 @@ class Loop:
     def __init__(self, job: Job, memory: MemoryLookup, index: WordIndex, decoder: Decoder) -> None:
         self._index = index
         self.job, self.memory, self.decoder = job, memory, decoder
+
+    def run_each(
+        self, groups: Sequence[Sequence[Hypothesis]], progress: Progress | None = None
+    ) -> None:
+        """`run` each group as a task, so that its retries share batches with the other groups'."""
+        sizes = [[len(each.pieces or ()) for each in group] for group in groups]
+        done, total, shares = 0.0, sum(map(sum, sizes)), [0.0] * len(groups)
+
+        def report(place: int, share: float) -> None:
+            nonlocal done
+            done, shares[place] = done + (share - shares[place]) * sum(sizes[place]), share
+            if progress and total:
+                progress(min(done / total, 1))
+
+        order = sorted((p for p, own in enumerate(sizes) if own), key=lambda p: -max(sizes[p]))
+        self.decoder.together([partial(self.run, groups[p], partial(report, p)) for p in order])
 
     def run(self, hypotheses: Sequence[Hypothesis], progress: Progress | None = None) -> None:
         """Translate them. Each is left with the `findings` that no remedy could help."""

@@ -1,7 +1,6 @@
 """Units in, translations out. `TextPipeline.translate_units` is a segment's whole way."""
 
 import dataclasses
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -79,27 +78,28 @@ class TextPipeline:
         self, units: Sequence[Unit], advance: Advance = lambda units: None, trace: bool = False
     ) -> list[Translation]:
         """With `trace`, each passage records what was done at each token."""
-        start, progress = time.perf_counter(), _progress(advance, len(units))
-        known = [exact_translation(unit, self._memory, self._store.segments) for unit in units]
-        new = [unit for unit, found in zip(units, known, strict=True) if not found]
-        assembled = iter(self.unassessed(new, progress, trace))
-        self.assessor.refresh()
-        translations = [
-            found or self.assessor.assess(unit.text, next(assembled))
-            for unit, found in zip(units, known, strict=True)
-        ]
+        progress = _progress(advance, len(units))
+        with self.statistics.timing():
+            segments = self._store.segments
+            known = [exact_translation(unit, self._memory, segments) for unit in units]
+            new = [unit for unit, found in zip(units, known, strict=True) if not found]
+            assembled = iter(self.unassessed(new, progress, trace))
+            self.assessor.refresh()
+            translations = [
+                found or self.assessor.assess(unit.text, next(assembled))
+                for unit, found in zip(units, known, strict=True)
+            ]
         self.assessor.warn_of_drift()
 
         progress(1)
         self.statistics.count(units, translations, self.glossary)
-        self.statistics.decode_seconds += time.perf_counter() - start
         return translations
 
     def drafts(self, units: Sequence[Unit]) -> list[str | None]:
         """What would be written for each, or None if it would fail. The statistics count the work,
         but no sentence, as nothing is delivered."""
-        start, translations = time.perf_counter(), self.unassessed(units)
-        self.statistics.decode_seconds += time.perf_counter() - start
+        with self.statistics.timing():
+            translations = self.unassessed(units)
         return [
             None if any(f.fatal for p in each.passages for f in p.findings) else each.text
             for each in translations
@@ -114,19 +114,18 @@ class TextPipeline:
         layouts = [self._segmenter.layout(unit) for unit in units]
         spans = [span for layout in layouts for span in layout.spans if span.unmasked is None]
         tagged = {span: self._tagged_phrases(span) for span in spans}
+        groups = []
         for layout in layouts:
             hints = [each for span in layout.spans for each in tagged.get(span, {}).values()]
             share_budget(layout.spans + hints)
+            groups.append([span for span in layout.spans + hints if span.unmasked is None])
         # Decode, check, and try the remedies.
-        phrase_spans = [
-            each for own in tagged.values() for each in own.values() if each.unmasked is None
-        ]
         if self.job_store and spans:
             sources = (span.source for span in spans if span.pieces)
             if self.job_store.choose(cover(sources, self.word_index, self._store.segments)):
                 self.retrieval.reload()
                 self.decoder.load()
-        self._loop.run(spans + phrase_spans, progress)
+        self._loop.run_each(groups, progress)
         # Put the markup back, and join the spans.
         for span, own in tagged.items():
             _put_markup_back(span, own)

@@ -1,6 +1,8 @@
 """What the text layer has done so far."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING
 
@@ -51,6 +53,19 @@ class Totals:
 @dataclass(kw_only=True)
 class Statistics(Totals):
     searches: "SearchCounts"
+    _calls: int = 0
+    _since: float = 0.0
+
+    @contextmanager
+    def timing(self) -> Iterator[None]:
+        """Adds to `decode_seconds`. Calls that overlap count their time once."""
+        self._since = self._since if self._calls else time.perf_counter()
+        self._calls += 1
+        try:
+            yield
+        finally:
+            now, self._calls = time.perf_counter(), self._calls - 1
+            self.decode_seconds, self._since = self.decode_seconds + now - self._since, now
 
     def as_dict(self) -> dict[str, float]:
         steps = max(self.searches.steps, 1)

@@ -52,6 +52,11 @@ class Store:
             segments.close()
             raise
 
+    def is_stale(self) -> bool:
+        """Whether `refresh` has anything to take in."""
+        segments = self.segments
+        return segments.is_replaced() or segments.manifest().revision != self.manifest.revision
+
     def refresh(self) -> bool:
         """Take in what has been added, removed, compacted or rebuilt. True if anything has."""
         if self.segments.is_replaced():

@@ -78,7 +78,7 @@ def reference(name, folder, source, target):
 def test_attention_is_that_of_transformers(tiny_model):
     host = host_for(tiny_model)
     sources, _ = tokens_of(host, PAIRS)
-    run, before = host.start(sources, 4, watch=True), host.prompt.before_source
+    run, before = host.start(sources, watch=True), host.prompt.before_source
     host.predict(run, torch.empty(len(sources), 0).long())
     found = host.attended(run)
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
@@ -175,6 +175,7 @@ def test_plain_linear_layers_stand_in_where_the_operators_are_missing(tiny_model
     sources, targets = tokens_of(packed, PAIRS)
     monkeypatch.setattr(torch.ops.mkldnn, "_reorder_linear_weight", None)
     monkeypatch.setattr(torch.ops.quantized, "linear_prepack_fp16", None)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "DEFAULT")
     monkeypatch.setattr(linear, "works", linear.works.__wrapped__)
     assert linear.kernel_for(torch.ones(8, 8)) is linear.plain
     found, expected = (

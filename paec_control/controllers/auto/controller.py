@@ -13,7 +13,7 @@ from paec_control.controllers.auto.networks import Networks, arrays_of
 from paec_control.controllers.auto.word_completion import WordCompleter
 from paec_control.controllers.trained import TrainedController
 from paec_control.decoding.controller import Decision, Observation, RetrievalSettings
-from paec_control.models.host import ModelView
+from paec_control.models.host import PADDING, ModelView
 from paec_control.store.neighbours import Neighbours
 from paec_control.store.searcher import Hidden
 from paec_control.store.store import Store
@@ -32,6 +32,7 @@ Search = tuple[str | None, float]
 class Auto(TrainedController):
     trained_as = "auto"
     repairs_fuzzy_matches = True
+    continuous_batching = True
     _drafter: Any = None
 
     def __init__(self, settings: RetrievalSettings, networks: Networks) -> None:
@@ -78,10 +79,16 @@ class Auto(TrainedController):
             kernels.run_length(self._extractor.entries, 0, tokens[0].numpy())
 
     def start(self, sources: Sequence[Sequence[int]]) -> dict[str, Tensor]:
-        hypotheses = self._extractor.begin(sources)
-        pieces, target = self._tokenizer.source_vocabulary.pieces, self._tokenizer.target_vocabulary
         self._nearest: dict[int, tuple[float, int]] = {}
-        self._copies = [target.ids(pieces[token] for token in source) for source in sources]
+        self._copies: dict[int, list[int]] = {}
+        return self.join(sources, range(len(sources)))
+
+    def join(self, sources: Sequence[Sequence[int]], numbers: Sequence[int]) -> dict[str, Tensor]:
+        hypotheses = self._extractor.begin(sources, sentences=numbers)
+        pieces, target = self._tokenizer.source_vocabulary.pieces, self._tokenizer.target_vocabulary
+        for number, source in zip(numbers, sources, strict=True):
+            self._nearest.pop(number, None)
+            self._copies[number] = target.ids(pieces[token] for token in source)
         return {name: torch.from_numpy(array) for name, array in hypotheses._asdict().items()}
 
     def decide(self, observation: Observation) -> Decision:
@@ -104,7 +111,8 @@ class Auto(TrainedController):
             self._words.advance(hypotheses.carried, written, position.choices)
         self._now = hypotheses, position
         # The first search tells how near the memory is, and only it knows what an <unk> stands for.
-        odds[(position.choices == self._store.manifest.unk) | (not written.shape[1])] = _CERTAIN
+        is_first = (written[:, -1:] == PADDING).all(1)
+        odds[(position.choices == self._store.manifest.unk) | is_first] = _CERTAIN
         return odds
 
     def search_and_weigh(

@@ -1,6 +1,7 @@
 """The kernels, tied to a store. Decoding and fitting both go through this, so they see the same."""
 
 import copy
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -54,6 +55,7 @@ class FeatureExtractor:
         self.entries = store.shard.entries.view(np.int32).reshape(-1, 3)
         self._keys = store.shard.key_bits
         self._tables = tuple(lexicon[1:6])
+        self._numbers: dict[int, Counter[str]] = {}
         self._tally = np.zeros(len(lexicon.rarity), np.int32)
         self._model = (
             MemoryModel(store, lexicon) if with_model and has_memory_model(store) else None
@@ -74,14 +76,17 @@ class FeatureExtractor:
         sources: Sequence[Sequence[int]],
         counts: np.ndarray | None = None,
         hidden: Iterable[int] = (),
+        sentences: Sequence[int] = (),
     ) -> Hypotheses:
-        """Start a batch. For `counts` and `hidden`, see `Lexicon.novelty`."""
-        self._numbers = [self._guard.numbers_of(source) for source in sources]
+        """Start a batch, or join it as those `sentences`. For `counts` and `hidden`, see
+        `Lexicon.novelty`."""
+        sentences = sentences or range(len(sources))
+        self._numbers.update(zip(sentences, map(self._guard.numbers_of, sources), strict=True))
         padded = np.zeros((len(sources), max(map(len, sources)) + 1), np.int32)
         carried = np.zeros((len(sources), layout.CARRIED), np.float32)
         for row, forms in enumerate(map(self.lexicon.forms_of, sources)):
             padded[row, : len(forms)] = forms
-            carried[row, layout.SENTENCE], carried[row, layout.LENGTH] = row, len(forms)
+            carried[row, layout.SENTENCE], carried[row, layout.LENGTH] = sentences[row], len(forms)
             novelty = self.lexicon.novelty(forms, counts, hidden)
             carried[row, [layout.NOVEL_FORMS, layout.NOVEL_PAIRS]] = novelty
         continuations = np.full((len(sources), layout.K), -1)
@@ -163,9 +168,8 @@ class FeatureExtractor:
             row, found = rows[place], allowed[place].copy()
             ours = self._numbers[int(hypotheses.carried[row, layout.SENTENCE])]
             neighbours = self.entries[entries[place, found], :2]
-            allowed[place, found] = self._guard.allows(
-                ours, position.written[row], int(position.choices[row]), neighbours
-            )
+            past, choice = position.written[row], int(position.choices[row])
+            allowed[place, found] = self._guard.allows(ours, past[past >= 0], choice, neighbours)
         return NeighbourFeatures(entries, distances, features, allowed)
 
 

@@ -10,15 +10,24 @@ import numpy as np
 from numpy import ndarray as Array
 
 from paec_control.controllers.auto import layout
-from paec_control.controllers.auto.jit import compiled
 from paec_control.controllers.auto.layout import K
 from paec_control.controllers.auto.lexicon import CAPITAL, DIGIT, END, LETTER
+from paec_control.kernels.jit import compiled
 
 TOKEN, SEGMENT, POSITION = range(3)
 LONGEST_RUN = 8
 _FADING = 0.85
 _PAIR_SLOTS = 4096
 _NEIGHBOUR_FEATURES, _GATE_FEATURES = len(layout.NEIGHBOUR_FEATURES), len(layout.GATE_FEATURES)
+
+
+@compiled
+def unpadded(written: Array) -> Array:
+    """A row's own tokens, without the padding that precedes them if it began after other rows."""
+    start = 0
+    while start < len(written) and written[start] < 0:
+        start += 1
+    return written[start:]
 
 
 @compiled
@@ -70,12 +79,13 @@ def advance(
     features = np.zeros((len(carried), _GATE_FEATURES), np.float32)
     for row in range(len(carried)):
         own, choice, out, run = carried[row], choices[row], features[row], 0
-        if written.shape[1]:
-            run = follow(entries, continuations[row], similarities[row], written[row])
+        past = unpadded(written[row])
+        if len(past):
+            run = follow(entries, continuations[row], similarities[row], past)
         own[layout.SINCE_SEARCH] += 1
         out[0] = math.exp(log_probs[row, choice])
         out[1] = math.log(max(1 - out[0], 0) + 1e-4) / 4
-        out[2] = written.shape[1] == 0
+        out[2] = len(past) == 0
         _describe_sentence(own, out[3:9])
         out[9] = math.log(own[layout.SINCE_SEARCH]) / 2
         if continuations[row, 0] >= 0:
@@ -213,7 +223,7 @@ def extract(
     at_number = np.zeros(len(rows), np.bool_)
     for place in range(len(rows)):
         row, out = rows[place], features[place]
-        own, choice, past = carried[row], choices[row], written[row]
+        own, choice, past = carried[row], choices[row], unpadded(written[row])
         ours = sources[row, : int(own[layout.LENGTH])]
         count = 0
         while count < K and found[place, count] >= 0:

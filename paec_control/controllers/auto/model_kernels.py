@@ -6,9 +6,9 @@ import numpy as np
 from numpy import ndarray as Array
 
 from paec_control.controllers.auto import layout
-from paec_control.controllers.auto.jit import compiled
 from paec_control.controllers.auto.kernels import SEGMENT, TOKEN, distance_to
 from paec_control.controllers.auto.layout import K
+from paec_control.kernels.jit import compiled
 
 PROPOSALS = 2
 _WITNESSES = 16
@@ -94,6 +94,8 @@ def cover(
 ) -> None:
     """Each row's `last` token has translated a part of what was `open_` in its source."""
     for row in range(len(sources)):
+        if last[row] < 0:  # it has just begun
+            continue
         shares = np.empty(int(carried[row, layout.LENGTH]), np.float32)
         for i in range(len(shares)):
             shares[i] = _strength(tables, target_forms, last[row], sources[row, i]) * open_[row, i]

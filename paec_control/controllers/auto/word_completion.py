@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from paec_control.controllers.auto.layout import BORROWED, LAST_CHOICE, NEIGHBOUR_FEATURES
+from paec_control.models.host import PADDING
 from paec_control.text.boundaries import is_alphabetic, unspaced_breaks
 from paec_control.text.vocabulary import Tokenizer, speller
 
@@ -25,7 +26,7 @@ class WordCompleter:
             overruled = written[:, -1] != carried[:, LAST_CHOICE]
             for row in np.flatnonzero(carried[:, BORROWED]).tolist():
                 overruled[row] |= self._same_word(*written[row, -2:].tolist())
-            carried[:, BORROWED] = overruled
+            carried[:, BORROWED] = overruled & (written[:, -1] != PADDING)
         carried[:, LAST_CHOICE] = choices
 
     def favour(

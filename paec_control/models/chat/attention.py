@@ -13,8 +13,6 @@ import torch
 from torch import Tensor
 from transformers import AttentionInterface
 
-from paec_control.models.incremental import rearranged
-
 IMPLEMENTATION = "paec"
 Cache = dict[int, Tensor]
 
@@ -189,3 +187,14 @@ def _attention(
 
 
 AttentionInterface.register(IMPLEMENTATION, _attention)
+
+
+def rearranged(caches: list[Tensor], order: Tensor, used: int | None) -> list[Tensor]:
+    """Caches [keys and values, rows, heads, positions, width], with their rows moved in place."""
+    moved = (order != torch.arange(len(order))).nonzero()[:, 0]
+    if len(moved):
+        origins, moved = order[moved].to(caches[0].device), moved.to(caches[0].device)
+        for cache in caches:
+            filled = cache[:, :, :, :used]
+            filled.index_copy_(1, moved, filled.index_select(1, origins))
+    return [cache[:, : len(order)] for cache in caches]

@@ -8,13 +8,14 @@ from helpers import demo_pairs, new_sentences, write_lines
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from paec import build_store
+from paec import Translator, build_store
 from paec._engine import Engine
 from paec._upkeep import reading
 from paec.server import chunks, runner, worker
 from paec.server.batches import Job, next_batch
 from paec_control.decoding.gauges import Gauge, MeasuredGauge
 from paec_control.formats.html import HtmlDocument
+from paec_control.models.huggingface import TransformersBatch
 from paec_control.store.removal import Removal
 from paec_control.types import Translation, Unit
 
@@ -45,18 +46,39 @@ def queued(server, texts):
 def test_eight_clients_share_batches_and_get_what_the_command_writes(
     server, cli, tmp_path, monkeypatch
 ):
-    def spy(units, trace):
-        sizes.append(len(units))
-        return translate(units, trace=trace)
+    def spy(batch):
+        sizes.append(len(batch.search))
+        return advance(batch)
 
-    sources, sizes, translate = [pair[0] for pair in new_sentences(8)], [], server.engine.translate
-    monkeypatch.setattr(server.engine, "translate", spy)
+    sources, sizes, advance = [pair[0] for pair in new_sentences(8)], [], TransformersBatch.advance
+    monkeypatch.setattr(TransformersBatch, "advance", spy)
     with server.held():
         connections = queued(server, sources)
     answers = [server.read(connection).json["translatedText"] for connection in connections]
+    assert max(sizes) >= 4
     written = cli("translate", server.engine.store.path, write_lines(tmp_path / "in", sources))
     assert answers == written.out.splitlines()
-    assert sum(sizes) == 8 and sizes[0] >= 4
+
+
+@pytest.mark.parametrize("is_corrected", [False, True])
+def test_a_request_joins_the_batch_unless_the_store_has_changed(server, monkeypatch, is_corrected):
+    def advance_with_a_newcomer(batch):
+        if not late:
+            if is_corrected:
+                with Translator(server.engine.store.path) as other:
+                    other.add([(short, "Pforte zu")], learn=False)
+            late.append(server.begin(short))
+            server.wait_for_queue(2)
+        waiting.append(server.server.worker.waiting)
+        return advance(batch)
+
+    late, waiting, advance = [], [], TransformersBatch.advance
+    short = f"Close the {'gate' if is_corrected else 'door'}"
+    monkeypatch.setattr(TransformersBatch, "advance", advance_with_a_newcomer)
+    long = "The farmers met the president on Tuesday and asked him for a new road to the coast."
+    assert server.translate(long).status == 200
+    assert (server.read(late[0]).json["translatedText"] == "Pforte zu") == is_corrected
+    assert (1 in waiting) != is_corrected  # it was answered while the long one went on
 
 
 def test_a_full_queue_answers_429_and_makes_auto_search_less(engine, serve):
@@ -116,11 +138,13 @@ def test_a_change_goes_first_unless_it_is_stuck(server, batches, monkeypatch, is
     assert server.read(removal).json["removed"] == int(is_stuck)
 
 
-def test_one_failure_spares_the_rest_of_its_batch(server, batches, caplog):
+@pytest.mark.parametrize("is_continuous", [False, True])
+def test_one_failure_spares_the_rest_of_its_batch(server, batches, monkeypatch, is_continuous):
+    monkeypatch.setattr(server.engine.pipeline.decoder, "is_continuous", is_continuous)
     with server.held():
         connections = queued(server, ["before", "poison", "behind"])
     before, poison, behind = map(server.read, connections)
-    assert len(batches[0]) == 3
+    assert len(batches[0]) == (1 if is_continuous else 3)
     assert [answer.json["translatedText"] for answer in (before, behind)] == ["BEFORE", "BEHIND"]
     assert poison.status == 500 and "inner detail" not in poison.text
 
