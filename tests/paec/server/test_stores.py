@@ -106,7 +106,7 @@ def test_the_stores_take_turns_and_share_no_batch(team, shouting):
             connections.append(team.begin(text, target=target))
             team.wait_for_queue(len(connections))
     assert {team.read(connection).status for connection in connections} == {200}
-    assert ["un", "deux"] in shouting[:4] and len(shouting) > 6
+    assert shouting[shouting.index(["un"], 0, 4) + 1] == ["deux"] and len(shouting) > 7
 
 
 def test_metrics_have_totals_and_each_store(team):
