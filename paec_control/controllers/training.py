@@ -64,7 +64,10 @@ def train_auto(store: Store, host: Host, dev: Sequence[Segment] | None = None) -
     Templates(store)  # made now, so that the first translation need not wait for it
     networks, record = fit_auto(store, host, dev)
     if not record["tokens"]:
-        log.info("There is too little text to fit auto on, so it trusts only close matches")
+        instead = (
+            "has the shipped weights" if networks.weigher.is_fitted else "trusts only close matches"
+        )
+        log.info("There is too little text to fit auto on, so it %s", instead)
     _save(store, "auto", networks, {"fit": record, "dev": dev is not None})
     try_retrieval(store, host)
 

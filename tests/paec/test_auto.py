@@ -53,6 +53,17 @@ def test_build_fits_it_unless_the_memory_is_too_small(fitted, t5_store):
     assert fit_of(t5_store) == {"tokens": 0}
 
 
+def test_a_small_memory_gets_the_shipped_weights(tmp_path):
+    pairs = [(DOSE.format(25), DOSIS.format(25)), *demo_pairs()[150:450]]
+    build_store(tmp_path / "s", pairs, model=T5, source_language="en", target_language="de")
+    stored, shipped = (
+        tensor_files.load(path).tensors["weigher.last.weight"]
+        for path in (tmp_path / "s/controllers/auto.safetensors", networks.SHIPPED)
+    )
+    assert stored.equal(shipped)
+    assert Translator(tmp_path / "s").translate(DOSE.format(40)) == DOSIS.format(40)
+
+
 def test_it_is_the_default_unless_a_constant_is_given(fitted):
     assert type(make_controller(fitted)) is type(make_controller(fitted, index="exact")) is Auto
     assert type(make_controller(fitted, mix_weight=0.3)).__name__ == "Vanilla"

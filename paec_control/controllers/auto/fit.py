@@ -40,7 +40,8 @@ _NOTHING = np.empty(0, np.int64)
 def fit_auto(
     store: Store, host: Host, dev: Sequence[Segment] | None = None
 ) -> tuple[Networks, dict[str, Any]]:
-    """The networks and a record of the fit. Too few tokens leave them at their safe settings."""
+    """The networks and a record of the fit. With too few tokens they are the shipped ones, or for
+    a memory of a few sentences, the safe rule."""
     examples = []
     if dev is not None:
         examples = first_tokens(examples_from(store, host, dev, _MOST_EXAMPLES), DEV_TOKENS)
@@ -52,7 +53,8 @@ def fit_auto(
     unit = unit_of(store.shard.keys(store.shard.sample_rows(4000)))
     collector = collector_for(store, host, unit)
     if _tokens(examples) < _FEWEST_TOKENS:
-        return Networks(unit), {"tokens": 0}
+        is_tiny = len(store.shard) < _FEWEST_TOKENS
+        return Networks(unit) if is_tiny else Networks.shipped(unit), {"tokens": 0}
     in_domain, others = gather_steps(store, host, collector, examples)
     networks = Networks.shipped(unit)
     own, shipped = in_domain.candidates[:, -1], choices(networks, in_domain)
