@@ -61,10 +61,14 @@ public class Read { public static void main(String[] none) throws Exception {
     for (String key : bundle.keySet()) {
       String text = bundle.getString(key);
       boolean hasLoneQuote = text.replaceAll("'[#<|]*'", "").contains("'");
+      // A choice's first branch, in which an apostrophe is a typographic one.
+      String first = !text.contains(",choice,") ? ""
+        : MessageFormat.format(text, 0, 0, 0, 0, 0).replace((char) 0x2019, (char) 39);
       if (text.matches("(?s).*(\\\\{\\\\d|'').*") && !hasLoneQuote)
         text = new MessageFormat(text, Locale.ROOT)
           .format(new Object[] {7000, 7001, 7002, 7003, 7004}).replace("7,00", "700");
-      System.out.println(HexFormat.of().formatHex((key + "\\0" + text).getBytes("UTF-8")));
+      System.out.println(HexFormat.of().formatHex(
+        (key + "\\0" + text + first).getBytes("UTF-8")));
     }
   }
 }}
