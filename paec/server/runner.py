@@ -13,6 +13,7 @@ from paec.server.app import make_app
 from paec.server.connection import Connection
 from paec.server.keys import Key
 from paec.server.worker import Worker
+from paec_control.models.threads import release_threads
 
 _GRACE_SECONDS = 5
 
@@ -53,6 +54,7 @@ class Server(uvicorn.Server):
 
     def run_on(self, listener: socket.socket) -> None:
         """When this returns, the engines are no longer in use."""
+        release_threads()  # those that loaded the models
         try:
             self.run([listener])
         finally:

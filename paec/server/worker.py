@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from paec.server.batches import Job, Share, next_batch
 from paec.server.limits import Refusal
 from paec.server.methods import Method
+from paec_control.models.threads import release_threads
 from paec_control.pipeline.scheduler import Outcome
 from paec_control.progress import log
 from paec_control.types import Translation, Unit
@@ -91,7 +92,14 @@ class Worker:
 
     def change(self, function: Callable[[], T]) -> Future[T]:
         """Run `function`, which writes to the store, after the changes that came before it."""
-        return self._submit(self._writer, self._changes, function)
+
+        def run() -> T:
+            try:
+                return function()
+            finally:
+                release_threads()
+
+        return self._submit(self._writer, self._changes, run)
 
     def read(self, function: Callable[[], T]) -> Future[T]:
         """Run `function`, which reads the store without the model, beside the translation."""

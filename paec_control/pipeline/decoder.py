@@ -18,6 +18,7 @@ from paec_control.models.host import (
     Step,
     length_limit,
 )
+from paec_control.models.threads import FreeCores
 from paec_control.pipeline.continuous import ContinuousBatch, Entrant
 from paec_control.pipeline.hypotheses import Hypothesis
 from paec_control.pipeline.prompting import Prompter
@@ -59,6 +60,7 @@ class Decoder:
         beam: int,
         batch_size: int,
     ) -> None:
+        self._cores = FreeCores()  # first, so that it has watched the machine for a while
         self.retrieval = Retrieval(store, controller, host, gauge)
         self.statistics = Statistics(searches=self.retrieval.counts)
         self.uses_memory = controller.uses_memory
@@ -138,9 +140,11 @@ class Decoder:
 
     def _abandon(self) -> None:
         self._waiting, self._batch = [], None
+        self._cores.restore()
 
     def _step(self) -> None:
         assert isinstance(self._host, ContinuousHost)
+        self._cores.adapt()
         batch = self._batch = self._batch or ContinuousBatch(self._host, self.retrieval)
         try:
             if self._waiting and (room := self._batch_size - len(batch.owners)):
@@ -177,6 +181,7 @@ class Decoder:
                 lengths = list(map(_length, group))
                 for places in length_sorted_batches(lengths, max_size=self._batch_size):
                     batch = [group[place] for place in places]
+                    self._cores.adapt()
                     self._decode_batch([each.hypothesis for each in batch], uses_memory, beam)
                     for request in batch:
                         self._settle(request)
