@@ -6,10 +6,9 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
 from numpy import ndarray as Array
 
-from paec_control.kernels.jit import compiled, threaded, threads_for
+from paec_control.kernels.jit import compiled, intrinsic, threaded, threads_for
 from paec_control.kernels.vectors import FLOATS, I16, INTEGERS, LANES, Code, written_by
 
 _AHEAD = 2  # cells to prefetch

@@ -4,9 +4,11 @@ import functools
 from typing import Any
 
 import numba
+import numba.extending
 import torch
 
 _LEAST_WORK = 1 << 17  # multiplications that repay waking a thread
+intrinsic: Any = numba.extending.intrinsic  # whose callers leave out the first argument
 
 
 def compiled(function: Any, **options: Any) -> Any:

@@ -9,6 +9,7 @@ unless the inputs have only 7 bits. So int8 weights are widened as read, and mee
 """
 
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numba
@@ -16,11 +17,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from llvmlite import ir
-from numba.extending import intrinsic
 from numpy import ndarray as Array
 from torch import Tensor
 
-from paec_control.kernels.jit import compiled, threaded, threads_for
+from paec_control.kernels.jit import compiled, intrinsic, threaded, threads_for
 from paec_control.kernels.vectors import (
     FLOATS,
     I8,
@@ -38,6 +38,7 @@ _PANEL = 2 * LANES
 _LINE = 2 * _PANEL  # bytes: a panel's float16 weights for one input, or its int8 weights for two
 _TILE = 6  # rows at once: their 12 sums take most of the 16 registers
 _SPARSE = 0.25  # the share of inputs below which it is quicker to skip the zeros
+_TINY = 1 << 27  # the bits of a float: the least scale of a row
 _BLOCK = 1 << 17  # bytes of rows, which stay in the cache while all panels pass
 
 
@@ -102,7 +103,7 @@ def _pack(weight: Array, scales: Array, panels: Array) -> int:
     for output in range(len(weight)):
         panel, column, total = output // _PANEL, 2 * (output % _PANEL), 0
         for i in range(weight.shape[1]):
-            rounded = np.int32(np.rint(weight[output, i] / scales[output]))
+            rounded = int(np.rint(weight[output, i] / scales[output]))
             panels[panel, i >> 1, column + (i & 1)] = rounded
             total += abs(rounded)
         heaviest = max(heaviest, total)
@@ -121,7 +122,7 @@ def _words(rows: Array, limit: int) -> tuple[Array, Array]:
         most = np.int32(0)
         for i in range(width):  # floats order as their bits do, and only those vectorise
             most = max(most, np.int32(bits[row, i] & 0x7FFFFFFF))
-        largest[row] = max(most, 1 << 27)
+        largest[row] = max(int(most), _TINY)
         factor = np.float32(limit) / scales[row]
         for i in range(width):
             integers[row, i] = np.int32(np.rint(rows[row, i] * factor))
@@ -131,16 +132,17 @@ def _words(rows: Array, limit: int) -> tuple[Array, Array]:
 
 @compiled
 def _sparse_lines(words: Array) -> Array:
-    """For each row, how many of its words are not 0, and then their places. Empty if most are."""
+    """For each row, how many of its words are not 0, and then the place and the bits of each.
+    Empty unless few are."""
     if np.count_nonzero(words) > _SPARSE * words.size:
-        return np.empty((0, 0), np.int64)
-    found = np.empty((len(words), words.shape[1] + 2), np.int64)
+        return np.empty((0, 0, 2), np.int32)
+    found = np.empty((len(words), words.shape[1] + 2, 2), np.int32)
     for row in range(len(words)):
         count = 0
         for line in range(words.shape[1]):
-            found[row, count + 1] = line
+            found[row, count + 1, 0], found[row, count + 1, 1] = line, words[row, line]
             count += words[row, line] != 0
-        found[row, 0] = count
+        found[row, 0, 0] = count
     return found
 
 
@@ -152,13 +154,13 @@ class _Tile:
         self._rows, self._panels, self._panel = rows, panels, panel
         self._sums = [[code.zeros(INTEGERS if is_int8 else FLOATS) for _ in range(2)] for _ in rows]
 
-    def add_line(self, words: Any, number: Any) -> None:
+    def add_line(self, number: Any, words: Iterable[Any]) -> None:
+        """`words` has each row's input for that line."""
         code, builder, lines = self._code, self._code.builder, self._code.size(self._panels, 1)
         start = code.index(code.index(self._panel, lines, number), _LINE)
         weights = [self._weights(code.index(half, _LINE // 2, start)) for half in range(2)]
-        for row, own in zip(self._rows, self._sums, strict=True):
-            word = code.spread(code.load(words, code.index(row, lines, number), I32))
-            inputs = builder.bitcast(word, weights[0].type)
+        for word, own in zip(words, self._sums, strict=True):
+            inputs = builder.bitcast(code.spread(word), weights[0].type)
             for weight, total in zip(weights, own, strict=True):
                 if self._is_int8:
                     products = code.call("llvm.x86.avx2.pmadd.wd", INTEGERS, weight, inputs)
@@ -203,7 +205,8 @@ def _dense(typing, height, ahead, stride, row, panel, operands):  # type: ignore
                 tile = _Tile(code, kind, rows, panels, panel)
                 with code.loop(code.size(panels, 1)) as loop:
                     code.prefetch(panels, code.index(loop.index, stride, ahead))
-                    tile.add_line(words, loop.index)
+                    places = (code.index(each, code.size(words, 1), loop.index) for each in rows)
+                    tile.add_line(loop.index, (code.load(words, place, I32) for place in places))
                 tile.store(row_scales, affine, outputs)
 
     return written_by(write, numba.void, height, ahead, stride, row, panel, operands)
@@ -214,16 +217,21 @@ def _sparse(typing, lines, row, panel, operands):  # type: ignore[no-untyped-def
     """The outputs of one panel for one row, from its `_sparse_lines` alone."""
 
     def write(code: Code, lines: Any, row: Any, panel: Any, *rest: Any) -> None:
-        is_int8, words, row_scales, panels, affine, outputs = rest
-        start = code.index(row, code.size(lines, 1))
+        is_int8, _, row_scales, panels, affine, outputs = rest
         following = code.index(code.index(panel, 1, 1), code.size(panels, 1))
+
+        def read(entry: Any, column: int) -> Any:
+            place = code.index(code.index(row, code.size(lines, 1), entry), 2, column)
+            return code.load(lines, place, I32)
+
         for kind in (False, True):
             with code.where(is_int8, kind):
                 tile = _Tile(code, kind, [row], panels, panel)
-                with code.loop(code.load(lines, start, I64)) as loop:
-                    line = code.load(lines, code.index(code.index(loop.index, 1, 1), 1, start), I64)
+                with code.loop(code.builder.zext(read(0, 0), I64)) as loop:
+                    entry = code.index(loop.index, 1, 1)
+                    line = code.builder.zext(read(entry, 0), I64)
                     code.prefetch(panels, code.index(code.index(line, 1, following), _LINE))
-                    tile.add_line(words, line)
+                    tile.add_line(line, [read(entry, 1)])
                 tile.store(row_scales, affine, outputs)
 
     return written_by(write, numba.void, lines, row, panel, operands)

@@ -47,7 +47,8 @@ class Cache:
         """Cells that are in none of the `tables`."""
         if count > len(self._free):
             is_used = np.zeros(size := len(self.layers[0]), bool)
-            for table in (0, *tables):
+            is_used[0] = True
+            for table in tables:
                 is_used[table] = True
             self._free = np.flatnonzero(~is_used)
             if len(self._free) < count + size // 16:
