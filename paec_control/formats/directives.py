@@ -38,7 +38,7 @@ def numbering_of(flags: Iterable[str]) -> Numbering | None:
 
 
 def keeps_directives(flags: Iterable[str], source: str, translation: str, may_omit: bool) -> bool:
-    """`flags` are an entry's, such as c-format. A form for one number `may_omit` directives."""
+    """`flags` are an entry's, such as c-format. A form for a few numbers `may_omit` some."""
     for flag in flags:
         if pattern := _PATTERNS.get(flag.removeprefix("possible-").removesuffix("-format")):
             wanted, found = _arguments(pattern, source), _arguments(pattern, translation)

@@ -127,7 +127,7 @@ class PoDocument:
         stored = translation.match if translation.exact else None
         if stored and stored.source == unit.text and stored.target.split() == text.split():
             text = _with_edges_of(unit.text, stored.target)
-        may_omit = bool(message.msgid_plural) and self._forms.is_for_one(form)
+        may_omit = bool(message.msgid_plural) and self._forms.may_omit_count(form)
         if translation.status == "failed":
             return translation._replace(reasons=translation.reasons or ("it has no translation",))
         if not text:

@@ -15,6 +15,7 @@ NO_TEXT = "it has no visible text"
 
 _BLANK_NAMES = "FILLER", "BLANK"  # letters and symbols that draw nothing
 _NAMED = 3
+_LONGEST_PARTICLE = 3  # letters
 _LATIN = re.compile("[A-Za-z]")
 
 
@@ -28,7 +29,7 @@ def fault_of(segment: Segment) -> str | None:
     texts = [[mark.text for mark in side.marks] for side in (source, target)]
     if texts[0] == texts[1] and _LATIN.search(target.text):
         return None
-    if _shows(source, "LN") and not _shows(target, "LNPS"):
+    if _shows(source, "LN") and not (_shows(target, "LNPS") or _is_value_alone(source, target)):
         return NO_TEXT
     if _shows(source, "LNPS") or source.marks:
         if not (target.marks or _shows(target, "LNPS")):
@@ -64,6 +65,13 @@ def _shows(marked: Marked, categories: str) -> bool:
         and not unicodedata.name(character, "").endswith(_BLANK_NAMES)
         for character in text
     )
+
+
+def _is_value_alone(source: Marked, target: Marked) -> bool:
+    """A language may need no word for the affix or the particle in "{}th" or "By %s"."""
+    has_value = any(_breaks_a_program(m) and not TAG.fullmatch(m.text) for m in target.marks)
+    letters = sum(map(str.isalnum, source.text))
+    return has_value and letters <= _LONGEST_PARTICLE
 
 
 def _breaks_a_program(mark: Mark) -> bool:

@@ -4,6 +4,7 @@ each one translates."""
 import functools
 import gettext
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from paec_control.languages import base_language, region_of
 CATEGORIES = "zero", "one", "two", "few", "many", "other"
 # Numbers that can stand for a count, the most ordinary first. Every form has one of them.
 _EXAMPLES = 17, 1, 27, 23, 3, 2, 7, 0, 100, *range(4, 200), 1_000_000
+_OFTEN = 5  # msgfmt demands the count in a form that so many of the numbers up to 1,000 take
 # The header's Plural-Forms: their number, and the expression that picks one.
 _DECLARATION = re.compile(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)")
 
@@ -27,9 +29,9 @@ class PluralForms(NamedTuple):
     def __str__(self) -> str:
         return f"nplurals={self.number}; plural={self.expression};"
 
-    def is_for_one(self, form: int) -> bool:
-        """Whether 1 takes this form, and no larger number does."""
-        return _form_of_one(self.expression) == (form, False)
+    def may_omit_count(self, form: int) -> bool:
+        """Whether so few numbers take it that a word can say which, as Arabic's dual does."""
+        return _sizes(self.expression)[form] < _OFTEN
 
     def source(self, form: int, singular: str, plural: str) -> str:
         """The singular for the form of 1, unless it serves numbers that the singular leaves out.
@@ -155,3 +157,12 @@ def _form_of_one(expression: str) -> tuple[int, bool]:
         return form(1), any(form(number) == form(1) for number in range(2, 202))
     except (ValueError, ArithmeticError, SyntaxError):
         return 0, False
+
+
+@functools.lru_cache(16)
+def _sizes(expression: str) -> Counter[int]:
+    """How many of the numbers up to 1,000 take each form."""
+    try:
+        return Counter(map(gettext.c2py(expression), range(1001)))
+    except (ValueError, ArithmeticError, SyntaxError):
+        return Counter(int(number != 1) for number in range(1001))

@@ -9,6 +9,7 @@ from helpers import ROOT
 from paec import Translator, build_store
 from paec_control.store.segments import loose_hash
 from paec_control.text.normal_forms import normalise, text_hash
+from paec_control.text.plurals import usual_forms
 
 MEMORIES = {
     "ar": {"Deleted 5 files": "تم حذف ٥ ملفات", "Hello %(name)s": "\u200fمرحبا %(name)s"},
@@ -50,6 +51,27 @@ def test_a_catalog_comes_back_and_is_adapted(build, tmp_path, language, adapted)
         translator.translate_file(blank, filled := tmp_path / "filled.po")
         assert {entry.msgid: entry.msgstr for entry in polib.pofile(filled)} == memory
         assert translator.translate(["Deleted %d files", "Deleted 12 files"]) == adapted
+
+
+def test_a_form_for_few_numbers_may_say_its_count_in_words(build, tmp_path):
+    def plural(path, *entries):
+        file = polib.pofile(catalog(path, "ar", {}))
+        file.metadata["Plural-Forms"] = str(usual_forms("ar"))
+        for noun, forms in entries:
+            source = {"msgid": f"%(n)d {noun}", "msgid_plural": f"%(n)d {noun}s"}
+            forms = dict(enumerate(forms))
+            file.append(polib.POEntry(**source, msgstr_plural=forms, flags=["python-format"]))
+        file.save()
+        return path
+
+    right = ["لا نتائج", "نتيجة واحدة", "نتيجتان", "%(n)d نتائج", "%(n)d نتيجة", "%(n)d نتيجة"]
+    wrong = ["لا ملفات", "ملف واحد", "ملفان", "عدة ملفات", "%(n)d ملفا", "%(n)d ملف"]
+    empty = [""] * 6
+    store = build("ar", plural(tmp_path / "memory.po", ("result", right), ("file", wrong)))
+    with Translator(store) as translator:
+        blank = plural(tmp_path / "blank.po", ("result", empty), ("file", empty))
+        translator.translate_file(blank, filled := tmp_path / "filled.po")
+    assert [list(e.msgstr_plural.values()) for e in polib.pofile(filled)] == [right, empty]
 
 
 def test_a_file_in_another_script_stays_out_of_a_store(cli, build, tmp_path):

@@ -20,6 +20,8 @@ from paec_control.types import Segment
         ("Save", "&nbsp;", "no visible text"),
         ("…", "\u200b", "no visible text"),
         ("<b>Save</b>", "<b></b>", "no visible text"),
+        ("<b>OK</b>", "<b></b>", "no visible text"),
+        ("Save %s", "%s", "no visible text"),
     ],
 )
 def test_a_fault_is_named(source, target, reason):
@@ -39,6 +41,8 @@ def test_a_fault_is_named(source, target, reason):
         Segment("and", "&amp;"),
         Segment("%s: %s", "%s : %s"),
         Segment("%s", "%s"),
+        Segment("{}th", "{}"),
+        Segment(" By %(title)s ", "%(title)s"),
         Segment("50% off", "50%ige Ermäßigung"),
         Segment("I want", "می\u200cخواهم"),
     ],
