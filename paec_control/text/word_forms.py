@@ -27,7 +27,7 @@ _PLURAL_ENDINGS = {
 _CLITICS = {
     "ar": (
         "[وف]?(?:[بكل]?(?:ال)?|لل)",  # conjunction, preposition, article
-        "(?:ه|ها|هم|هما|ك|كم|ي|نا)?",  # possessive
+        "(?:ه|ها|هم|هما|ك|كم|ي|نا|\u0627\u064b|\u064b\u0627)?",  # possessive, indefinite accusative
     ),
     "fa": ("", "(?:\u200c?(?:ها|های|هایی|ی|ای))?"),  # plural, ezafe, indefinite
     "he": ("ו?(?:כ?ש)?(?:[בכל]|מ?ה?)", ""),  # conjunction, relative, preposition, article
