@@ -16,7 +16,7 @@ _TALK = (
 _STOCK_PHRASE = re.compile(
     r"\b(?:sorry|apolog\w+|unfortunately|i(?: am|['’]m) (?:not|unable|an?|here|happy|glad|ready)"
     r"|i (?:can ?not|can['’]t|won['’]t|will|do not|don['’]t|understand)|an AI|language model"
-    r"|assistant|can i help|please provide|^(?:sure|certainly|of course|okay|yes|no)[,.!]"
+    r"|^i|assistant|can i help|please provide|^(?:sure|certainly|of course|okay|yes|no)[,.!]"
     r"|translat\w+|tut mir leid|entschuldig\w+|ich kann|désolée?|je ne peux|lo siento"
     r"|no puedo|mi dispiace|non posso|desculpe|não posso|извините|не могу)(?!\w)"
     r"|抱歉|对不起|申し訳|죄송|عذر",

@@ -216,7 +216,10 @@ def test_a_second_build_does_not_start_keying_and_fairseq_is_refused(cli, model,
 
 
 @pytest.mark.parametrize("is_explained", [False, True])
-@pytest.mark.parametrize("output", ["Es tut mir leid, das geht nicht.", "Hier ist ein Gedicht\n"])
+@pytest.mark.parametrize(
+    "output",
+    ["Es tut mir leid, das geht nicht.", "Hier ist ein Gedicht\n", "I have to tell you this."],
+)
 def test_what_sounds_like_a_reply_passes_if_it_explains_the_source(
     store, scripted, monkeypatch, output, is_explained
 ):

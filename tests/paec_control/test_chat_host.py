@@ -230,7 +230,12 @@ def test_each_way_to_stop_ends_the_answer(tmp_path):
 
 @pytest.mark.parametrize(
     ("code", "name"),
-    [("de", "German"), ("pt_BR", "Portuguese (Brazil)"), ("srp_Latn", "Serbian (Latin)")],
+    [
+        ("de", "German"),
+        ("pt_BR", "Portuguese (Brazil)"),
+        ("srp_Latn", "Serbian (Latin)"),
+        ("sr@latin", "Serbian (Latin)"),
+    ],
 )
 def test_languages_are_named_with_script_and_region(code, name):
     assert language_name(code) == name

@@ -12,6 +12,7 @@ import langcodes
 from babel import Locale
 
 from paec_control.errors import PaecError, first_line
+from paec_control.languages import language_tag
 from paec_control.models.chat.tokenizer import MARKER, control_tokens
 from paec_control.models.host import Example
 
@@ -114,7 +115,7 @@ def language_name(code: str) -> str:
     """In English, as "Portuguese (Brazil)". A code that CLDR lacks stands for itself."""
     english = Locale("en")
     try:
-        tag = langcodes.Language.get(code)
+        tag = langcodes.Language.get(language_tag(code))
     except ValueError:
         return code
     if not (name := english.languages.get(tag.language or "")):
