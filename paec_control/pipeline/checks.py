@@ -75,7 +75,13 @@ def borrowed(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
 def chatter(hypothesis: Hypothesis, job: Job) -> Iterator[Finding]:
     if not (hypothesis.is_decoded and hypothesis.answer):
         return
-    if answers_question(hypothesis.source, hypothesis.answer, job.languages[1]):
+    source, language = hypothesis.source, job.languages[1]
+    # A memory may turn such questions into headings. The model's own test then decides.
+    has_precedent = any(
+        answers_question(shown.source, shown.target, language) and is_near(shown.source, source)
+        for shown in hypothesis.shown
+    )
+    if answers_question(source, hypothesis.answer, language) and not has_precedent:
         yield Finding("unrelated", "it answers the source's question", fatal=True)
     elif hypothesis.chatter:
         yield Finding("unrelated", hypothesis.chatter, fatal=True)

@@ -23,7 +23,7 @@ _STOCK_PHRASE = re.compile(
     re.I,
 )
 _QUESTION_MARK = re.compile("[?？؟]")
-_QUESTION = re.compile(rf"{_QUESTION_MARK.pattern}\W*$")
+_QUESTION = re.compile(rf"{_QUESTION_MARK.pattern}[^\w.。]*$")  # not one quoted in a statement
 _ASK_OTHERWISE = {"am", "el", "hy", "ja", "km", "lo", "my", "th"}  # with another mark, or none
 
 

@@ -167,6 +167,16 @@ def test_chatter_is_told_from_a_source_that_speaks_of_translation(source, output
     assert bool(chatter_in(source, output, ["English", "German"])) == is_chatter
 
 
+def test_a_question_may_become_a_heading_where_the_memory_s_do(store, scripted, monkeypatch):
+    scripted("Bezahlung der Rechnung der Website")
+    monkeypatch.setattr(ChatHost, "source_log_probs", lambda *_: [-20, -41, -40])
+    translator, source = Translator(store), "How to pay the invoice of the site?"
+    assert "answers" in translator.assess(source)["reasons"][0]
+    assert translator.assess(f"See “{source}”.")["status"] != "failed"
+    translator.add([("How to pay the bill of the shop?", "Bezahlung der Zeche des Ladens")])
+    assert translator.assess(source)["status"] != "failed"
+
+
 def test_a_copy_of_an_example_is_translated_again_without_it(store, scripted):
     scripted(MEMORY[2][1], alone="Öffnen Sie die Rechnung der Website.")
     assert Translator(store).translate(SOURCE) == "Öffnen Sie die Rechnung der Website."
