@@ -138,9 +138,7 @@ def main() -> None:
     memory = [corpora / f"medical/memory.{language}" for language in ("de", "en")]
     for name, count in (("medical", given.medical), ("news", given.news)):
         if count:
-            names = [
-                each for each in given.systems if name == "medical" or each in ("auto", "none")
-            ]
+            names = [each for each in given.systems if name == "medical" or each != "two matches"]
             compare(built("medical", memory, "de", "en"), corpora / name, count, names, given.work)
     if given.godot:
         store = built("godot-de", [release / "memory.po"], "en", "de")
