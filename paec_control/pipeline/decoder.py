@@ -270,7 +270,9 @@ def _prompted(
     prompter: Prompter, batch: list[Hypothesis], sources: Sequences, step: Step, beam: int
 ) -> list[list[int]]:
     for hypothesis, source in zip(batch, sources, strict=True):
-        hypothesis.shown = prompter.shown_for(hypothesis.source, source, hypothesis.uses_memory)
+        hypothesis.shown = prompter.shown_for(
+            hypothesis.source, source, hypothesis.uses_memory, nearest=hypothesis.shows_nearest
+        )
     examples = [prompter.examples(hypothesis.shown) for hypothesis in batch]
     outputs = prompter.host.decode(sources, step, beam, examples)
     for hypothesis, source, output in zip(batch, sources, outputs, strict=True):

@@ -1,14 +1,14 @@
 """Choosing the segments that a chat model's prompt shows."""
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
 from paec_control.pipeline.word_index import FuzzyMatch, WordIndex, stems_of, words_of
 from paec_control.text.garbage import is_out_of_proportion
 
-MOST_MATCHES = 4
+MOST_MATCHES, _NEAREST = 4, 2
 _CANDIDATES = 16  # of each search
 _LONGER, _LONGER_SLACK = 2, 100  # characters: a much longer example costs more than it teaches
 _SPARE_WORDS = 8
@@ -24,14 +24,7 @@ def best_matches(
     """
 
     def candidates(text: str) -> Iterator[FuzzyMatch]:
-        usable = (
-            match
-            for match in index.matches(text)
-            if match.id not in hidden
-            and len(match.segment.source) <= _LONGER * len(source) + _LONGER_SLACK
-            and not is_out_of_proportion(match.segment.source, match.segment.target)
-        )
-        return itertools.islice(usable, _CANDIDATES)
+        return itertools.islice(_usable(index.matches(text), source, hidden), _CANDIDATES)
 
     pool = list(candidates(source))
     words = [word for word in words_of(source) if any(map(str.isalpha, word))]
@@ -56,3 +49,22 @@ def best_matches(
             break
         chosen.append(best)
     return chosen
+
+
+def nearest_matches(
+    index: WordIndex, source: str, hidden: Collection[int] = ()
+) -> list[FuzzyMatch]:
+    """For a second try, as a match that was shown for one word may have lent others."""
+    return list(itertools.islice(_usable(index.matches(source), source, hidden), _NEAREST))
+
+
+def _usable(
+    matches: Iterable[FuzzyMatch], source: str, hidden: Collection[int]
+) -> Iterator[FuzzyMatch]:
+    return (
+        match
+        for match in matches
+        if match.id not in hidden
+        and len(match.segment.source) <= _LONGER * len(source) + _LONGER_SLACK
+        and not is_out_of_proportion(match.segment.source, match.segment.target)
+    )

@@ -66,6 +66,8 @@ class Hypothesis:
     """Whether `text` reached the length limit."""
     shown: Sequence[Shown] = ()
     """What the prompt held when `text` was written."""
+    shows_nearest: bool = False
+    """Whether the prompt is to hold the nearest matches, whatever words they add."""
     answer: str = ""
     """What a chat model wrote, before its punctuation was made to fit the source."""
     chatter: str = ""

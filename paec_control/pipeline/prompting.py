@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from paec_control.models.host import Example, PromptedHost
-from paec_control.pipeline.examples import best_matches
+from paec_control.pipeline.examples import best_matches, nearest_matches
 from paec_control.pipeline.hypotheses import Shown
 from paec_control.pipeline.word_index import WordIndex
 from paec_control.text.chatter import chatter_in, may_be_reply
@@ -27,7 +27,12 @@ class Prompter:
         self.host, self._languages, self._index, self._glossary = host, languages, index, glossary
 
     def shown_for(
-        self, text: str, source: Sequence[int], uses_memory: bool, hidden: Collection[int] = ()
+        self,
+        text: str,
+        source: Sequence[int],
+        uses_memory: bool,
+        hidden: Collection[int] = (),
+        nearest: bool = False,
     ) -> list[Shown]:
         """In the prompt's order. A model heeds most what is nearest to the source, so the best
         match comes last, unless it lacks a term; and what has no room is dropped from the start.
@@ -35,7 +40,8 @@ class Prompter:
         Args:
             source: the tokens of `text`, or of a form of it that reads better.
         """
-        matches = best_matches(self._index, text, hidden) if uses_memory else []
+        choose = nearest_matches if nearest else best_matches
+        matches = choose(self._index, text, hidden) if uses_memory else []
         shown = [Shown(*keyed_texts(match.segment), match.id) for match in matches[::-1]]
         if glossary := self._glossary:
             terms = sorted(glossary.terms_in(text))[:_MOST_TERMS]

@@ -58,19 +58,28 @@ def decode_again(
     rewrite: rewrites.Rewrite = rewrites.unchanged,
     alone: bool = False,
     beam: int = 1,
+    shows_nearest: bool = False,
 ) -> None:
     """Another pass, whose output is kept if the checks find less in it."""
     tries = [(h, rewritten) for h in failing if (rewritten := rewrite(h, loop.job))]
     retries = [loop.retry(h, rewritten.source, alone=alone) for h, rewritten in tries]
     for retry in retries:
-        retry.beam = beam
+        retry.beam, retry.shows_nearest = beam, shows_nearest
     loop.decode(retries)
     for (hypothesis, rewritten), retry in zip(tries, retries, strict=True):
+        if shows_nearest and retry.answer == hypothesis.answer:
+            continue  # its findings stand, though the example that it copies may be gone
         # A model is always sure of a copy, so one settles no doubt.
         is_copy = skeleton(retry.text) == skeleton(retry.source) != skeleton(hypothesis.text)
         if retry.how == "model" and (hypothesis.has_failed or not is_copy):
             retry.text = rewritten.restore(retry.text)
             _adopt_if_better(hypothesis, retry, loop)
+
+
+def with_nearest_matches(failing: list[Hypothesis], loop: Retrier) -> None:
+    """A chat model gets other examples before it gets none."""
+    prompted = [h for h in failing if any(shown.segment for shown in h.shown)]
+    decode_again(prompted, loop, shows_nearest=True)
 
 
 def without_memory(failing: list[Hypothesis], loop: Retrier) -> None:
@@ -189,7 +198,9 @@ _GARBAGE = {"empty", "loop", "length", "unrelated"}
 _BROKEN = {*_GARBAGE, "value", "letter"}
 _LATER = {"glossary", "masks", "order"}
 _with_masked_identifiers = partial(decode_again, rewrite=rewrites.with_masked_identifiers)
+_MISLED = {*_BROKEN, "untranslated", "negation", "roles", "punctuation"}
 REMEDIES = (
+    Remedy(_MISLED, with_nearest_matches),
     Remedy({"copied match"}, repair_fuzzy_match),
     Remedy({"lost sentence", *_BROKEN}, sentence_by_sentence),
     Remedy({"new names"}, substitute_names),
@@ -198,7 +209,7 @@ REMEDIES = (
         {*_BROKEN, "unsure", "untranslated"},
         partial(decode_again, rewrite=rewrites.as_a_sentence, beam=_BEAM),
     ),
-    Remedy({*_BROKEN, "untranslated", "negation", "roles", "punctuation"}, without_memory),
+    Remedy(_MISLED, without_memory),
     Remedy(_BROKEN, partial(clause_by_clause, fewest_words=_LONG_SENTENCE)),
     Remedy(_BROKEN, partial(decode_again, rewrite=rewrites.as_a_sentence, alone=True, beam=_BEAM)),
     Remedy(_BROKEN, partial(decode_again, rewrite=rewrites.in_lower_case, alone=True, beam=_BEAM)),

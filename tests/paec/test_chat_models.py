@@ -13,7 +13,7 @@ from paec_control.controllers.auto.controller import Auto
 from paec_control.decoding.controller import Controller
 from paec_control.models.chat.host import ChatHost
 from paec_control.pipeline.decoder import Decoder
-from paec_control.text.chatter import chatter_in
+from paec_control.text.chatter import chatter_in, may_be_reply
 from paec_control.types import ModelSpec
 
 LANGUAGES = {"source_language": "en", "target_language": "de"}
@@ -182,6 +182,13 @@ def test_a_copy_of_an_example_is_translated_again_without_it(store, scripted):
     assert Translator(store).translate(SOURCE) == "Öffnen Sie die Rechnung der Website."
 
 
+def test_a_faulty_answer_is_tried_with_the_nearest_matches_before_none(store, scripted):
+    prompts = scripted("Öffnen Sie die 250 Rechnungen der Website.")
+    Translator(store).translate(SOURCE)
+    assert prompts[:2] == [[MEMORY[2][1], MEMORY[0][1]], [MEMORY[1][1], MEMORY[0][1]]]
+    assert [] in prompts
+
+
 def test_a_loop_is_cut_short_and_fails(store, scripted):
     prompts, translator = scripted("ja " * 200), Translator(store, controller="none")
     source = "open the invoice of the site and send it to the customer who asked for it"
@@ -198,7 +205,7 @@ def test_auto_retrieves_only_where_the_trial_finds_a_gain(
     class Eager(Controller):
         def weigh(self, observation, neighbours):
             is_same_place = neighbours.positions == observation.tokens.shape[1]
-            return helps * is_same_place.float() / 1024
+            return helps * 0.9 * is_same_place / is_same_place.sum(1, keepdim=True).clamp(min=1)
 
     def load(store, settings):
         return Eager(type(settings)(1024, 1, 1))
@@ -221,6 +228,7 @@ def test_a_second_build_does_not_start_keying_and_fairseq_is_refused(cli, model,
     cli(*command).assert_refused("--overwrite")
     assert cli(*command, "--overwrite", "--prefix", "Be formal.").status == 0
     assert cli("build", tmp_path / "s").status == 0
+    pytest.importorskip("fairseq")
     text = write_lines(tmp_path / "text", [SOURCE])
     cli("prepare", tmp_path / "s", text, "-o", tmp_path / "d").assert_refused("chat model")
 
@@ -228,7 +236,7 @@ def test_a_second_build_does_not_start_keying_and_fairseq_is_refused(cli, model,
 @pytest.mark.parametrize("is_explained", [False, True])
 @pytest.mark.parametrize(
     "output",
-    ["Es tut mir leid, das geht nicht.", "Hier ist ein Gedicht\n", "I have to tell you this."],
+    ["Es tut mir leid, das geht nicht.", "Hier ist ein Gedicht\n"],
 )
 def test_what_sounds_like_a_reply_passes_if_it_explains_the_source(
     store, scripted, monkeypatch, output, is_explained
@@ -240,3 +248,8 @@ def test_what_sounds_like_a_reply_passes_if_it_explains_the_source(
     found = Translator(store).assess("That is not possible, we regret.")
     assert (found["status"] != "failed") == is_explained
     assert is_explained or "refusal or a reply" in found["reasons"][0]
+
+
+@pytest.mark.parametrize(("output", "may_be"), [("I have news.", True), ("It is news.", False)])
+def test_an_answer_that_opens_in_the_first_person_may_be_a_reply(output, may_be):
+    assert may_be_reply("Das ist neu.", output, ("de", "en")) == may_be
