@@ -41,7 +41,12 @@ class Cache:
         self.layers = self._whole.unbind()
 
     def write(self, layer: int, cells: Tensor, projected: Tensor) -> None:
-        self.layers[layer].index_copy_(0, cells, projected.to(self._dtype))
+        projected = projected.to(self._dtype)
+        if projected.is_cpu:  # NumPy copies whole rows, and PyTorch one number at a time
+            bits = projected if self._dtype == torch.float else projected.view(torch.int16)
+            self.arrays[layer][cells.numpy()] = bits.numpy()
+        else:
+            self.layers[layer].index_copy_(0, cells, projected)
 
     def take(self, count: int, *tables: np.ndarray) -> np.ndarray:
         """Cells that are in none of the `tables`."""

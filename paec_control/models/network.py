@@ -111,15 +111,17 @@ class Padding:
         """On attention scores, [batch, 1, 1, length]."""
         if not present.all():
             self._places = present.flatten().nonzero()[:, 0].to(device)
+            self._origins = (present.flatten().cumsum(0) - 1).to(device)
             bias = torch.zeros(present.shape).masked_fill(~present, -math.inf)
             self.bias = bias[:, None, None].to(device)
 
     def pack(self, states: Tensor) -> Tensor:
-        return states if self._places is None else states.flatten(0, 1)[self._places]
-
-    def unpack(self, states: Tensor) -> Tensor:
-        """To [batch, length, width], with zeros on padding."""
         if self._places is None:
             return states
-        whole = states.new_zeros(self._shape.numel(), states.shape[1])
-        return whole.index_copy_(0, self._places, states).unflatten(0, self._shape)
+        return states.flatten(0, 1).index_select(0, self._places)
+
+    def unpack(self, states: Tensor) -> Tensor:
+        """To [batch, length, width], with a sentence's last state repeated on its padding."""
+        if self._places is None:
+            return states
+        return states.index_select(0, self._origins).unflatten(0, self._shape)
