@@ -205,11 +205,10 @@ class Worker:
         self._yielded_to = changes
 
     def _translate_batch(self) -> None:
-        with self._changed:
-            if not self._jobs:
-                return
-            method, _ = next(iter(self._jobs.values()))
-            shares = self._next_shares(method, may_trace=True)
+        if not (waiting := self._waiting()):
+            return
+        method, _ = waiting[0]
+        shares = self._take(waiting, method, may_trace=True)
         start, self._linger_until = time.monotonic(), 0
         if method.is_continuous and not any(job.trace for job, _ in shares):
             for share in self._translate_continuously(method, shares):
@@ -220,19 +219,25 @@ class Worker:
         self._linger_until = now + min(_LINGER_SHARE * (now - start), _LINGER_SECONDS)
         self._answer(shares, errors)
 
-    def _next_shares(self, method: Method, may_trace: bool) -> list[Share]:
-        """Take them from the queue. There are none if it is the turn of another kind of job."""
+    def _waiting(self) -> list[tuple[Method, Job]]:
         with self._changed:
-            waiting = [(own, job) for own, job in self._jobs.values() if job.left]
-            if not waiting or waiting[0][0] != method or waiting[0][1].trace > may_trace:
-                return []
-            method.engine.gauge.hear_queue(len(self._jobs) / self.capacity)
-            jobs = [job for own, job in waiting if own == method and job.trace <= may_trace]
-            shares = next_batch(jobs if method.shares_batches else jobs[:1], self._batch_size)
+            return [(method, job) for method, job in self._jobs.values() if job.left]
+
+    def _take(
+        self, waiting: list[tuple[Method, Job]], method: Method, may_trace: bool
+    ) -> list[Share]:
+        """The next shares. There are none if it is the turn of another kind of job."""
+        jobs = [job for own, job in waiting if own == method and (may_trace or not job.trace)]
+        if jobs[:1] != [waiting[0][1]]:
+            return []
+        method.engine.gauge.hear_queue(len(self._jobs) / self.capacity)
+        shares = next_batch(jobs if method.shares_batches else jobs[:1], self._batch_size)
+        with self._changed:
             for job, places in shares:
                 del job.left[-len(places) :]
-                self._jobs[job.future] = self._jobs.pop(job.future)
-            self._observe(len(self._running) + len(shares))
+                if job.future in self._jobs:  # to the end of the queue
+                    self._jobs[job.future] = self._jobs.pop(job.future)
+        self._observe(len(self._running) + len(shares))
         return shares
 
     def _translate_continuously(self, method: Method, shares: list[Share]) -> list[Share]:
@@ -265,11 +270,12 @@ class Worker:
 
     def _joining(self, method: Method) -> list[Share]:
         """A request must see every change to the store that came before it."""
-        with self._changed:
-            is_wanted = any(job.left for _, job in self._jobs.values())
-            if not is_wanted or self._calls or self._changes or method.engine.store.is_stale():
-                return []
-            return self._next_shares(method, may_trace=False)
+        waiting = self._waiting()
+        if not waiting or self._calls or self._changes:
+            return []
+        if method.engine.store.is_stale() or not method.is_continuous:
+            return []
+        return self._take(waiting, method, may_trace=False)
 
     def _answer(self, shares: list[Share], errors: dict[Job, Exception]) -> None:
         for job, _ in shares:

@@ -146,11 +146,16 @@ class Decoder:
         assert isinstance(self._host, ContinuousHost)
         self._cores.adapt()
         batch = self._batch = self._batch or ContinuousBatch(self._host, self.retrieval)
+        entrants = []
+        if self._waiting and (room := self._batch_size - len(batch.owners)):
+            self._waiting.sort(key=_length, reverse=True)
+            entrants, self._waiting = (
+                list(map(self._entrant, self._waiting[:room])),
+                self._waiting[room:],
+            )
         try:
-            if self._waiting and (room := self._batch_size - len(batch.owners)):
-                self._waiting.sort(key=_length, reverse=True)
-                joining, self._waiting = self._waiting[:room], self._waiting[room:]
-                batch.add([self._entrant(request) for request in joining])
+            if entrants:
+                batch.add(entrants)
             for request, number, tokens in batch.advance():
                 hypothesis = request.hypothesis
                 self._note_length(hypothesis, tokens)
