@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from paec_control.pipeline.pipeline import TextPipeline
 
 _AHEAD_CHARACTERS = 1000  # a request may have to wait for their keys
+_WARM_UP_CHARACTERS = 40
 
 
 class Engine:
@@ -167,6 +168,14 @@ class Engine:
 
         with self.current() as pipeline:
             return explain(pipeline.searched, self.host.tokenizer, pipeline, unit.text, translation)
+
+    def warm_up(self) -> None:
+        """Decode a short text, so that no client times out while kernels compile and load."""
+        with self.current() as pipeline:
+            for _, segment in self.store.segments.sample(1):
+                text = segment.source[:_WARM_UP_CHARACTERS]
+                half = len(text) // 2
+                pipeline.drafts([Unit(f"{text[half:]} {text[:half]}")])  # no exact match
 
     def key_ahead(self) -> bool:
         """Key a few of a lazy store's waiting segments, so that later jobs need not. It changes no

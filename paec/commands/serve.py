@@ -76,6 +76,8 @@ def run(arguments: Namespace) -> None:
             engine = Engine(store, beside=tuple(engines), **options.engine_options(arguments))
             engines.append(stack.enter_context(closing(engine)))
         log.setLevel(logging.WARNING)  # a request's progress is of no use in a server's log
+        for engine in engines:
+            engine.warm_up()
         ready = f"Serving {', '.join(map(str, arguments.stores))} on {url_of(listener)}"
         server = Server(
             engines,

@@ -4,6 +4,7 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from urllib.request import urlopen
 
 import pytest
 from libretranslatepy import LibreTranslateAPI
@@ -27,7 +28,9 @@ def test_the_command_loads_one_model_for_all_its_stores(cli, team_stores, monkey
         try:
             client = LibreTranslateAPI(url)
             pairs = (SAVED, "en", "de"), (SAVED, "en", "fr"), (FRENCH, "fr", "de")
-            return [client.translate(*pair, timeout=120) for pair in pairs], client.languages()
+            answers = [client.translate(*pair, timeout=120) for pair in pairs]
+            with urlopen(f"{url}/metrics") as metrics:
+                return answers, client.languages(), metrics.read().decode()
         finally:
             if signal.getsignal(signal.SIGTERM) is not usual:
                 os.kill(os.getpid(), signal.SIGTERM)
@@ -43,7 +46,9 @@ def test_the_command_loads_one_model_for_all_its_stores(cli, team_stores, monkey
     monkeypatch.setattr(huggingface, "network_of", lambda *a: loads.append(a) or load(*a))
     with ThreadPoolExecutor() as pool:
         assert cli("serve", *team_stores, "--port", 0).status == 0
-    translations, languages = visits[0].result()
+    translations, languages, metrics = visits[0].result()
+    # Those were exact matches, so it was the warm-up that decoded.
+    assert "paec_sentences_total 3.0" in metrics and "paec_tokens_total 0.0" not in metrics
     assert len(loads) == 1
     assert translations == [GESPEICHERT, FRENCH, "Aus dem Französischen."]
     assert languages == [
