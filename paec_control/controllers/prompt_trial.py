@@ -29,7 +29,7 @@ from paec_control.types import Segment
 
 _HELD_OUT, _FEWEST_SEGMENTS = 100, 200
 _TOKENS, _LONGEST = 500, 50
-_SURE = 1.64  # standard deviations: one-sided, at 95%
+_LEVEL = 0.05
 
 
 def try_retrieval(store: Store, host: Host, may_run: bool = True) -> None:
@@ -41,7 +41,7 @@ def try_retrieval(store: Store, host: Host, may_run: bool = True) -> None:
         with held_out(store, _HELD_OUT) as (path, test), closing(Store.open(path)) as view:
             view.device = host.device
             counts.update(_trial(view, host, _short_ones(test, host)))
-    helps = counts["gained"] - counts["lost"] > _SURE * math.sqrt(counts["gained"] + counts["lost"])
+    helps = is_gain(counts["gained"], counts["lost"])
     if counts["tokens"]:
         log.info(
             "Beside the prompt, retrieval put %d of %d tokens right and %d wrong, so auto %s",
@@ -51,6 +51,12 @@ def try_retrieval(store: Store, host: Host, may_run: bool = True) -> None:
             "uses both" if helps else "uses the prompt alone",
         )
     save_trial(store.path, helps, dict(counts))
+
+
+def is_gain(gained: int, lost: int) -> bool:
+    """An exact one-sided sign test, as few tokens change."""
+    changed = gained + lost
+    return sum(math.comb(changed, n) for n in range(lost + 1)) / 2**changed <= _LEVEL
 
 
 def _short_ones(test: Sequence[Segment], host: Host) -> list[tuple[str, list[int], list[int]]]:

@@ -253,3 +253,10 @@ def test_what_sounds_like_a_reply_passes_if_it_explains_the_source(
 @pytest.mark.parametrize(("output", "may_be"), [("I have news.", True), ("It is news.", False)])
 def test_an_answer_that_opens_in_the_first_person_may_be_a_reply(output, may_be):
     assert may_be_reply("Das ist neu.", output, ("de", "en")) == may_be
+
+
+@pytest.mark.parametrize(
+    ("gained", "lost", "is_gain"), [(0, 0, False), (4, 0, False), (5, 0, True), (7, 2, False)]
+)
+def test_a_gain_by_chance_does_not_turn_retrieval_on(gained, lost, is_gain):
+    assert prompt_trial.is_gain(gained, lost) == is_gain
