@@ -101,6 +101,10 @@ def bfloat16(weight: Tensor, bias: Tensor | None) -> Function:
     return lambda inputs: multiply(inputs.bfloat16()).float()
 
 
+def has_quick_int8() -> bool:
+    return works(quantised, tolerance=0.2) if has_vnni() else _products().is_supported()
+
+
 def has_vnni() -> bool:
     return getattr(torch.cpu, "_is_vnni_supported", lambda: False)()
 

@@ -4,10 +4,9 @@ neighbours."""
 from collections.abc import Callable
 
 import numpy as np
-import torch
 
 from paec_control.errors import PaecError
-from paec_control.linear import has_bfloat16, quantised, works
+from paec_control.linear import has_bfloat16, has_quick_int8
 from paec_control.models.host import Host
 from paec_control.progress import log
 from paec_control.store.backfill import unkeyed_size
@@ -25,8 +24,7 @@ def quick_precision() -> str | None:
     """The one that this processor has instructions for. Without them, neither gains enough."""
     if has_bfloat16():
         return "bfloat16"
-    has_vnni = getattr(torch.cpu, "_is_vnni_supported", lambda: False)()
-    return "int8" if has_vnni and works(quantised, tolerance=0.2) else None
+    return "int8" if has_quick_int8() else None
 
 
 def quickest_host(database: SegmentDatabase, host: Host, load: Callable[[str], Host]) -> Host:
