@@ -176,7 +176,7 @@ def main() -> None:
     arguments, flags = parser.parse_known_args()
     lines = random.Random(0).sample(list(filter(None, lines_of(arguments.source))), arguments.lines)
     with serving([arguments.store], flags) as client:
-        client.work_through(lines[:4], 4)
+        client.work_through(lines, 32)  # so that no run waits for what is loaded or cached once
         throughput(client, lines)
         if arguments.seconds:
             overload(client, lines, arguments.seconds)
