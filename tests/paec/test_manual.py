@@ -23,6 +23,7 @@ def test_the_readme_runs(t5_store, tmp_path):
     paec.export_store(t5_store, tmp_path / "memory.tmx")
     output = run_document(ROOT / "README.md", tmp_path)
     assert "Änderungen wurden" in output and "esm minus frozen" in output
+    assert "Der Papierkorb ist voll." in output
 
 
 def test_the_tutorial_prints_what_it_shows(tmp_path):
