@@ -3,7 +3,8 @@
     python benchmarks/paec_release.py RELEASE WORK [--split dev] [--systems none,auto]
 
 RELEASE holds memory.po, dev.po and test.po, and its name ends with the target language. Results
-are kept in WORK, so a stopped run goes on. Times are CPU seconds.
+are kept in WORK, so a stopped run goes on. Times are CPU seconds. `shipped` is `auto` with
+the weights that ship with PAEC, not tuned on this store.
 """
 
 import argparse
@@ -23,12 +24,14 @@ from rapidfuzz import fuzz, process
 from sacrebleu.metrics import BLEU, CHRF
 
 from paec._hosts import host_of
+from paec_control.controllers.auto.controller import Auto
+from paec_control.controllers.auto.networks import Networks, unit_of
 from paec_control.controllers.registry import make_controller
 from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.store import Store
 from paec_control.types import Unit
 
-SYSTEMS = "none,fuzzy match,vanilla,adaptive,fine-tuned,auto"
+SYSTEMS = "none,fuzzy match,vanilla,adaptive,fine-tuned,shipped,auto"
 BAD_CHRF, HARM = 40, 20
 EPOCHS = (1, 2, 3, 4, 6, 8, 12, 16)
 """Those of fine-tuning that are scored on dev."""
@@ -114,7 +117,10 @@ class Release:
             if system in ("adaptive", "paec"):
                 command = "train", self.store, "--controller", system, *self._device
                 set_up += kept(self.work / f"{system}.json", lambda: seconds_of(*command))
-            controller = make_controller(self.store, system)
+            controller = make_controller(self.store, "auto" if system == "shipped" else system)
+            if system == "shipped":
+                unit = unit_of(store.shard.keys(store.shard.sample_rows(4000)))
+                controller = Auto(controller.settings, Networks.shipped(unit))
             pipeline = TextPipeline(store, host, controller, batch_size=self._options.batch_size)
             return decoded(pipeline, sources) | {"set-up": set_up}
 
