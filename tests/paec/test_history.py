@@ -172,8 +172,10 @@ def test_a_sync_takes_what_changed_and_leaves_people_s_work(cli, store, memory, 
 
 
 def test_a_sync_keys_only_the_changed_rows_and_follows_moved_ones(translator, memory, monkeypatch):
-    keyed, commit = [], backfill._commit
-    monkeypatch.setattr(backfill, "_commit", lambda d, k: (keyed.extend(k.segments), commit(d, k)))
+    keyed, commit = [], backfill.commit_keys
+    monkeypatch.setattr(
+        backfill, "commit_keys", lambda d, k: (keyed.extend(k.segments), commit(d, k))
+    )
     translator.add(table(memory, reversed([*(ROWS | {"Downward": "Abwärts"}).items()])))
     assert len(keyed) == 1
     assert translator.search("Upward")[0]["line"] == 4

@@ -223,7 +223,7 @@ def test_the_report(cli, trained_store, tmp_path):
         "McNemar",
         "High risk",
         "NOT CERTIFIED",
-        "Last risk against",
+        "Risk against chrF",
         "paec and paec-online",
     ):
         assert words in page.text
