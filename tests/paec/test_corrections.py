@@ -265,6 +265,6 @@ def test_what_is_for_programs_is_not_translated(store, tmp_path):
     with Translator(store) as translator:
         translator.add({"Good day": "Guten Tag"})
         assert translator.translate_file(site, tmp_path / "de")["files"] == 1
-        with pytest.raises(PaecError, match="only text, PO"):
+        with pytest.raises(PaecError, match=r"\.ini is a resource file"):
             translator.translate_file(write_lines(site / "en.ini", ["a: b"]), tmp_path / "de.ini")
     assert (tmp_path / "de/a.html").read_text() == "---\nlayout: default\n---\n<p>Guten Tag</p>\n"
