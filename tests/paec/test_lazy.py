@@ -221,7 +221,9 @@ def test_a_stopped_build_leaves_the_keys_that_a_job_would_compute(store, tmp_pat
     monkeypatch.setattr("paec._building.finish_store", stop)
     with pytest.raises(KeyboardInterrupt):
         paec.build_store(store)
-    np.testing.assert_allclose(keys_of_job(store), expected, rtol=2e-3, atol=1e-4)
+    found = keys_of_job(store)
+    np.testing.assert_allclose(found, expected, rtol=2**-7, atol=1e-4)
+    assert np.mean(found != expected) < 0.01
 
 
 def test_a_long_build_names_the_flag(cli, tmp_path, tiny_model, monkeypatch):
