@@ -8,7 +8,7 @@ from paec_control.controllers.paper import actions
 from paec_control.controllers.paper.certificate import certify, stability_metrics, ultimate_bound
 from paec_control.controllers.paper.parts import Parts
 from paec_control.controllers.paper.recipe import Recipe
-from paec_control.controllers.paper.sensors.clues import CLUES
+from paec_control.controllers.paper.sensors.clues import CLUES, MORE_CLUES
 from paec_control.controllers.paper.sensors.scaler import Scaler
 from paec_control.controllers.paper.trajectories import Trajectories
 from paec_control.controllers.paper.verdict import findings, verdict
@@ -24,7 +24,7 @@ def trajectories(real_factor, sentences=12, steps=10):
     states[:, :4] = (0.4 + 0.1 * torch.rand(sentences, 4)).repeat_interleave(steps, 0)
     states[:, :4] *= real_factor ** position[:, None]
     action = actions.encode([actions.FIRST] * len(position))
-    clues, chrf = torch.rand(len(position), CLUES), torch.rand(len(position))
+    clues, chrf = torch.rand(len(position), CLUES + MORE_CLUES), torch.rand(len(position))
     return Trajectories(
         position, states, states, states, states[:, :0], clues, action, states, chrf
     )
