@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 # A tag, a comment, CDATA, PHP or a declaration. One that is never closed runs to the end.
 _MARKUP = re.compile(
-    r"""<(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?)?)*+>?"""
+    r"""<(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?>(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?)?)*)>?"""
     r"|<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<\?php\s.*?(?:\?>|\Z)|<[!?][^>]*+>?",
     re.DOTALL,
 )

@@ -22,10 +22,10 @@ SUFFIXES = ("po", "pot")
 # The charset in the header's Content-Type.
 CHARSET = re.compile(rb'"Content-Type:[^"]*charset=([\w.-]+)', re.IGNORECASE)
 # A quoted string, with backslash escapes.
-_STRING = r'"(?:[^"\\]|\\.)*+"'
+_STRING = r'"(?>(?:[^"\\]|\\.)*)"'
 # A line of an entry: a keyword, strings, or both. A comment may follow them.
 _STATEMENT = re.compile(
-    rf"(msgctxt|msgid_plural|msgid|msgstr(?:\s*\[\s*\d\s*\])?)?\s*((?:{_STRING}\s*)*+)(?:#.*)?"
+    rf"(msgctxt|msgid_plural|msgid|msgstr(?:\s*\[\s*\d\s*\])?)?\s*((?>(?:{_STRING}\s*)*))(?:#.*)?"
 )
 # A run of octal, hexadecimal or \a escapes. An escaped backslash is matched to step over it.
 _BYTES = re.compile(r"\\\\|((?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2}|\\a)+)")

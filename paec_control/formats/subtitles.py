@@ -34,7 +34,9 @@ _TAG_NAME = re.compile(r"<(/?)([A-Za-z]+)")
 # Who speaks: a dash, WebVTT's voice, >>, or a name in capitals.
 _SPEAKER = r"(?:[-–—](?![-\d])|(?:>|&gt;){2,}|<v[ .][^<>]*>|[A-Z][A-Z. ]{1,24}:(?= ))"
 _NEW_SPEAKER = re.compile(rf"\s*(?:<[ibu]>|<font[^<>]*>|\{{[^{{}}]*\}})*{_SPEAKER}")
-_BEFORE_WORDS = re.compile(rf"(?:\s|[♪♫#]|{_SPEAKER}|\{{[^{{}}]*:[^{{}}]*\}}|\{{\\[^{{}}]*\}})*+")
+_BEFORE_WORDS = re.compile(
+    rf"(?>(?:\s|[♪♫#]|{_SPEAKER}|\{{[^{{}}]*:[^{{}}]*\}}|\{{\\[^{{}}]*\}})*)"
+)
 _AFTER_WORDS = re.compile(r"(?:\s|[♪♫#]|</v>){0,40}\Z")
 _ENDS = re.compile(rf"(?:[{STOPS}…][\"'”’»)\]]*|\]|\A\(.*\))\Z")
 _PAUSE = re.compile(rf"[{STOPS},;:–—…、，]\Z")

@@ -11,13 +11,13 @@ from paec_control.formats.lines import read_lines
 
 _CELL_LINES = 100  # how many lines one quoted cell may span
 # A quoted cell holds a tab only on one line and beside another cell: else plain rows would merge.
-_WITH_TAB = r'"(?:[^"\n]|"")*+"'
+_WITH_TAB = r'"(?>(?:[^"\n]|"")*)"'
 # A cell in quotation marks, or one that has none.
-_CELL = rf'"(?:[^"\t]|"")*+"|{_WITH_TAB}(?=\t)|(?<=\t){_WITH_TAB}|[^"\t\n]*+'
+_CELL = rf'"(?>(?:[^"\t]|"")*)"|{_WITH_TAB}(?=\t)|(?<=\t){_WITH_TAB}|[^"\t\n]*+'
 # Each cell of a row.
 _CELLS = re.compile(rf"(?:^|(?<=\t))(?:{_CELL})(?=\t|\Z)")
 # A whole row that follows a spreadsheet's rules of quoting.
-_QUOTED_ROW = re.compile(rf"(?:{_CELL})(?:\t(?:{_CELL}))*+")
+_QUOTED_ROW = re.compile(rf"(?:{_CELL})(?>(?:\t(?:{_CELL}))*)")
 
 
 def tsv_rows(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:

@@ -24,7 +24,7 @@ Tree = dict[str, Any]
 _ARGUMENT = "%arg"  # the number, inside a substitution
 _SHOWN_ARGUMENT = "%lld"
 # A key of "strings", as Xcode indents it.
-_KEY = re.compile(r'^(?: {4}|\t\t)("(?:[^"\\]|\\.)*+")\s*:', re.MULTILINE)
+_KEY = re.compile(r'^(?: {4}|\t\t)("(?>(?:[^"\\]|\\.)*)")\s*:', re.MULTILINE)
 
 
 class _Slot(NamedTuple):

@@ -16,8 +16,8 @@ _COMMENT = r"<!--.*?-->|<\?.*?\?>"
 # A comment or an instruction, CDATA, the DOCTYPE with its entities, or a tag.
 _MARKUP = re.compile(
     rf"{_COMMENT}|<!\[CDATA\[.*?\]\]>"
-    rf"|<!DOCTYPE(?:{_QUOTED}|\[(?:{_COMMENT}|{_QUOTED}|[^\]])*+\]|[^>])*+>"
-    rf"""|<(?P<slash>/?)(?P<name>[^\s/>]++)(?:{_QUOTED}|[^>"'])*+>""",
+    rf"|<!DOCTYPE(?>(?:{_QUOTED}|\[(?>(?:{_COMMENT}|{_QUOTED}|[^\]])*)\]|[^>])*)>"
+    rf"""|<(?P<slash>/?)(?P<name>[^\s/>]++)(?>(?:{_QUOTED}|[^>"'])*)>""",
     re.DOTALL,
 )
 _ATTRIBUTE = re.compile(rf"([^\s=]++)\s*+=\s*+({_QUOTED})")
@@ -28,7 +28,7 @@ _CONTENT = re.compile(
     re.DOTALL,
 )
 # A comment on the same line as what it follows.
-_REMARK = re.compile(r"(?:[ \t]*+<!--(?:(?!-->)[^\r\n])*+-->)?")
+_REMARK = re.compile(r"(?:[ \t]*+<!--(?>(?:(?!-->)[^\r\n])*)-->)?")
 
 
 @dataclass(eq=False)

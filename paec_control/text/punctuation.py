@@ -18,7 +18,7 @@ _PARTNERS = {'"': '"', "„": "“", "«": " »", "「": "」", "『": "』", "�
 _TRAILING = ".!?:;, "
 _CLOSERS = rf"[{_DOUBLE}'‘’›)）\] \xa0\u202f]*"
 # The marks that end a text, and the quotation marks or brackets after them.
-_ENDING = re.compile(rf"\s*+(?P<marks>(?:[.…!?:。！？：؟।۔] ?)++)(?P<closers>{_CLOSERS})$")
+_ENDING = re.compile(rf"\s*+(?P<marks>(?>(?:[.…!?:。！？：؟।۔] ?)+))(?P<closers>{_CLOSERS})$")
 _SAME = str.maketrans(
     {"。": ".", "।": ".", "۔": ".", "！": "!", "？": "?", "؟": "?", "：": ":", "…": "..."}
 )

@@ -11,7 +11,7 @@ from paec_control.text.values.parser import find_values
 from paec_control.text.values.repair import transfer_values
 
 # What may be one value: digits with the marks between them, after a sign or a decimal point.
-_DIGITS = re.compile(r"(?:(?<!\S)[-−.,])?\d(?:\d|[-–.,٫٬:/\s]\d)*+")
+_DIGITS = re.compile(r"(?:(?<!\S)[-−.,])?\d(?>(?:\d|[-–.,٫٬:/\s]\d)*)")
 _MOST_NAMES = 2
 _FEWEST_KEPT_WORDS = 2  # or a short title would count as a name
 

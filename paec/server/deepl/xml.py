@@ -15,7 +15,7 @@ from paec_control.types import Code, Translation, Unit
 _CDATA, _CDATA_END = "<![CDATA[", "]]>"
 _MARKUP = re.compile(
     # A tag, whose attributes may hold ">".
-    r"""<(?P<closes>/?)(?P<name>[^\W\d][\w.:-]*+)(?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+>"""
+    r"""<(?P<closes>/?)(?P<name>[^\W\d][\w.:-]*+)(?>(?:[^<>"']++|"[^<"]*+"|'[^<']*+')*)>"""
     # A comment, CDATA or an instruction, which run to the end if they are never closed.
     r"|<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<\?.*?(?:\?>|\Z)"
     # A declaration, or an entity that XML itself does not define.

@@ -12,8 +12,8 @@ from paec_control.formats.resources.tree import (
     with_surrogates_joined,
 )
 
-_GAP = r"(?:\s++|//[^\r\n]*+|/\*.*?\*/)*+"
-_STRING = r'"(?:[^"\\]|\\.)*+"|[\w$:./-]++'
+_GAP = r"(?>(?:\s++|//[^\r\n]*+|/\*.*?\*/)*)"
+_STRING = r'"(?>(?:[^"\\]|\\.)*)"|[\w$:./-]++'
 # A key, its value unless that is the same, and a comment on the rest of the line.
 _ENTRY = re.compile(
     rf"(?P<key>{_STRING}){_GAP}(?:={_GAP}(?P<value>{_STRING}){_GAP})?;"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from paec_control.formats.parts import Part, shown
 
 # i18next's $t(key, {...}), vue-i18n's @:key and {'@'}, and the $1 of a browser extension.
-_REFERENCE = r"\$t\((?:[^()]|\([^()]*+\))*+\)|@(?:\.\w+)?:(?:\([^()]*\)|[\w.-]*\w)|\{'[^']*'\}"
+_REFERENCE = r"\$t\((?>(?:[^()]|\([^()]*+\))*)\)|@(?:\.\w+)?:(?:\([^()]*\)|[\w.-]*\w)|\{'[^']*'\}"
 _REFERENCES = re.compile(f"({_REFERENCE})")
 _WITH_NUMBERS = re.compile(rf"({_REFERENCE}|\$\d)")
 # In an ICU message, this apostrophe would make plain text of the placeholder or tag after it.

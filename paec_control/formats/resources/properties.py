@@ -17,9 +17,9 @@ from paec_control.formats.resources.tree import (
     with_surrogates_joined,
 )
 
-_SPACE = r"(?:[ \t\f]|\\(?:\r\n|[\r\n]))*+"
+_SPACE = r"(?>(?:[ \t\f]|\\(?:\r\n|[\r\n]))*)"
 # A key and its separator.
-_HEAD = re.compile(rf"(?:\\(?:\r\n|[\r\n])\s*|\\.|[^\s=:\\])*+{_SPACE}[=:]?{_SPACE}")
+_HEAD = re.compile(rf"(?>(?:\\(?:\r\n|[\r\n])\s*|\\.|[^\s=:\\])*){_SPACE}[=:]?{_SPACE}")
 _WRITTEN = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t", "\f": "\\f"})
 _ARGUMENT = re.compile(r"\{\s*\d+\s*[,}]")
 # What divides a choice, and so is quoted in its branches.

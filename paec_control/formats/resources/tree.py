@@ -13,7 +13,7 @@ from paec_control.types import Numbering, Unit
 
 DEEPEST = 64
 # Up to the comma between two items. In YAML, comments may come first.
-_COMMA = re.compile(r"(?:\s|#.*)*+,")
+_COMMA = re.compile(r"(?>(?:\s|#.*)*),")
 
 
 class Message(NamedTuple):

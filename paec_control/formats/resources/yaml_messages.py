@@ -18,10 +18,10 @@ from paec_control.formats.resources.tree import (
 )
 
 # An anchor or a tag before a value.
-_PROPERTIES = re.compile(r"(?:[&!]\S*+\s*+)*+")
+_PROPERTIES = re.compile(r"(?>(?:[&!]\S*+\s*+)*)")
 _REMARK = re.compile(r"(?:[ \t]++(?:#[^\r\n]*+)?)?")
 # What comes before an item of a list: white space, comments, and its dash.
-_DASH = re.compile(r"(?:\s|#.*)*+(?=-)")
+_DASH = re.compile(r"(?>(?:\s|#.*)*)(?=-)")
 # A Ruby symbol, such as the :day of a date's order.
 _SYMBOL = re.compile(r":[\w.]+")
 # What JSON leaves as it is, but YAML reads as a line break or refuses.

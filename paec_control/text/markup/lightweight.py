@@ -19,7 +19,7 @@ _ROLE = r":[A-Za-z][\w.+-]{0,40}+(?::[\w.+-]{1,40}+)?:"
 _BACKTICKS = (
     rf"(?<![A-Za-z0-9`])(?:(?P<role>{_ROLE})?`(?P<content>[^`\s][^`]{{0,999}}+)(?<!\s)`"
     rf"(?P<link>__?(?!{JOINING}))?"
-    r"|(?P<fence>```?)(?P<padding>\s?)[^\s](?:[^`]|`(?!`)){0,1999}+(?:(?<!\s)|(?<=\s)(?P<loose>))"
+    r"|(?P<fence>```?)(?P<padding>\s?)[^\s](?>(?:[^`]|`(?!`)){0,1999})(?:(?<!\s)|(?<=\s)(?P<loose>))"
     r"(?P=fence))(?!`)(?:\\ [a-z]*+)?"
 )
 INLINE = re.compile(
@@ -27,7 +27,7 @@ INLINE = re.compile(
     # The elements of HTML and BBCode that hold code.
     + r"|<(?P<element>code|kbd|samp|tt|var)(?: [^<>]{0,500}+)?>[^<]{1,2000}+</(?P=element)>"
     r"|\[(?P<bb_element>code|codeblock|kbd)(?: [\w =-]{0,80}+)?\]"
-    r"(?:[^\[]|\[(?!/?(?P=bb_element)\b)){1,2000}+\[/(?P=bb_element)\]"
+    r"(?>(?:[^\[]|\[(?!/?(?P=bb_element)\b)){1,2000})\[/(?P=bb_element)\]"
     # Apple's automatic agreement: ^[2 ticket](inflect: true)
     r"|\^\[(?P<inflected>[^\[\]]{1,500}+)\]\([^()]{1,200}+\)"
 )

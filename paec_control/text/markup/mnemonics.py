@@ -13,7 +13,7 @@ _BEFORE_KEY = regex.compile(
         [&_] (?=(?:\p{Lu}\p{Ll}*+|OK|\p{Lo}[\p{Lo}\p{M}]*+) (?![\w=(]|\.\w))
         | (?!\w{4,}&\w{4})  # black&white
           (?:\p{L&}*+& | \p{Lu}\p{Ll}*+_) (?=\p{Ll}++ (?![\w=;]|\.\w|\(\)))
-        | (?: (?!\p{East_Asian_Width=Wide}) [\p{Lo}\p{M}] )++ [&_] (?=[\p{Lo}\p{M}]++ (?![\w=;]))
+        | (?>(?: (?!\p{East_Asian_Width=Wide}) [\p{Lo}\p{M}] )+) [&_] (?=[\p{Lo}\p{M}]++ (?![\w=;]))
     )""",
     regex.VERBOSE,
 )

@@ -22,11 +22,11 @@ OPENING = rf"\s(\[（「『【、。，：{DIRECTION_MARKS}{TOUCHING}"
 ESCAPED_BREAKS = r"\n", r"\t"
 
 # An attribute's value, in quotation marks or bare.
-_VALUE = r"""(?:"[^"]{0,100000}+"|'[^']{0,2000}+'|(?:[^\s"'<>/]|/(?!>))++)"""
+_VALUE = r"""(?:"[^"]{0,100000}+"|'[^']{0,2000}+'|(?>(?:[^\s"'<>/]|/(?!>))+))"""
 # A tag of XML or BBCode, a comment, or a processing instruction.
 TAG = re.compile(
     rf"<(?P<closes>/?)(?P<name>[A-Za-z][\w:.-]*+|\d{{1,3}})"
-    rf"(?P<rest>(?:={_VALUE})?(?:\s++[\w:@.-]++(?:\s*+=\s*+{_VALUE})?)*+\s*+/?)>"
+    rf"(?P<rest>(?:={_VALUE})?(?>(?:\s++[\w:@.-]++(?:\s*+=\s*+{_VALUE})?)*)\s*+/?)>"
     r"|\[(?P<bb_closes>/?)(?P<bb_name>[A-Za-z]\w*+|\*)"
     r"(?P<bb_rest>(?:(?: \w++)?=[^\[\]\n]{1,2000}+)?)\]"
     r"|<!--(?s:.){0,2000}?-->|<\?\w[^<>]{0,2000}\?>"

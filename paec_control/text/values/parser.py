@@ -22,8 +22,8 @@ _DIRECTION = f"[{DIRECTION_MARKS}]?"
 _LAST = r"(?![A-Za-zÀ-ɏ\d_])"  # no Latin word or number goes on
 # Digits with marks between them, or in groups of three; or a decimal with no digit before it.
 _DIGITS = (
-    rf"(?:(?:[1-9]\d{{0,2}}(?:[{_SPACES}'’]\d{{3}}(?!\d))++|\d++)"
-    rf"(?:[.,]\d++|(?<=\d[.,]\d{{3}}){_S}000{_LAST})*+"
+    rf"(?:(?:[1-9]\d{{0,2}}(?>(?:[{_SPACES}'’]\d{{3}}(?!\d))+)|\d++)"
+    rf"(?>(?:[.,]\d++|(?<=\d[.,]\d{{3}}){_S}000{_LAST})*)"
     r"|(?<![^\s(\[=<>≤≥~±+$€£−-])[.,]\d++)"
 )
 _NUMBER = rf"{_DIGITS}(?:[eE][-+]?\d++{_LAST}|[⁺⁻]?[⁰¹²³⁴-⁹]++)?"  # with an exponent
@@ -157,8 +157,8 @@ def _pattern(conventions: Conventions) -> re.Pattern[str]:
                       | (?={_S}?(?:{period}|{_HOUR_WORD})) )
                     (?: (?P<hour_word>{_S}{_HOUR_WORD})? {_S}? (?P<period>{period}) )? )
         | (?P<vulgar> (?:\d++{_S}?)? {_VULGAR} )
-        | (?P<code> {start}[A-Za-z][A-Za-z_]*+ \d [A-Za-z\d_]*+ (?:\.\d++)*+ )
-        | (?P<numbers> {_SIGN}{_NUMBER} (?: (?:{_LINK}) {_SIGN}{_NUMBER} )*+ )
+        | (?P<code> {start}[A-Za-z][A-Za-z_]*+ \d [A-Za-z\d_]*+ (?>(?:\.\d++)*) )
+        | (?P<numbers> {_SIGN}{_NUMBER} (?>(?: (?:{_LINK}) {_SIGN}{_NUMBER} )*) )
         """.replace(_S, f"[{re.escape(_SPACES)}]"),
         re.VERBOSE,
     )
