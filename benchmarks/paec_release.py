@@ -25,7 +25,7 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from paec._hosts import host_of
 from paec_control.controllers.auto.controller import Auto
-from paec_control.controllers.auto.networks import Networks, unit_of
+from paec_control.controllers.auto.networks import Networks, unit_of_shard
 from paec_control.controllers.registry import make_controller
 from paec_control.pipeline.pipeline import TextPipeline
 from paec_control.store.store import Store
@@ -119,7 +119,7 @@ class Release:
                 set_up += kept(self.work / f"{system}.json", lambda: seconds_of(*command))
             controller = make_controller(self.store, "auto" if system == "shipped" else system)
             if system == "shipped":
-                unit = unit_of(store.shard.keys(store.shard.sample_rows(4000)))
+                unit = unit_of_shard(store.shard)
                 controller = Auto(controller.settings, Networks.shipped(unit))
             pipeline = TextPipeline(store, host, controller, batch_size=self._options.batch_size)
             return decoded(pipeline, sources) | {"set-up": set_up}

@@ -15,7 +15,7 @@ from paec_stores import lines_of
 
 from paec._hosts import host_of
 from paec_control.controllers.auto.fit import collector_for, gather_steps, train
-from paec_control.controllers.auto.networks import SHIPPED, Networks, unit_of
+from paec_control.controllers.auto.networks import SHIPPED, Networks, unit_of_shard
 from paec_control.controllers.auto.steps import TrainingSteps
 from paec_control.controllers.examples import examples_from, first_tokens, teacher_forced
 from paec_control.store.store import Store
@@ -33,7 +33,7 @@ def segments_of(files: list[Path]) -> list[Segment]:
 def steps_of(path: Path, dev: list[Path], foreign: list[Path], tokens: int) -> TrainingSteps:
     with closing(Store.open(path)) as store:
         host = host_of(store)
-        unit = unit_of(store.shard.keys(store.shard.sample_rows(4000)))
+        unit = unit_of_shard(store.shard)
         collector = collector_for(store, host, unit)
         examples = first_tokens(examples_from(store, host, segments_of(dev), tokens), tokens)
         parts = list(gather_steps(store, host, collector, examples, BARE_SHARE))

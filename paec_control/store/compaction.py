@@ -39,7 +39,7 @@ def compact(
                 discard_staged(folder)
             if memory_budget:
                 manifest = dataclasses.replace(manifest, memory_budget=memory_budget)
-            tombstoned = np.fromiter(database.column("SELECT segment FROM tombstones"), np.int64)
+            tombstoned = database.tombstones()
             if len(tombstoned):
                 manifest = dataclasses.replace(
                     manifest, shard=_copy(database, manifest, tombstoned)

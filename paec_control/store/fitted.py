@@ -31,7 +31,7 @@ def fitted(store: Store, name: str, fit: Callable[[], Arrays], again: bool = Fal
             not again
             and facts["signature"] == shard.signature(facts["rows"])
             and len(shard) <= _MOST_GROWTH * facts["rows"]
-            and np.isin(arrays[LEARNED], tombstones_of(store)).mean() <= _MOST_REMOVED
+            and np.isin(arrays[LEARNED], store.segments.tombstones()).mean() <= _MOST_REMOVED
         ):
             return arrays
     arrays = fit()
@@ -40,10 +40,6 @@ def fitted(store: Store, name: str, fit: Callable[[], Arrays], again: bool = Fal
     except (OSError, PaecError) as error:
         log.warning("%s could not be saved, and will be made again: %s", path.name, error)
     return arrays
-
-
-def tombstones_of(store: Store) -> np.ndarray:
-    return np.fromiter(store.segments.column("SELECT segment FROM tombstones"), np.int64)
 
 
 def share_fitted(store: Path, view: Path, hidden: Collection[int]) -> None:

@@ -21,6 +21,10 @@ Numbered = tuple[int, Segment]
 
 
 class SegmentDatabase(Database):
+    def tombstones(self) -> np.ndarray:
+        """The ids of removed segments whose entries are still in the shard."""
+        return np.fromiter(self.column("SELECT segment FROM tombstones"), np.int64)
+
     def size(self) -> int:
         return self.value("SELECT count(*) FROM segments")
 

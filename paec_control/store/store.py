@@ -177,7 +177,7 @@ class Store:
             manifest = segments.manifest()
             shard = Shard(self.path, manifest.shard, manifest.key_width)
             last, pieces = segments.last_id(), segments.extra_pieces()
-            tombstoned = list(segments.column("SELECT segment FROM tombstones"))
+            tombstoned = segments.tombstones().tolist()
         grown_from = before.shard if before and before.shard.name == shard.name else None
         shard.verify_entries(grown_from)
         if not grown_from:

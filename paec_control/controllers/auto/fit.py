@@ -11,7 +11,7 @@ from torch import Tensor
 from paec_control.controllers.auto.features import FeatureExtractor
 from paec_control.controllers.auto.lexicon import lexicon_of
 from paec_control.controllers.auto.memory_model import MemoryModel, fold_size, has_memory_model
-from paec_control.controllers.auto.networks import Networks, unit_of
+from paec_control.controllers.auto.networks import Networks, unit_of_shard
 from paec_control.controllers.auto.steps import StepCollector, TrainingSteps
 from paec_control.controllers.auto.value_augmentation import variants_of
 from paec_control.controllers.auto.word_augmentation import augmented_steps
@@ -50,7 +50,7 @@ def fit_auto(
     if has_memory_model(store):
         MemoryModel(store, lexicon_of(store, host.tokenizer), refit=True)
         examples += examples_from(store, host, None, fold_size(store))
-    unit = unit_of(store.shard.keys(store.shard.sample_rows(4000)))
+    unit = unit_of_shard(store.shard)
     collector = collector_for(store, host, unit)
     if _tokens(examples) < _FEWEST_TOKENS:
         is_tiny = len(store.shard) < _FEWEST_TOKENS

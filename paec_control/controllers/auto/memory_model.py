@@ -14,7 +14,7 @@ from paec_control.controllers.auto.adapter import Adapter, fit_adapter
 from paec_control.controllers.auto.alignment import strongest_links
 from paec_control.controllers.auto.lexicon import Lexicon
 from paec_control.store.derived import Arrays
-from paec_control.store.fitted import LEARNED, fitted, tombstones_of
+from paec_control.store.fitted import LEARNED, fitted
 from paec_control.store.holdout import USUAL_SEGMENTS
 from paec_control.store.store import Store
 
@@ -53,7 +53,7 @@ class MemoryModel:
         ids = np.arange(len(lexicon.starts))
         learned = np.isin(ids, arrays[LEARNED])
         self._tables = Tables(classes, tokens, forms, strengths, translated, learned, forms[:0])
-        self.tables = self.among(np.setdiff1d(ids, tombstones_of(store)))
+        self.tables = self.among(np.setdiff1d(ids, store.segments.tombstones()))
 
     def among(self, segments: np.ndarray) -> Tables:
         """The tables, were these the only segments that can be found."""
@@ -81,7 +81,7 @@ def fold_size(store: Store) -> int:
 def _fit(store: Store, lexicon: Lexicon) -> Arrays:
     fold = [store.segments.duplicates_of(s) for _, s in store.segments.sample(fold_size(store))]
     owners, held = store.shard.entries["segment"], store.shard.entries["token"]
-    is_live = ~np.isin(owners, tombstones_of(store))
+    is_live = ~np.isin(owners, store.segments.tombstones())
     rows = np.flatnonzero(is_live & ~np.isin(owners, np.concatenate(fold)))
     if len(rows) < FEWEST_ENTRIES // 8:  # nearly every segment is a duplicate of one in the fold
         rows = np.flatnonzero(is_live)

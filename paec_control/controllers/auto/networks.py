@@ -13,6 +13,7 @@ from paec_control.controllers.auto.layout import (
     NEIGHBOUR_FEATURES,
     K,
 )
+from paec_control.store.shard import Shard
 from paec_control.store.tensor_files import load
 
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
@@ -100,6 +101,10 @@ class Networks(nn.Module):
 def unit_of(keys: Tensor) -> float:
     """Distances in this unit are alike for models of any width and scale."""
     return max(float(keys.var(0, correction=0).sum()), 1e-6) / 10
+
+
+def unit_of_shard(shard: Shard) -> float:
+    return unit_of(shard.keys(shard.sample_rows(4000)))
 
 
 def arrays_of(network: nn.Module) -> tuple[np.ndarray, ...]:

@@ -13,7 +13,6 @@ from paec_control.controllers.auto.features import FeatureExtractor, Hypotheses,
 from paec_control.controllers.auto.kernels import SEGMENT, TOKEN
 from paec_control.controllers.auto.layout import SIMILARITY, K
 from paec_control.controllers.examples import Example, ForcedBatch
-from paec_control.store.fitted import tombstones_of
 from paec_control.store.store import Store
 from paec_control.text.vocabulary import Tokenizer
 
@@ -53,7 +52,7 @@ class _Thinned:
 
     def __init__(self, store: Store, extractor: FeatureExtractor, share: float, seed: int) -> None:
         owners = extractor.entries[:, SEGMENT]
-        live = np.setdiff1d(owners, tombstones_of(store))
+        live = np.setdiff1d(owners, store.segments.tombstones())
         segments = np.random.default_rng(seed).permutation(live)
         share = min(share, _THIN_ENTRIES / len(owners))
         self.segments = segments[: max(round(share * len(segments)), 4)]
